@@ -1,0 +1,1 @@
+"""Suites of episodes and their scores."""

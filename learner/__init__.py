@@ -1,0 +1,1 @@
+"""The update step and the state of training."""

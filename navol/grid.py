@@ -1,0 +1,49 @@
+"""Values on a square lattice over the floor."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from navol.arrays import Floats, kernel
+
+
+class Grid(NamedTuple):
+    """`values[i, j]`, in contiguous float32, belongs to the point (x + i * cell, y + j * cell)."""
+
+    values: Floats
+    x: float
+    y: float
+    cell: float
+
+
+@kernel
+def locate(grid: Grid, x: float, y: float) -> tuple[int, int, float, float]:
+    """The square that holds a point, or the nearest one: its first node, and how far across it the point lies."""
+    u = min(max((x - grid.x) / grid.cell, 0.0), grid.values.shape[0] - 1.001)
+    v = min(max((y - grid.y) / grid.cell, 0.0), grid.values.shape[1] - 1.001)
+    return int(u), int(v), u - int(u), v - int(v)
+
+
+@kernel
+def sample(grid: Grid, x: float, y: float) -> float:
+    """Interpolate a grid of finite values."""
+    i, j, u, v = locate(grid, x, y)
+    values = grid.values
+    near = values[i, j] * (1 - v) + values[i, j + 1] * v
+    far = values[i + 1, j] * (1 - v) + values[i + 1, j + 1] * v
+    return near * (1 - u) + far * u
+
+
+@kernel
+def window(grid: Grid, x: float, y: float, reach: float) -> Grid:
+    """A copy of the nodes within `reach` of a point along both axes."""
+    low_i, low_j, _, _ = locate(grid, x - reach, y - reach)
+    high_i, high_j, _, _ = locate(grid, x + reach, y + reach)
+    values = grid.values[low_i : high_i + 2, low_j : high_j + 2].copy()
+    return Grid(values, grid.x + low_i * grid.cell, grid.y + low_j * grid.cell, grid.cell)
+
+
+def empty_grid() -> Grid:
+    """A grid on which nothing can be reached."""
+    return Grid(np.full((2, 2), math.inf, np.float32), 0.0, 0.0, 1.0)

@@ -1,0 +1,68 @@
+"""Settings dataclasses to and from YAML and plain data, with errors that name the setting."""
+
+import dataclasses
+import difflib
+import typing
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pydantic
+import yaml
+
+from navol.errors import NavolError, require
+
+Settings = TypeVar("Settings")
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a key that is given twice, where PyYAML would keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        names = [key.value for key, _ in node.value]
+        for index, (key, _) in enumerate(node.value):
+            if key.value in names[:index]:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        data = yaml.load(path.read_bytes(), _Loader)
+    except OSError as error:
+        raise NavolError(f"cannot read {path}: {error.strerror}") from error
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise NavolError(f"{path}, line {line}: {error.problem}") from error
+    except yaml.YAMLError as error:
+        raise NavolError(f"{path} is not UTF-8 text") from error
+    require(data is None or isinstance(data, dict), f"{path} must hold lines of the form 'name: value'")
+    return data or {}
+
+
+def parse(kind: type[Settings], data: dict[str, Any], source: object) -> Settings:
+    """Build the dataclass `kind` from plain data. `source` says in errors where the data came from."""
+    try:
+        return pydantic.TypeAdapter(kind).validate_python(data, extra="forbid")
+    except NavolError as error:
+        raise NavolError(f"{source}: {error}") from error
+    except pydantic.ValidationError as errors:
+        first = errors.errors()[0]
+        name = ".".join(map(str, first["loc"]))
+        if first["type"] == "missing":
+            raise NavolError(f"{source}: {name} is missing") from errors
+        if first["type"] != "unexpected_keyword_argument":
+            raise NavolError(f"{source}: {name}: {first['msg'].lower()}, not {first['input']!r}") from errors
+        nearest = difflib.get_close_matches(name, _names(kind), n=1, cutoff=0)[0]
+        raise NavolError(f"{source}: there is no setting {name}; the nearest is {nearest}") from errors
+
+
+def plain(settings: Any) -> dict[str, Any]:
+    """The inverse of `parse`: data that JSON and YAML can hold."""
+    return pydantic.TypeAdapter(type(settings)).dump_python(settings, mode="json")
+
+
+def _names(kind: Any) -> list[str]:
+    names = []
+    for name, inner in typing.get_type_hints(kind).items():
+        names += [name, *(f"{name}.{part}" for part in (_names(inner) if dataclasses.is_dataclass(inner) else ()))]
+    return names

@@ -1,0 +1,82 @@
+"""What passes between the simulator, the drivers and the robot."""
+
+from dataclasses import dataclass
+
+from navol.arrays import Bools, Floats, Array
+from navol.errors import require
+
+ARRIVAL_RADIUS = 0.5
+"""Metres from the goal at which the robot has arrived."""
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """The upright cylinder that the robot fills."""
+
+    radius: float = 0.20
+    """Metres."""
+    height: float = 0.60
+    """Metres."""
+    step: float = 0.06
+    """Height, in metres, under which the robot rolls over a thing."""
+
+    def __post_init__(self) -> None:
+        require(0.1 <= self.radius <= 2, f"radius must be from 0.1 to 2 m, not {self.radius}")
+        require(0 < self.step < self.height <= 5, "step must be above 0 and height above step, up to 5 m")
+
+
+@dataclass(frozen=True)
+class Sensors:
+    """The frames that a driver reads. The simulator renders nothing else."""
+
+    width: int = 0
+    height: int = 0
+    depth: bool = False
+    colour: bool = False
+
+
+@dataclass(frozen=True)
+class Horizon:
+    """The shape of a plan: `count` waypoints in the robot's frame, the first one step from the robot.
+
+    They lie `spacing` metres apart at top speed. Closer waypoints ask for a speed lower in proportion.
+    """
+
+    count: int = 12
+    spacing: float = 0.2
+
+
+@dataclass(frozen=True)
+class Observation:
+    """All that N robots know at one decision."""
+
+    depth: Floats | None
+    """(N, H, W) metres along the optical axis, 0 where unknown."""
+    rgb: Array | None
+    """(N, H, W, 3) bytes."""
+    intrinsics: Floats
+    """(N, 4) fx, fy, cx, cy in pixels, where the first pixel's centre is at 0.5."""
+    mount: Floats
+    """(N, 2) the camera's height in metres and its downward pitch in radians."""
+    goal: Floats
+    """(N, 2) in the robot's frame."""
+    pose: Floats
+    """(N, 3) from odometry, whose origin tells nothing of the building."""
+    velocity: Floats
+    """(N, 2) m/s and rad/s."""
+    command: Floats
+    """(N, 2) the velocity that the robot last asked of itself."""
+    first: Bools
+    """(N,) where an episode begins, so that memories must be wiped."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A driver's answer for N robots, each in its own frame."""
+
+    waypoints: Floats
+    """(N, H, 2) the path to follow."""
+    candidates: Floats
+    """(N, K, H, 2) the paths that it was chosen from."""
+    scores: Floats
+    """(N, K) their ranking: the highest was chosen."""

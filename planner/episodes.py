@@ -1,0 +1,54 @@
+"""Episodes, and drawing them by the benchmark's rules."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from navol.errors import NavolError
+from navol.planner.cost_field import Point, distance_field
+from navol.scenes.floor import Floor
+
+LENGTHS = (3.0, 15.0)
+"""The shortest and longest geodesic, in metres."""
+LEAST_DETOUR = 1.1
+"""The least ratio of the geodesic to the straight line."""
+_TRIES = 50
+
+
+@dataclass(frozen=True)
+class Episode:
+    floor: Floor
+    start: tuple[float, float, float]
+    goal: Point
+    geodesic: float
+    """Metres."""
+    mount: tuple[float, float] | None = None
+    """The camera's height and pitch (radians), if not the robot's own."""
+
+
+def draw_episodes(floor: Floor, count: int, rng: np.random.Generator) -> list[Episode]:
+    """Up to `count` episodes, and at least one, that share a goal and so a cost field."""
+    grid = floor.clearance
+    places = np.flatnonzero(floor.roomy)
+    for _ in range(_TRIES):
+        goal_i, goal_j = divmod(int(rng.choice(places)), grid.values.shape[1])
+        goal = grid.x + goal_i * grid.cell, grid.y + goal_j * grid.cell
+        field = distance_field(floor, goal, LENGTHS[1])
+        rows, columns = field.values.shape
+        low_i, low_j = round((field.x - grid.x) / grid.cell), round((field.y - grid.y) / grid.cell)
+        x, y = field.x + grid.cell * np.arange(rows), field.y + grid.cell * np.arange(columns)
+        straight_squared = ((x - goal[0]) ** 2).astype(np.float32)[:, None] + ((y - goal[1]) ** 2).astype(np.float32)
+        lengths = field.values
+        fit = (lengths >= LENGTHS[0]) & (lengths <= LENGTHS[1]) & (lengths**2 >= LEAST_DETOUR**2 * straight_squared)
+        starts = np.flatnonzero(fit & floor.roomy[low_i : low_i + rows, low_j : low_j + columns])
+        if len(starts):
+            chosen = [divmod(int(node), columns) for node in rng.choice(starts, min(count, len(starts)), replace=False)]
+            return [
+                Episode(floor, (float(x[i]), float(y[j]), rng.uniform(-math.pi, math.pi)), goal, float(lengths[i, j]))
+                for i, j in chosen
+            ]
+    raise NavolError(
+        f"{floor.scene.name} is too small or too open for episodes: found no route of {LENGTHS[0]:.0f} to "
+        f"{LENGTHS[1]:.0f} m that bends round something; if its unit is not the metre, give --scale"
+    )

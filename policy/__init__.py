@@ -1,0 +1,1 @@
+"""The models, their checkpoint files, and `Navigator`. Nothing here can reach a map."""

@@ -1,0 +1,1 @@
+"""The bounded Arrow buffer between the actors and the learner."""

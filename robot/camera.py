@@ -1,0 +1,76 @@
+"""A pinhole camera over the robot's centre, looking forward."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from navol.arrays import Floats, kernel
+from navol.errors import require
+
+
+@dataclass(frozen=True)
+class Camera:
+    horizontal_fov: float = 87.0
+    """Degrees."""
+    vertical_fov: float = 58.0
+    """Degrees."""
+    height: float = 0.45
+    """Metres above the floor."""
+    pitch: float = 0.0
+    """Degrees below level."""
+    near: float = 0.2
+    """Least depth that it reports, in metres."""
+    far: float = 6.0
+    """Greatest depth that it reports, in metres."""
+
+    def __post_init__(self) -> None:
+        for angle in (self.horizontal_fov, self.vertical_fov):
+            require(10 <= angle <= 170, f"a camera's field of view must be from 10 to 170 degrees, not {angle}")
+        require(0 < self.height <= 5, f"the camera's height must be above 0 and up to 5 m, not {self.height}")
+        require(abs(self.pitch) <= 60, f"the camera's pitch must be within 60 degrees of level, not {self.pitch}")
+        require(0 <= self.near < self.far <= 100, "the camera needs 0 <= near < far <= 100 m")
+
+    @property
+    def mount(self) -> tuple[float, float]:
+        """Height in metres and downward pitch in radians."""
+        return self.height, math.radians(self.pitch)
+
+    def intrinsics(self, width: int, height: int) -> Floats:
+        """fx, fy, cx, cy for a picture of that many pixels."""
+        centre = np.array([width, height]) / 2
+        return np.concatenate([centre / np.tan(np.radians([self.horizontal_fov, self.vertical_fov]) / 2), centre])
+
+
+@dataclass(frozen=True)
+class MountRange:
+    """How far each training episode may move the camera from the robot's own mount."""
+
+    height: tuple[float, float] = (-0.15, 0.3)
+    """Metres added to its height. It stays at least 0.1 m above the floor."""
+    pitch: tuple[float, float] = (-5.0, 15.0)
+    """Degrees added to its downward pitch."""
+
+    def __post_init__(self) -> None:
+        require(-5 <= self.height[0] <= self.height[1] <= 5, "mounts.height must be low then high, within 5 m")
+        require(-30 <= self.pitch[0] <= self.pitch[1] <= 30, "mounts.pitch must be low then high, within 30 degrees")
+
+    def around(self, camera: Camera) -> dict[str, list[float]]:
+        """The lowest and highest height (m) and pitch (degrees) that `camera` takes."""
+        return {
+            "height": [round(max(camera.height + change, 0.1), 6) for change in self.height],
+            "pitch": [camera.pitch + change for change in self.pitch],
+        }
+
+    def draw(self, camera: Camera, rng: np.random.Generator) -> tuple[float, float]:
+        ranges = self.around(camera)
+        return rng.uniform(*ranges["height"]), math.radians(rng.uniform(*ranges["pitch"]))
+
+
+@kernel
+def pixel_rays(intrinsics: Floats, pitch: float, width: int, height: int) -> tuple[Floats, Floats, Floats]:
+    """Robot-frame rays of unit depth: that of pixel (row, column) is (forward[row], left[column], up[row])."""
+    left = (intrinsics[2] - 0.5 - np.arange(width)) / intrinsics[0]
+    rise = (intrinsics[3] - 0.5 - np.arange(height)) / intrinsics[1]
+    cos, sin = math.cos(pitch), math.sin(pitch)
+    return cos + sin * rise, left, cos * rise - sin

@@ -1,0 +1,173 @@
+"""Model-predictive control: waypoints in, velocity commands out.
+
+For each robot the waypoints become a reference that it can keep up with. Gauss-Newton then fits the next commands to
+that reference, within the velocity limits and through the robot's lagging response, and the first one is applied.
+"""
+
+import math
+
+import numpy as np
+
+from navol.arrays import Bools, Floats, kernel
+from navol.frames import wrap
+from navol.robot.dynamics import respond
+from navol.robot.settings import Robot
+from navol.types import Horizon
+
+_LOOK_AHEAD = 1.4
+"""Seconds."""
+# Square roots of the cost's weights. Leaving the path risks contact, while falling behind only costs time.
+_ACROSS, _ALONG, _HEADING = 9.0, 2.5, 1.0
+_SPEED_EFFORT, _TURN_EFFORT = 0.25, 0.15
+_ITERATIONS, _SWEEPS = 3, 25
+
+
+class Tracker:
+    """Tracks the plans of `count` robots."""
+
+    def __init__(self, robot: Robot, horizon: Horizon, count: int) -> None:
+        self._robot, self._horizon, self._axes = robot, horizon, robot.axes
+        steps = max(round(_LOOK_AHEAD / robot.period), 3)
+        self._models = np.stack([_linear_model(axis, robot, steps) for axis in self._axes])
+        self._accelerations = np.zeros((count, 2))  # No sensor gives these: they follow from the commands.
+
+    def track(self, waypoints: Floats, velocities: Floats, first: Bools) -> Floats:
+        """Commands (N, 2) for waypoints (N, H, 2) in each robot's frame. `first` marks a new episode."""
+        self._accelerations[first] = 0.0
+        robot = self._robot
+        return _track(
+            np.ascontiguousarray(waypoints, np.float64),
+            np.ascontiguousarray(velocities, np.float64),
+            self._accelerations,
+            self._models,
+            self._axes,
+            self._horizon.spacing,
+            robot.period,
+            robot.substeps,
+        )
+
+
+def _linear_model(axis: Floats, robot: Robot, steps: int) -> Floats:
+    """The matrix from (commands..., velocity, acceleration) to the mean velocity in each coming period."""
+    time, damping = (axis[0] + axis[1]) / 2, axis[2]
+    unbounded = np.array([time, time, damping, np.inf, np.inf, -np.inf, np.inf])
+    model = np.zeros((steps, steps + 2))
+    for column, (*commands, velocity, acceleration) in enumerate(np.eye(steps + 2)):
+        for step in np.arange(steps).repeat(robot.substeps):
+            dt = robot.period / robot.substeps
+            velocity, acceleration = respond(unbounded, velocity, acceleration, commands[step], dt)
+            model[step, column] += velocity / robot.substeps
+    return model
+
+
+@kernel
+def _track(
+    waypoints: Floats,
+    velocities: Floats,
+    accelerations: Floats,
+    models: Floats,
+    axes: Floats,
+    spacing: float,
+    period: float,
+    substeps: int,
+) -> Floats:
+    steps = models.shape[1]
+    commands = np.empty((len(waypoints), 2))
+    coasting = np.empty((2, steps))
+    for n in range(len(waypoints)):
+        for axis in range(2):
+            for step in range(steps):
+                from_velocity, from_acceleration = models[axis, step, steps], models[axis, step, steps + 1]
+                coasting[axis, step] = from_velocity * velocities[n, axis] + from_acceleration * accelerations[n, axis]
+        reference = _reference(waypoints[n], velocities[n], axes, spacing, period, steps)
+        solution = _solve(reference, coasting, models, axes, period)
+        for axis in range(2):
+            commands[n, axis] = solution[axis * steps]
+            velocity, acceleration = velocities[n, axis], accelerations[n, axis]
+            for _ in range(substeps):
+                velocity, acceleration = respond(axes[axis], velocity, acceleration, commands[n, axis], period / substeps)
+            accelerations[n, axis] = acceleration
+    return commands
+
+
+@kernel
+def _along(waypoints: Floats, progress: float) -> tuple[float, float]:
+    """The point `progress` waypoints down the path, which begins at the robot."""
+    progress = min(progress, len(waypoints) - 1e-6)
+    index = int(progress)
+    share = progress - index
+    x, y = (waypoints[index - 1, 0], waypoints[index - 1, 1]) if index else (0.0, 0.0)
+    return x + share * (waypoints[index, 0] - x), y + share * (waypoints[index, 1] - y)
+
+
+@kernel
+def _reference(waypoints: Floats, velocity: Floats, axes: Floats, spacing: float, period: float, steps: int) -> Floats:
+    """For each period: x, y, the path's direction, heading, speed and turn rate. It waits while the robot turns."""
+    top_speed, top_turn_rate, speeding_limit = axes[0, -1], axes[1, -1], axes[0, 3]
+    reference = np.empty((steps, 6))
+    progress, speed, heading = 0.0, velocity[0], 0.0
+    direction = 0.2 * velocity[1]  # A path dead astern is turned to on the side that the robot already turns to.
+    x = y = 0.0
+    for step in range(steps):
+        ahead_x, ahead_y = _along(waypoints, progress + 1.5)
+        stride = math.hypot(ahead_x - x, ahead_y - y) / 1.5
+        if stride > 0.02 * spacing:
+            direction += wrap(math.atan2(ahead_y - y, ahead_x - x) - direction)
+        turn_rate = min(max((direction - heading) / period, -top_turn_rate), top_turn_rate)
+        heading += turn_rate * period
+        aligned = max(1 - abs(direction - heading) / 0.6, 0.0)
+        speed = min(top_speed * min(stride / spacing, 1.0) * aligned, speed + 0.6 * speeding_limit * period)
+        progress += speed * period / max(stride, 1e-6)
+        x, y = _along(waypoints, progress)
+        reference[step] = x, y, direction, heading, speed, turn_rate
+    return reference
+
+
+@kernel
+def _solve(reference: Floats, coasting: Floats, models: Floats, axes: Floats, period: float) -> Floats:
+    """The speed commands of the coming periods, then the turn commands."""
+    steps = len(reference)
+    size = 2 * steps
+    nominal = np.concatenate((reference[:, 4], reference[:, 5]))
+    commands = nominal.copy()
+    hessian, gradient = np.empty((size, size)), np.empty(size)
+    dx, dy, dheading, row = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
+    for _ in range(_ITERATIONS):
+        hessian[:], dx[:], dy[:], dheading[:] = 0.0, 0.0, 0.0, 0.0
+        for i in range(size):
+            hessian[i, i] = (_SPEED_EFFORT if i < steps else _TURN_EFFORT) ** 2
+            gradient[i] = hessian[i, i] * (commands[i] - nominal[i])
+        x = y = heading = 0.0
+        for step in range(steps):
+            speed, turn_rate = coasting[0, step], coasting[1, step]
+            for j in range(step + 1):
+                speed += models[0, step, j] * commands[j]
+                turn_rate += models[1, step, j] * commands[steps + j]
+            midway = heading + turn_rate * period / 2
+            cos, sin = math.cos(midway) * period, math.sin(midway) * period
+            x, y, heading = x + speed * cos, y + speed * sin, heading + turn_rate * period
+            for j in range(step + 1):
+                dmidway = dheading[steps + j] + models[1, step, j] * period / 2
+                dx[j] += models[0, step, j] * cos
+                dy[j] += models[0, step, j] * sin
+                dx[steps + j] -= speed * sin * dmidway
+                dy[steps + j] += speed * cos * dmidway
+                dheading[steps + j] += models[1, step, j] * period
+            errors = x - reference[step, 0], y - reference[step, 1], heading - reference[step, 3]
+            cos, sin = math.cos(reference[step, 2]), math.sin(reference[step, 2])
+            for a, b, c in ((_ALONG * cos, _ALONG * sin, 0.0), (-_ACROSS * sin, _ACROSS * cos, 0.0), (0.0, 0.0, _HEADING)):
+                residual = a * errors[0] + b * errors[1] + c * errors[2]
+                for i in range(size):
+                    row[i] = a * dx[i] + b * dy[i] + c * dheading[i]
+                for i in range(size):
+                    gradient[i] += row[i] * residual
+                    for j in range(size):
+                        hessian[i, j] += row[i] * row[j]
+        for _ in range(_SWEEPS):  # Coordinate descent keeps to the limits exactly.
+            for i in range(size):
+                lowest, highest = axes[i // steps, -2], axes[i // steps, -1]
+                change = min(max(commands[i] - gradient[i] / hessian[i, i], lowest), highest) - commands[i]
+                commands[i] += change
+                for j in range(size):
+                    gradient[j] += hessian[i, j] * change
+    return commands

@@ -1,0 +1,1 @@
+"""Files and generators to `Scene`, and the walkable floor of one."""

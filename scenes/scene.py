@@ -1,0 +1,55 @@
+"""A building as triangles."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from navol.arrays import Array, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """F triangles in the world frame. A surface's colour is that of its corners times that of its texture."""
+
+    name: str
+    triangles: Floats
+    """(F, 3, 3) float32."""
+    colours: Array
+    """(F, 3, 3) RGB bytes at each corner."""
+    uv: Floats
+    """(F, 3, 2) float32 texture coordinates, with v upwards. They wrap."""
+    texture_of: Array
+    """(F,) int32 index into `textures`, or -1."""
+    textures: tuple[Array, ...] = ()
+    """(H, W, 3) RGB bytes each."""
+    floor_z: float = 0.0
+    """Height of the floor that the robot drives on."""
+
+
+def painted(name: str, triangles: Floats, colours: Array | tuple[int, int, int]) -> Scene:
+    """A scene with no texture. `colours` is broadcast to the corners."""
+    count = len(triangles)
+    corners = np.broadcast_to(colours, (count, 3, 3)).astype(np.uint8, order="C")
+    uv, untextured = np.zeros((count, 3, 2), np.float32), np.full(count, -1, np.int32)
+    return Scene(name, np.ascontiguousarray(triangles, np.float32), corners, uv, untextured)
+
+
+def join(name: str, parts: list[Scene], floor_z: float = 0.0) -> Scene:
+    """One scene of all the parts. A texture that several of them share is kept once."""
+    textures = {id(texture): texture for part in parts for texture in part.textures}
+    index = {key: position for position, key in enumerate(textures)}
+    renumbered = [np.array([*(index[id(t)] for t in part.textures), -1], np.int32)[part.texture_of] for part in parts]
+    return Scene(
+        name,
+        np.concatenate([part.triangles for part in parts]),
+        np.concatenate([part.colours for part in parts]),
+        np.concatenate([part.uv for part in parts]),
+        np.concatenate(renumbered),
+        tuple(textures.values()),
+        floor_z,
+    )
+
+
+def area_vectors(triangles: Floats) -> Floats:
+    """(F, 3) each triangle's normal times its area."""
+    return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]) / 2

@@ -1,0 +1,71 @@
+"""Scenes made of upright boxes and cylinders: what the generator and the map reader build with."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from navol.arrays import Array, Floats
+from navol.scenes.scene import Scene, area_vectors
+
+FINISHES = 64
+"""How many combinations of colour and texture there are."""
+
+
+class Solid(NamedTuple):
+    x: float
+    y: float
+    yaw: float
+    length: float
+    """Along its own x axis."""
+    width: float
+    bottom: float
+    top: float
+    round: bool = False
+    finish: int = 0
+
+
+def solids_to_scene(name: str, solids: Array | list[Solid]) -> Scene:
+    """Triangulate solids, or the rows of an (S, 9) array of them. The floor is at height 0."""
+    table = np.asarray(solids, np.float64)
+    is_round = table[:, 7] > 0
+    boxes, cylinders = _prisms(table[~is_round], 4), _prisms(table[is_round], 8)
+    triangles = np.concatenate([boxes.reshape(-1, 3, 3), cylinders.reshape(-1, 3, 3)]).astype(np.float32)
+    finish = np.concatenate([table[~is_round, 8].repeat(boxes.shape[1]), table[is_round, 8].repeat(cylinders.shape[1])])
+    finish = finish.astype(np.int32)
+
+    facing = np.abs(area_vectors(triangles)).argmax(1)
+    uv = np.take_along_axis(triangles, np.array([[1, 2], [0, 2], [0, 1]])[facing][:, None], axis=2)
+    palette, textures = _materials()
+    return Scene(name, triangles, palette[finish][:, None].repeat(3, 1), uv, finish % len(textures), textures)
+
+
+def _prisms(table: Floats, sides: int) -> Floats:
+    """(S, T, 3, 3) triangles with outward normals."""
+    x, y, yaw, length, width, bottom, top = table.T[:7, :, None]
+    angles = (np.arange(sides) + 0.5) * 2 * np.pi / sides
+    along, across = np.array([np.cos(angles), np.sin(angles)]) / np.cos(np.pi / sides) / 2
+    ring = x + 1j * y + np.exp(1j * yaw) * (along * length + 1j * across * width)
+    levels = [np.stack(np.broadcast_arrays(ring.real, ring.imag, z), axis=-1) for z in (bottom, top)]
+    faces = []
+    for k in range(sides):
+        after = (k + 1) % sides
+        faces += [(k, after, sides + after), (k, sides + after, sides + k)]
+    for k in range(1, sides - 1):
+        faces += [(0, k + 1, k), (sides, sides + k, sides + k + 1)]
+    return np.concatenate(levels, axis=1)[:, faces]
+
+
+@cache
+def _materials() -> tuple[Array, tuple[Array, ...]]:
+    """Muted colours, and a square metre each of plaster, wood, tiles and fabric."""
+    rng = np.random.default_rng(0)
+    palette = (rng.uniform(110, 235, (FINISHES, 1)) * rng.uniform(0.7, 1.05, (FINISHES, 3))).astype(np.uint8)
+    plaster, wood, fabric = (
+        ndimage.gaussian_filter(rng.normal(size=(64, 64)), blur, mode="wrap") for blur in (4, (0.7, 12), 0.5)
+    )
+    seam = np.arange(64) % 32 == 0
+    tiles = 1.0 - 4 * (seam | seam[:, None])
+    greys = [0.92 + 0.02 * plaster / plaster.std(), 0.82 + 0.08 * wood / wood.std(), 0.85 + 0.1 * tiles, 0.85 + 0.2 * fabric]
+    return palette, tuple((255 * grey.clip(0, 1)).astype(np.uint8)[..., None].repeat(3, 2) for grey in greys)

@@ -1,0 +1,1 @@
+"""Processes and wires: the command line, the run folder and Ray."""

@@ -1,0 +1,1 @@
+"""The `Simulator` interface and the simulators behind it."""
