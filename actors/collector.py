@@ -1,0 +1,128 @@
+"""The rollout actor's work: the policy drives, the planner labels, and the rows leave in chunks."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from navol.actors.curriculum import training_episodes
+from navol.actors.drivers import ExpertDriver
+from navol.actors.rollout import Outcome, Rollout
+from navol.arrays import Floats, Rows
+from navol.errors import require
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.driver import PolicyDriver
+from navol.replay.rows import to_arrow
+from navol.robot.camera import MountRange
+from navol.scenes.scene import Scene
+from navol.types import Plan
+
+_PATIENCE = 10.0
+"""Seconds after which a robot that goes nowhere has taught all it can."""
+_SCENE_NAME_BYTES = 48
+
+
+@dataclass(frozen=True)
+class RolloutSettings:
+    environments: int = 64
+    """Robots that each actor simulates at once."""
+    chunk_steps: int = 32
+    """Steps of all of them in one chunk."""
+    policy_share: float = 0.8
+    """Share of episodes that the policy drives. The expert drives the rest."""
+    mounts: MountRange = MountRange()
+
+    def __post_init__(self) -> None:
+        require(1 <= self.environments <= 2048, f"rollout.environments must be from 1 to 2048, not {self.environments}")
+        require(1 <= self.chunk_steps <= 512, f"rollout.chunk_steps must be from 1 to 512, not {self.chunk_steps}")
+        require(0 <= self.policy_share <= 1, f"rollout.policy_share must be from 0 to 1, not {self.policy_share}")
+
+
+@dataclass(frozen=True)
+class ChunkReport:
+    steps: int
+    policy_version: int
+    by_policy: list[Outcome]
+    by_expert: list[Outcome]
+    seconds: dict[str, float]
+    """Where the time went."""
+
+
+class Collector:
+    """Owns a simulator, a planner and a copy of the policy. `number` must differ among all collectors of a run."""
+
+    def __init__(
+        self, settings: RolloutSettings, policy: Checkpoint, scenes: Sequence[Scene], simulator: str, seed: int, number: int
+    ) -> None:
+        self._settings, self._number, self._version = settings, number, policy.description.version
+        self._rng = np.random.default_rng([seed, number])
+        model, count = policy.model(), settings.environments
+        episodes = training_episodes(scenes, model.robot, settings.mounts, self._rng)
+        self._rollout = Rollout(episodes, model.robot, model.sensors, model.horizon, count, simulator, _PATIENCE)
+        self._policy = PolicyDriver(model, count, int(self._rng.integers(2**62)))
+        self._expert = ExpertDriver(self._rollout)
+        self._policy_drives = np.zeros(count, bool)
+        self._scenes = np.zeros(count, f"S{_SCENE_NAME_BYTES}")
+        self._seconds: dict[str, float] = defaultdict(float)
+
+    def collect(self, policy: Checkpoint | None = None) -> tuple[pa.RecordBatch, ChunkReport]:
+        """The next chunk, driven by `policy` if one is given and otherwise by the last."""
+        if policy is not None:
+            self._policy.model.load_weights(policy.weights)
+            self._version = policy.description.version
+        self._seconds = defaultdict(float)
+        steps: list[Rows] = []
+        by_policy: list[Outcome] = []
+        by_expert: list[Outcome] = []
+        for _ in range(self._settings.chunk_steps):
+            rows, waypoints = self._decide()
+            steps.append(rows)
+            policy_episodes = set(self._rollout.numbers[self._policy_drives].tolist())
+            with self._timing("move"):
+                for outcome in self._rollout.advance(waypoints):
+                    (by_policy if outcome.number in policy_episodes else by_expert).append(outcome)
+        batch = to_arrow({name: np.concatenate([rows[name] for rows in steps]) for name in steps[0]})
+        return batch, ChunkReport(len(batch), self._version, by_policy, by_expert, dict(self._seconds))
+
+    def _decide(self) -> tuple[Rows, Floats]:
+        """One labelled row for each robot, and the waypoints that it is to follow."""
+        with self._timing("render"):
+            observation = self._rollout.observe()
+        for slot in np.flatnonzero(observation.first).tolist():
+            self._policy_drives[slot] = self._rng.random() < self._settings.policy_share
+            self._scenes[slot] = self._rollout.episodes[slot].floor.scene.name.encode()
+        with self._timing("policy"):
+            plan = self._policy.plan(observation)
+        with self._timing("label"):
+            expert = self._expert.plan(observation).waypoints
+            labels = self._label(expert, plan)
+        stamps = {
+            "scene": self._scenes.copy(),
+            "episode": self._rollout.numbers + (self._number << 32),
+            "policy_version": np.full(len(expert), self._version, np.int32),
+        }
+        waypoints = np.where(self._policy_drives[:, None, None], plan.waypoints, expert)
+        return self._policy.features | labels | stamps, waypoints
+
+    def _label(self, expert: Floats, plan: Plan) -> Rows:
+        """The critic must know bad paths too: it gets the chosen one, another candidate, and a bent copy of a good one."""
+        count, length, _ = expert.shape
+        good = np.where(self._rng.random((count, 1, 1)) < 0.5, expert, plan.waypoints)
+        steps = np.diff(good @ [1, 1j], prepend=0)
+        turns = self._rng.normal(size=(count, 1)) + 0.4 * self._rng.normal(size=(count, length)).cumsum(1)
+        bent = (steps * np.exp(1j * turns * self._rng.uniform(0, 0.6, (count, 1)))).cumsum(1)
+        paths = np.stack([expert, plan.waypoints, plan.candidates[:, -1], np.stack([bent.real, bent.imag], 2)], axis=1)
+        safety, progress = self._expert.planner.score(self._rollout.simulator.poses, paths)
+        regret = (progress[:, :1] - progress[:, 1:]).clip(-0.5, 2)
+        labels = {"expert": expert, "paths": paths[:, 1:], "safety": safety[:, 1:], "regret": regret}
+        return {name: column.astype(np.float16) for name, column in labels.items()}
+
+    @contextmanager
+    def _timing(self, part: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self._seconds[part] += time.perf_counter() - start

@@ -1,0 +1,158 @@
+"""`compact`: a small diffusion policy and critic over a memory of obstacles. It learns in minutes on one core."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import mse_loss, pad, smooth_l1_loss
+
+from navol.errors import require
+from navol.policy.diffusion import Diffusion
+from navol.policy.model import Model, Tensors
+from navol.policy.obstacle_memory import FAR_ROUTE_POINTS, SCAN_BINS, SCAN_RANGE, ObstacleMemory
+from navol.robot.settings import Robot
+from navol.types import Horizon, Sensors
+
+_GOAL_RANGE = 20.0
+"""Metres beyond which all goals in one direction look alike."""
+
+
+@dataclass(frozen=True)
+class CompactSettings:
+    depth_size: tuple[int, int] = (80, 32)
+    """Width and height of the simulated depth frame."""
+    route: bool = True
+    """Whether the memory also offers its best route through what has been seen."""
+    width: int = 256
+    """Of the encoder, which runs once a decision."""
+    blocks: int = 2
+    head_width: int = 128
+    """Of the denoiser and the critic, which run for each candidate."""
+    denoising_steps: int = 4
+    candidates: int = 8
+    regret_weight: float = 1.0
+    """What lost progress counts for against safety, in ranking."""
+    persistence: float = 1.0
+    """Score lost for each metre of mean departure from the previous plan."""
+
+    def __post_init__(self) -> None:
+        require(all(8 <= side <= 2048 for side in self.depth_size), "depth_size must be two numbers from 8 to 2048")
+        for name, most in {"width": 4096, "head_width": 4096, "blocks": 32, "denoising_steps": 100, "candidates": 256}.items():
+            require(1 <= getattr(self, name) <= most, f"{name} must be from 1 to {most}, not {getattr(self, name)}")
+        for name in ("regret_weight", "persistence"):
+            require(0 <= getattr(self, name) < math.inf, f"{name} must be 0 or more, not {getattr(self, name)}")
+
+
+class _Block(nn.Sequential):
+    def __init__(self, width: int) -> None:
+        super().__init__(nn.LayerNorm(width), nn.Linear(width, width), nn.ReLU(inplace=True), nn.Linear(width, width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + super().forward(x)
+
+
+class _Head(nn.Module):
+    """Maps K inputs (N, K, inputs) that share one context (N, width)."""
+
+    def __init__(self, inputs: int, width: int, blocks: int, outputs: int) -> None:
+        super().__init__()
+        self.embed = nn.Linear(inputs, width)
+        self.layers = nn.Sequential(*(_Block(width) for _ in range(blocks)), nn.Linear(width, outputs))
+
+    def forward(self, inputs: Tensor, context: Tensor) -> Tensor:
+        return self.layers((self.embed(inputs) + context).flatten(0, 1)).unflatten(0, inputs.shape[:2])
+
+
+class Compact(Model):
+    name = "compact"
+    Settings = CompactSettings
+    settings: CompactSettings
+    horizon = Horizon(count=12, spacing=0.2)
+    bearings: Tensor
+
+    def __init__(self, settings: CompactSettings, robot: Robot) -> None:
+        super().__init__(settings, robot)
+        self.sensors, self.persistence = Sensors(*settings.depth_size, depth=True), settings.persistence
+        count, width, head = self.horizon.count, settings.width, settings.head_width
+        inputs = 2 * SCAN_BINS + 8 + settings.route * (2 * count + 2 * FAR_ROUTE_POINTS + 2)
+        blocks = (_Block(width) for _ in range(settings.blocks))
+        self.encoder = nn.Sequential(nn.Linear(inputs, width), *blocks, nn.LayerNorm(width), nn.Linear(width, 2 * head))
+        self.levels = nn.Parameter(torch.zeros(settings.denoising_steps, head))
+        self.denoiser = _Head(2 * count, head, 2, 2 * count)
+        self.critic = _Head((3 + settings.route) * count, head, 1, 2)
+        self.diffusion = Diffusion(settings.denoising_steps)
+        angles = (torch.arange(SCAN_BINS) + 0.5) * math.tau / SCAN_BINS - math.pi
+        self.register_buffer("bearings", torch.stack([angles.cos(), angles.sin()], 1), persistent=False)
+
+    def new_memory(self, count: int) -> ObstacleMemory:
+        return ObstacleMemory(self.robot, self.horizon, count, self.settings.route)
+
+    def propose(self, features: Tensors, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        to_denoise, to_judge = self._encode(features)
+        shape = (len(to_denoise), self.settings.candidates, 2 * self.horizon.count)
+        noise = torch.randn(shape, generator=generator).to(self.device)
+        actions = self.diffusion.sample(lambda noisy, level: self.denoiser(noisy, to_denoise + self.levels[level]), noise)
+        paths = self._to_paths(actions)
+        safety, regret = self._judge(paths, features, to_judge)
+        return paths, safety - self.settings.regret_weight * regret
+
+    def forward(self, batch: Tensors) -> Tensors:
+        batch = _mirror_half(batch)
+        to_denoise, to_judge = self._encode(batch)
+        clean = self._to_actions(batch["expert"])[:, None]
+        noisy, levels = self.diffusion.corrupt(clean)
+        denoised = self.denoiser(noisy, to_denoise + self.levels[levels][:, None])
+        safety, regret = self._judge(batch["paths"], batch, to_judge)
+        return {
+            "diffusion": smooth_l1_loss(denoised, clean, beta=0.1),
+            "critic": 0.25 * (mse_loss(safety, batch["safety"]) + mse_loss(regret, batch["regret"])),
+        }
+
+    def _encode(self, features: Tensors) -> tuple[Tensor, ...]:
+        """The contexts (N, 1, head_width) of the denoiser and of the critic."""
+        scan, goal, robot = features["scan"], features["goal"], self.robot
+        distance = goal.norm(dim=1, keepdim=True).clamp(min=1e-3)
+        capped = distance.clamp(max=_GOAL_RANGE)
+        inputs = [
+            (robot.footprint.radius - scan).mul(2).exp(),
+            1 - scan / SCAN_RANGE,
+            goal / distance,
+            goal / distance * capped / 5,
+            capped.log1p() - 1.5,
+            distance.clamp(max=3) / 3,
+            features["velocity"] / scan.new_tensor([robot.max_speed, robot.max_turn_rate]),
+        ]
+        if self.settings.route:
+            near, far = features["route"].split([self.horizon.count, FAR_ROUTE_POINTS], dim=1)
+            cost = features["route_cost"][:, None].clamp(max=100)
+            inputs += [self._to_actions(near), far.flatten(1) / 4, cost.log1p() - 2, (cost - capped).clamp(min=0).log1p()]
+        return self.encoder(torch.cat(inputs, dim=1))[:, None].chunk(2, dim=2)
+
+    def _judge(self, paths: Tensor, features: Tensors, context: Tensor) -> tuple[Tensor, ...]:
+        """Safety and regret (N, K). The critic is told how near each waypoint comes to the scan and to the route."""
+        obstacles = features["scan"][..., None] * self.bearings
+        waypoints = paths.flatten(1, 2)
+        squared = torch.baddbmm(obstacles.square().sum(2)[:, None], waypoints, obstacles.mT, alpha=-2).amin(2)
+        clearance = (squared + waypoints.square().sum(2)).clamp(min=0).sqrt().view(paths.shape[:3])
+        inputs = [self._to_actions(paths), ((clearance - self.robot.footprint.radius) * 8).tanh()]
+        if self.settings.route:
+            inputs.append((paths - features["route"][:, None, : self.horizon.count]).norm(dim=3))
+        return self.critic(torch.cat(inputs, dim=2), context).unbind(2)
+
+    def _to_actions(self, paths: Tensor) -> Tensor:
+        """Paths (..., H, 2) as their steps (..., 2H), of length 1 at top speed."""
+        return (paths - pad(paths, (0, 0, 1, -1))).flatten(-2) / self.horizon.spacing
+
+    def _to_paths(self, actions: Tensor) -> Tensor:
+        return actions.unflatten(-1, (-1, 2)).cumsum(-2) * self.horizon.spacing
+
+
+def _mirror_half(batch: Tensors) -> Tensors:
+    """Exchange left and right in half of the rows. They are drawn at random, so this doubles the data."""
+    half = len(batch["scan"]) // 2
+    mirrored = {name: column.clone() for name, column in batch.items()}
+    mirrored["scan"][:half] = batch["scan"][:half].flip(1)
+    for name in {"goal", "velocity", "route", "expert", "paths"} & batch.keys():
+        mirrored[name][:half, ..., 1] *= -1
+    return mirrored

@@ -1,0 +1,32 @@
+"""A model at the wheel: the one batched path from observations to waypoints."""
+
+import numpy as np
+import torch
+
+from navol.arrays import Rows
+from navol.frames import to_robot, to_world
+from navol.policy.model import Model
+from navol.types import Observation, Plan
+
+
+class PolicyDriver:
+    """Drives `count` robots by the candidate that the critic likes and that keeps to the previous plan."""
+
+    def __init__(self, model: Model, count: int, seed: int) -> None:
+        self.model = model
+        self.features: Rows = {}
+        """What the network read at the last step."""
+        self._memory = model.new_memory(count)
+        self._generator = torch.Generator().manual_seed(seed)
+        self._previous = np.zeros((count, model.horizon.count, 2))
+
+    @torch.inference_mode()
+    def plan(self, observation: Observation) -> Plan:
+        self.features = self._memory.update(observation)
+        proposal = self.model.propose(self.model.tensors(self.features), self._generator)
+        candidates, scores = (tensor.cpu().numpy() for tensor in proposal)
+        departure = np.linalg.norm(candidates - to_robot(observation.pose, self._previous)[:, None], axis=3).mean(2)
+        scores = scores - self.model.persistence * departure * ~observation.first[:, None]
+        waypoints = candidates[np.arange(len(scores)), scores.argmax(1)]
+        self._previous = to_world(observation.pose, waypoints)
+        return Plan(waypoints, candidates, scores)

@@ -1,0 +1,81 @@
+"""The newest rows that fit, sampled uniformly, and no faster than they arrive."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from navol.arrays import Rows
+from navol.errors import require
+from navol.replay.rows import from_arrow, to_arrow
+from navol.replay.shards import Shards
+
+
+@dataclass(frozen=True)
+class ReplaySettings:
+    megabytes: float = 512.0
+    """Size of the buffer, in memory and again on disk. The oldest rows make way."""
+    samples_per_insert: float = 16.0
+    """The learner waits rather than draw more samples than this for each row that has arrived."""
+
+    def __post_init__(self) -> None:
+        require(0 < self.megabytes < math.inf, f"replay.megabytes must be above 0, not {self.megabytes}")
+        require(self.samples_per_insert > 0, f"replay.samples_per_insert must be above 0, not {self.samples_per_insert}")
+
+
+class ReplayBuffer:
+    """A ring of rows that takes and gives Arrow record batches.
+
+    Rows are copied in, because a batch that came through Ray would pin its memory in the object store. With a
+    `folder`, chunks are also kept there, and a new buffer on that folder opens with them.
+    """
+
+    def __init__(self, settings: ReplaySettings, seed: int, folder: Path | None = None) -> None:
+        self._settings, self._rng = settings, np.random.default_rng(seed)
+        self._columns: Rows = {}
+        self._schema: pa.Schema | None = None
+        self._capacity = self._written = 0
+        self._allowance = 0.0
+        self._chunk_ends: dict[int, int] = {}
+        self._shards = None if folder is None else Shards(folder)
+        for number, batch in self._shards or ():
+            self._insert(number, batch)
+
+    def __len__(self) -> int:
+        return min(self._written, self._capacity)
+
+    def add(self, number: int, batch: pa.RecordBatch) -> int:
+        """Store a chunk, unless one of that number is held already. Returns how many rows the buffer has."""
+        if number not in self._chunk_ends:
+            if self._schema is not None and not batch.schema.equals(self._schema):
+                raise ValueError(f"a chunk's columns differ from the buffer's:\n{batch.schema}\nagainst\n{self._schema}")
+            if self._shards:
+                self._shards.write(number, batch)
+            self._insert(number, batch)
+            self._allowance += len(batch) * self._settings.samples_per_insert
+        return len(self)
+
+    def sample(self, count: int) -> pa.RecordBatch | None:
+        """`count` rows drawn with replacement, or None if the caller must wait for more to arrive."""
+        if self._allowance < count:
+            return None
+        self._allowance -= count
+        chosen = self._rng.integers(len(self), size=count)
+        return to_arrow({name: column.take(chosen, axis=0) for name, column in self._columns.items()})
+
+    def _insert(self, number: int, batch: pa.RecordBatch) -> None:
+        rows = from_arrow(batch)
+        if self._schema is None:
+            row_bytes = sum(column.nbytes for column in rows.values()) // len(batch)
+            self._schema, self._capacity = batch.schema, max(int(self._settings.megabytes * 1e6) // row_bytes, 1)
+            self._columns = {name: np.empty((self._capacity, *c.shape[1:]), c.dtype) for name, c in rows.items()}
+        places = np.arange(self._written, self._written + len(batch))[-self._capacity :] % self._capacity
+        for name, column in rows.items():
+            self._columns[name][places] = column[-self._capacity :]
+        self._chunk_ends[number] = self._written = self._written + len(batch)
+        while self._chunk_ends[oldest := next(iter(self._chunk_ends))] <= self._written - self._capacity:
+            del self._chunk_ends[oldest]
+            if self._shards:
+                self._shards.remove(oldest)
