@@ -56,7 +56,13 @@ class Collector:
     """Owns a simulator, a planner and a copy of the policy. `number` must differ among all collectors of a run."""
 
     def __init__(
-        self, settings: RolloutSettings, policy: Checkpoint, scenes: Sequence[Scene], simulator: str, seed: int, number: int
+        self,
+        settings: RolloutSettings,
+        policy: Checkpoint,
+        scenes: Sequence[Scene],
+        simulator: str,
+        seed: int,
+        number: int,
     ) -> None:
         self._settings, self._number, self._version = settings, number, policy.description.version
         self._rng = np.random.default_rng([seed, number])
@@ -68,6 +74,10 @@ class Collector:
         self._policy_drives = np.zeros(count, bool)
         self._scenes = np.zeros(count, f"S{_SCENE_NAME_BYTES}")
         self._seconds: dict[str, float] = defaultdict(float)
+
+    def warm_up(self) -> None:
+        """Take one step and drop it, so that no chunk's time includes compiling."""
+        self._rollout.advance(self._decide()[1])
 
     def collect(self, policy: Checkpoint | None = None) -> tuple[pa.RecordBatch, ChunkReport]:
         """The next chunk, driven by `policy` if one is given and otherwise by the last."""

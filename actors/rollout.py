@@ -97,7 +97,9 @@ class Rollout:
 
         period = self.robot.period
         arrived = np.linalg.norm(positions - self._goals, axis=1) <= ARRIVAL_RADIUS
-        expired = (self._steps * period > TIME_LIMIT - 1e-6) | ((self._steps - self._resting_since) * period > self._patience)
+        expired = (self._steps * period > TIME_LIMIT - 1e-6) | (
+            (self._steps - self._resting_since) * period > self._patience
+        )
         outcomes = []
         for slot in np.flatnonzero(self.active & (arrived | expired)).tolist():
             episode, steps = self.episodes[slot], int(self._steps[slot])
@@ -127,5 +129,12 @@ class Rollout:
         self.episodes[slot] = episode
         self._starts[slot], self._goals[slot], self._mounts[slot] = episode.start, episode.goal, mount
         self._resting_at[slot] = episode.start[:2]
-        for tally in (self._steps, self._contacts, self._travelled, self._resting_since, self._commands, self._touching):
+        for tally in (
+            self._steps,
+            self._contacts,
+            self._travelled,
+            self._resting_since,
+            self._commands,
+            self._touching,
+        ):
             tally[slot] = 0

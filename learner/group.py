@@ -13,13 +13,20 @@ class Group:
     """One rank's place in a data-parallel group. With a size of 1 there is no communication at all."""
 
     def __init__(
-        self, rank: int = 0, size: int = 1, store: distributed.Store | None = None, gpu: bool = False, timeout: float = 300
+        self,
+        rank: int = 0,
+        size: int = 1,
+        store: distributed.Store | None = None,
+        gpu: bool = False,
+        timeout: float = 300,
     ) -> None:
         self.rank, self.size = rank, size
         self.device = torch.device("cuda", 0) if gpu else torch.device("cpu")  # A rank is shown only its own GPU.
         if size > 1:
             backend = "nccl" if gpu else "gloo"
-            distributed.init_process_group(backend, store=store, rank=rank, world_size=size, timeout=timedelta(seconds=timeout))
+            distributed.init_process_group(
+                backend, store=store, rank=rank, world_size=size, timeout=timedelta(seconds=timeout)
+            )
 
     def replicate(self, model: nn.Module) -> nn.Module:
         """The module whose backward pass averages gradients over the group."""

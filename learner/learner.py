@@ -32,7 +32,7 @@ class LearnerSettings:
     weight_decay: float = 0.01
     gradient_clip: float = 1.0
     """Greatest norm of the gradient."""
-    push_updates: int = 500
+    push_updates: int = 200
     """Weights are published after this many updates..."""
     push_seconds: float = 5.0
     """...or after this many seconds, whichever comes first."""
@@ -45,8 +45,8 @@ class LearnerSettings:
 
     @property
     def block(self) -> int:
-        """Rows that a rank asks of replay at once, to spread the price of the call."""
-        return self.batch_size * min(self.push_updates, 10)
+        """Rows that a rank asks of replay at once, to spread the price of the call. Pushes fall between blocks."""
+        return self.batch_size * max(batches for batches in range(1, 11) if self.push_updates % batches == 0)
 
 
 @dataclass(frozen=True)
@@ -75,32 +75,40 @@ class Learner:
         self._model = state.policy.model().to(self._group.device).train()
         self._losses_of = self._group.replicate(self._model)
         parameters = list(self._model.parameters())
-        self._optimiser = torch.optim.AdamW(parameters, betas=(0.9, 0.98), weight_decay=settings.weight_decay, fused=True)
+        self._optimiser = torch.optim.AdamW(
+            parameters, betas=(0.9, 0.98), weight_decay=settings.weight_decay, fused=True
+        )
         moments: dict[int, Tensors] = defaultdict(dict)
         for key, array in state.optimiser.items():
             index, name = key.split(".")
             moments[int(index)][name] = torch.tensor(array)
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
         self._loss_sums: dict[str, torch.Tensor] = {}
-        self._pushed_at = self._updates
+        self._pushed_at, self._push_time = self._updates, time.monotonic()
         self._waiting: pa.RecordBatch | None = None
 
-    @property
-    def updates_since_push(self) -> int:
-        return self._updates - self._pushed_at
+    def train(
+        self, fetch: Callable[[], pa.RecordBatch | None], progress: float, seconds: float = math.inf, last: bool = False
+    ) -> Round | None:
+        """Learn from blocks until a push is due, `fetch` has none, or `seconds` have passed. All ranks stop together.
 
-    def train(self, fetch: Callable[[], pa.RecordBatch | None], progress: float, seconds: float) -> None:
-        """Learn from the blocks that `fetch` gives, which may be None, until a push is due or `seconds` have passed."""
-        deadline = time.monotonic() + seconds
-        while self.updates_since_push < self._settings.push_updates:
+        Returns the round if a push is due. In the `last` call of a run one is, if anything was learnt since the last.
+        """
+        settings, deadline = self._settings, time.monotonic() + seconds
+        while True:
             if self._waiting is None:
                 self._waiting = fetch()
-            all_fed, in_time = self._group.agree(self._waiting is not None, time.monotonic() < deadline)
-            if all_fed:
+            now = time.monotonic()
+            late = now - self._push_time >= settings.push_seconds
+            fed, in_time, late = self._group.agree(self._waiting is not None, now < deadline, late)
+            if fed:
                 self.learn(self._waiting, progress)
                 self._waiting = None
-            if not in_time:
-                return
+            updates, ending = self._updates - self._pushed_at, not (fed and in_time)
+            if updates and (ending if last else late or updates >= settings.push_updates):
+                return self.push()
+            if ending:
+                return None
 
     def learn(self, block: pa.RecordBatch, progress: float) -> None:
         """One update for each batch in a block. `progress` is the share of the run's budget that is spent."""
@@ -111,7 +119,8 @@ class Learner:
 
     def push(self) -> Round:
         """Close the round, and hand over the state."""
-        updates, self._pushed_at = self.updates_since_push, self._updates
+        updates = self._updates - self._pushed_at
+        self._pushed_at, self._push_time = self._updates, time.monotonic()
         losses, self._loss_sums = {name: float(total) / updates for name, total in self._loss_sums.items()}, {}
         moments = self._optimiser.state_dict()["state"]
         optimiser = {f"{i}.{name}": t.cpu().numpy().copy() for i, state in moments.items() for name, t in state.items()}
@@ -126,7 +135,9 @@ class Learner:
             losses = self._losses_of(batch)
         self._optimiser.zero_grad()
         sum(losses.values()).backward()
-        torch.nn.utils.clip_grad_norm_(self._optimiser.param_groups[0]["params"], self._settings.gradient_clip, foreach=True)
+        torch.nn.utils.clip_grad_norm_(
+            self._optimiser.param_groups[0]["params"], self._settings.gradient_clip, foreach=True
+        )
         self._optimiser.step()
         for name, loss in losses.items():
             self._loss_sums[name] = self._loss_sums.get(name, 0) + loss.detach()

@@ -1,23 +1,41 @@
 """Writing files so that a crash or a full disk leaves the old one whole."""
 
 import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from navol.errors import NavolError
 
 
-def write_atomically(path: Path, content: bytes | memoryview) -> None:
-    partial = path.with_name(f".{path.name}.partial")
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A new file that takes the place of `path` if, and only if, the block ends well."""
+    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
-        with partial.open("wb") as file:
-            file.write(content)
+        with partial.open("xb") as file:
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        if partial.is_file():
-            partial.unlink()
         raise NavolError(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def write_atomically(path: Path, content: bytes | memoryview) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+def remove_partials(folder: Path) -> None:
+    """Delete what writers that were killed have left in a folder. Nothing may be writing there."""
+    for partial in folder.glob(f".{'[0-9a-f]' * 16}.partial"):
+        partial.unlink(missing_ok=True)
 
 
 def make_folder(path: Path) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from navol.arrays import Bools, Floats, Array
+from navol.arrays import Array, Bools, Floats
 from navol.errors import require
 
 ARRIVAL_RADIUS = 0.5

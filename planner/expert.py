@@ -38,7 +38,9 @@ class Planner:
         while (strayed := _beyond_reach(self._fields, self._reaches, self._goals, poses)).any():
             for slot in np.flatnonzero(strayed).tolist():
                 goal = tuple(self._goals[slot].tolist())
-                self._fields[slot], self._reaches[slot] = self._cache.get(self._floors[slot], goal, 2 * self._reaches[slot])
+                self._fields[slot], self._reaches[slot] = self._cache.get(
+                    self._floors[slot], goal, 2 * self._reaches[slot]
+                )
         paths = np.empty((len(poses), self._horizon.count, 2))
         _descend_all(self._fields, self._clearances, self._radius, poses, self._goals, self._horizon.spacing, paths)
         return to_robot(poses, paths)
@@ -50,7 +52,9 @@ class Planner:
         touch, and -1 from the first collision on. Progress is the fall in cost-to-go up to that collision or the end, as
         a share of the horizon's length.
         """
-        safety, fall = _score(self._fields, self._clearances, self._radius, np.ascontiguousarray(poses), to_world(poses, paths))
+        safety, fall = _score(
+            self._fields, self._clearances, self._radius, np.ascontiguousarray(poses), to_world(poses, paths)
+        )
         return safety, fall / (self._horizon.count * self._horizon.spacing)
 
 
@@ -73,7 +77,9 @@ def _descend_all(
 
 
 @kernel
-def _score(fields: list[Grid], clearances: list[Grid], radius: float, poses: Floats, paths: Floats) -> tuple[Floats, Floats]:
+def _score(
+    fields: list[Grid], clearances: list[Grid], radius: float, poses: Floats, paths: Floats
+) -> tuple[Floats, Floats]:
     count, each, length, _ = paths.shape
     safety, fall = np.zeros((count, each)), np.zeros((count, each))
     for n in range(count):

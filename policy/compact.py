@@ -38,7 +38,13 @@ class CompactSettings:
 
     def __post_init__(self) -> None:
         require(all(8 <= side <= 2048 for side in self.depth_size), "depth_size must be two numbers from 8 to 2048")
-        for name, most in {"width": 4096, "head_width": 4096, "blocks": 32, "denoising_steps": 100, "candidates": 256}.items():
+        for name, most in {
+            "width": 4096,
+            "head_width": 4096,
+            "blocks": 32,
+            "denoising_steps": 100,
+            "candidates": 256,
+        }.items():
             require(1 <= getattr(self, name) <= most, f"{name} must be from 1 to {most}, not {getattr(self, name)}")
         for name in ("regret_weight", "persistence"):
             require(0 <= getattr(self, name) < math.inf, f"{name} must be 0 or more, not {getattr(self, name)}")
@@ -92,7 +98,9 @@ class Compact(Model):
         to_denoise, to_judge = self._encode(features)
         shape = (len(to_denoise), self.settings.candidates, 2 * self.horizon.count)
         noise = torch.randn(shape, generator=generator).to(self.device)
-        actions = self.diffusion.sample(lambda noisy, level: self.denoiser(noisy, to_denoise + self.levels[level]), noise)
+        actions = self.diffusion.sample(
+            lambda noisy, level: self.denoiser(noisy, to_denoise + self.levels[level]), noise
+        )
         paths = self._to_paths(actions)
         safety, regret = self._judge(paths, features, to_judge)
         return paths, safety - self.settings.regret_weight * regret
@@ -126,7 +134,12 @@ class Compact(Model):
         if self.settings.route:
             near, far = features["route"].split([self.horizon.count, FAR_ROUTE_POINTS], dim=1)
             cost = features["route_cost"][:, None].clamp(max=100)
-            inputs += [self._to_actions(near), far.flatten(1) / 4, cost.log1p() - 2, (cost - capped).clamp(min=0).log1p()]
+            inputs += [
+                self._to_actions(near),
+                far.flatten(1) / 4,
+                cost.log1p() - 2,
+                (cost - capped).clamp(min=0).log1p(),
+            ]
         return self.encoder(torch.cat(inputs, dim=1))[:, None].chunk(2, dim=2)
 
     def _judge(self, paths: Tensor, features: Tensors, context: Tensor) -> tuple[Tensor, ...]:

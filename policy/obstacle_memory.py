@@ -104,7 +104,17 @@ class ObstacleMemory:
         count = self._horizon.count
         routes = np.empty((len(poses), count * (1 + FAR_ROUTE_POINTS), 2))
         radius = self._robot.footprint.radius - _BENEFIT_OF_DOUBT
-        _search(self._fields, self._costs, self._clearances, stale, poses, self._targets, radius, self._horizon.spacing, routes)
+        _search(
+            self._fields,
+            self._costs,
+            self._clearances,
+            stale,
+            poses,
+            self._targets,
+            radius,
+            self._horizon.spacing,
+            routes,
+        )
         kept = np.concatenate([routes[:, :count], routes[:, 2 * count - 1 :: count]], axis=1)
         return {"route": to_robot(poses, kept).astype(np.float16), "route_cost": self._costs.astype(np.float32)}
 
@@ -140,7 +150,9 @@ def _absorb(
                 ahead, aside = distance * forward[row], distance * left[column]
                 if obstacle and abs(ahead - last_ahead) > 0.01:  # An upright surface gives one point in many rows.
                     last_ahead = ahead
-                    _remember(kept, clearance, x + cos * ahead - sin * aside, y + sin * ahead + cos * aside, x, y, radius)
+                    _remember(
+                        kept, clearance, x + cos * ahead - sin * aside, y + sin * ahead + cos * aside, x, y, radius
+                    )
         if stalled[n] and clearance[round(x / _CELL), round(y / _CELL)] > radius + 0.05:
             _remember(kept, clearance, x + cos * (radius + 0.01), y + sin * (radius + 0.01), x, y, radius)
 
@@ -151,7 +163,9 @@ def _point(points: Array, i: int, j: int) -> tuple[float, float]:
 
 
 @kernel
-def _remember(points: Array, clearance: Floats, x: float, y: float, robot_x: float, robot_y: float, radius: float) -> None:
+def _remember(
+    points: Array, clearance: Floats, x: float, y: float, robot_x: float, robot_y: float, radius: float
+) -> None:
     """Keep a point, unless its cell has one that is as near to the robot."""
     u, v = x / _CELL, y / _CELL
     if not (0 <= u < _SIZE and 0 <= v < _SIZE):

@@ -17,12 +17,14 @@ from navol.replay.shards import Shards
 class ReplaySettings:
     megabytes: float = 512.0
     """Size of the buffer, in memory and again on disk. The oldest rows make way."""
-    samples_per_insert: float = 16.0
+    samples_per_insert: float = 10.0
     """The learner waits rather than draw more samples than this for each row that has arrived."""
 
     def __post_init__(self) -> None:
         require(0 < self.megabytes < math.inf, f"replay.megabytes must be above 0, not {self.megabytes}")
-        require(self.samples_per_insert > 0, f"replay.samples_per_insert must be above 0, not {self.samples_per_insert}")
+        require(
+            self.samples_per_insert > 0, f"replay.samples_per_insert must be above 0, not {self.samples_per_insert}"
+        )
 
 
 class ReplayBuffer:
@@ -50,7 +52,9 @@ class ReplayBuffer:
         """Store a chunk, unless one of that number is held already. Returns how many rows the buffer has."""
         if number not in self._chunk_ends:
             if self._schema is not None and not batch.schema.equals(self._schema):
-                raise ValueError(f"a chunk's columns differ from the buffer's:\n{batch.schema}\nagainst\n{self._schema}")
+                raise ValueError(
+                    f"a chunk's columns differ from the buffer's:\n{batch.schema}\nagainst\n{self._schema}"
+                )
             if self._shards:
                 self._shards.write(number, batch)
             self._insert(number, batch)

@@ -34,7 +34,9 @@ class Shards:
             try:
                 batch = pa.ipc.open_file(path.read_bytes()).get_batch(0)
             except (OSError, pa.ArrowException) as error:
-                raise NavolError(f"the replay shard {path} is damaged ({error}): delete it to go on without it") from error
+                raise NavolError(
+                    f"the replay shard {path} is damaged ({error}): delete it to go on without it"
+                ) from error
             require(format_of(batch) == FORMAT, f"{path} has format {format_of(batch)}, and this navol reads {FORMAT}")
             yield number, batch
 

@@ -85,7 +85,9 @@ def _track(
             commands[n, axis] = solution[axis * steps]
             velocity, acceleration = velocities[n, axis], accelerations[n, axis]
             for _ in range(substeps):
-                velocity, acceleration = respond(axes[axis], velocity, acceleration, commands[n, axis], period / substeps)
+                velocity, acceleration = respond(
+                    axes[axis], velocity, acceleration, commands[n, axis], period / substeps
+                )
             accelerations[n, axis] = acceleration
     return commands
 
@@ -155,7 +157,11 @@ def _solve(reference: Floats, coasting: Floats, models: Floats, axes: Floats, pe
                 dheading[steps + j] += models[1, step, j] * period
             errors = x - reference[step, 0], y - reference[step, 1], heading - reference[step, 3]
             cos, sin = math.cos(reference[step, 2]), math.sin(reference[step, 2])
-            for a, b, c in ((_ALONG * cos, _ALONG * sin, 0.0), (-_ACROSS * sin, _ACROSS * cos, 0.0), (0.0, 0.0, _HEADING)):
+            for a, b, c in (
+                (_ALONG * cos, _ALONG * sin, 0.0),
+                (-_ACROSS * sin, _ACROSS * cos, 0.0),
+                (0.0, 0.0, _HEADING),
+            ):
                 residual = a * errors[0] + b * errors[1] + c * errors[2]
                 for i in range(size):
                     row[i] = a * dx[i] + b * dy[i] + c * dheading[i]

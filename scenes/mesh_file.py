@@ -58,7 +58,11 @@ def _dress(mesh: trimesh.Trimesh, triangles: Floats, textures: dict[int, Array])
         return painted("", triangles, visual.face_colors[:, None, :3])
     if visual.kind != "texture":
         return painted("", triangles, visual.vertex_colors[mesh.faces, :3])
-    material = visual.material if isinstance(visual.material, trimesh.visual.material.PBRMaterial) else visual.material.to_pbr()
+    material = (
+        visual.material
+        if isinstance(visual.material, trimesh.visual.material.PBRMaterial)
+        else visual.material.to_pbr()
+    )
     part = painted("", triangles, (255, 255, 255) if material.baseColorFactor is None else material.baseColorFactor[:3])
     picture = material.baseColorTexture
     if picture is None or visual.uv is None:

@@ -62,7 +62,9 @@ def _free_pixels(picture: Path, header: _Header) -> Bools:
                 pixels = np.asarray(image.convert("RGBA"))
                 shade, opaque = pixels[..., :3].mean(2), pixels[..., 3] == 255
     except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise NavolError(f"cannot read the map's image {picture}: {getattr(error, 'strerror', None) or error}") from error
+        raise NavolError(
+            f"cannot read the map's image {picture}: {getattr(error, 'strerror', None) or error}"
+        ) from error
     if header.mode == "raw":
         return opaque & (shade / 100 < header.free_thresh)
     return opaque & ((shade if header.negate else 255 - shade) / 255 < header.free_thresh)

@@ -67,5 +67,10 @@ def _materials() -> tuple[Array, tuple[Array, ...]]:
     )
     seam = np.arange(64) % 32 == 0
     tiles = 1.0 - 4 * (seam | seam[:, None])
-    greys = [0.92 + 0.02 * plaster / plaster.std(), 0.82 + 0.08 * wood / wood.std(), 0.85 + 0.1 * tiles, 0.85 + 0.2 * fabric]
+    greys = [
+        0.92 + 0.02 * plaster / plaster.std(),
+        0.82 + 0.08 * wood / wood.std(),
+        0.85 + 0.1 * tiles,
+        0.85 + 0.2 * fabric,
+    ]
     return palette, tuple((255 * grey.clip(0, 1)).astype(np.uint8)[..., None].repeat(3, 2) for grey in greys)

@@ -1,0 +1,24 @@
+"""Where a run folder keeps its policies."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+
+def version_path(run: Path, version: int) -> Path:
+    return run / "checkpoints" / f"v{version:06d}.safetensors"
+
+
+def stored_versions(run: Path) -> dict[int, Path]:
+    """The policy files by number, oldest first."""
+    files = (run / "checkpoints").glob("v*.safetensors")
+    return dict(sorted((int(file.stem[1:]), file) for file in files if file.stem[1:].isdecimal()))
+
+
+def best_path(run: Path) -> Path:
+    return run / "checkpoints" / "best.json"
+
+
+def best_version(run: Path) -> dict[str, Any] | None:
+    """The `version` that has validated best, with its `success`, `clean_success` and `spl`."""
+    return json.loads(best_path(run).read_bytes()) if best_path(run).is_file() else None

@@ -1,0 +1,33 @@
+"""The `navol` command. It imports only the module of the command that is asked for, so that it starts quickly."""
+
+import signal
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+from navol.errors import NavolError
+
+COMMANDS = {
+    "train": "Train a policy by online imitation, or resume a run.",
+    "evaluate": "Score a policy or a baseline.",
+    "serve": "Hand out the policies of a run folder, or one file, over gRPC.",
+    "fetch": "Download a policy from a run or a server.",
+    "status": "Show how a run is doing.",
+}
+
+
+def main() -> NoReturn:
+    command, *arguments = sys.argv[1:] or ["--help"]
+    if command in ("-h", "--help"):
+        listing = "".join(f"  {name:<10}{purpose}\n" for name, purpose in COMMANDS.items())
+        print(f"usage: navol COMMAND [OPTIONS]\n\n{listing}\n`navol COMMAND --help` lists a command's options.")
+        sys.exit(0)
+    try:
+        if command not in COMMANDS:
+            raise NavolError(f"there is no command {command!r}; choose from {', '.join(COMMANDS)}")
+        sys.exit(import_module(f"navol.services.commands.{command}").main(arguments))
+    except NavolError as error:
+        print("navol:", *str(error).split(), file=sys.stderr)
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)

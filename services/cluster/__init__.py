@@ -1,0 +1,1 @@
+"""Training on Ray. Nothing outside this package imports it."""

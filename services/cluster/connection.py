@@ -1,0 +1,97 @@
+"""Starting a private Ray that stays on loopback, or joining a cluster.
+
+Ray reads some of its switches when it is first imported, so this module imports it late.
+"""
+
+import logging
+import os
+import secrets
+import site
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from navol.errors import NavolError
+from navol.services.cluster.division import Division, divide, divide_this_machine
+from navol.services.display import say
+from navol.services.run import Run
+
+_OBJECT_STORE_BYTES = 300 << 20
+_WORKER_ENVIRONMENT = {"NUMBA_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+
+
+@contextmanager
+def connect(run: Run) -> Iterator[Division]:
+    """Have Ray for the length of the block. Yields how its resources are divided."""
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    os.environ["RAY_USAGE_STATS_REPORT_URL"] = "http://127.0.0.1:9/"
+    if run.settings.address is None:
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # On Linux too, this is what keeps Ray on loopback.
+    import ray
+
+    with tempfile.TemporaryDirectory(prefix="navol-") as scratch:
+        try:
+            yield _join(run) if run.settings.address else _start(run, Path(scratch))
+        finally:
+            ray.shutdown()
+
+
+def _start(run: Run, scratch: Path) -> Division:
+    import ray
+
+    division = divide_this_machine(run.settings)
+    say(str(division))
+    token = scratch / "token"
+    token.touch(0o600)
+    token.write_text(secrets.token_hex(32))
+    os.environ.pop("RAY_AUTH_TOKEN", None)
+    os.environ["RAY_AUTH_MODE"], os.environ["RAY_AUTH_TOKEN_PATH"] = "token", str(token)
+    # Unless its home holds this file, Ray asks the clouds' metadata addresses where it is, even with statistics off.
+    (scratch / "ray_bootstrap_config.yaml").write_text("{}")
+    workers = _WORKER_ENVIRONMENT | {"HOME": str(Path.home()), "GLOO_SOCKET_IFNAME": "lo"}
+    scene_bytes = sum(
+        array.nbytes for s in run.scenes for array in (s.triangles, s.colours, s.uv, s.texture_of, *s.textures)
+    )
+    weight_bytes = sum(array.nbytes for array in run.policy.weights.values())
+    os.environ["PYTHONUSERBASE"], os.environ["HOME"] = site.getuserbase(), str(scratch)
+    try:
+        context = ray.init(
+            address="local",
+            num_cpus=int(division.cpus),
+            num_gpus=int(division.gpus),
+            object_store_memory=_OBJECT_STORE_BYTES + scene_bytes + 12 * weight_bytes,
+            runtime_env={"env_vars": workers},
+            logging_level=logging.ERROR,
+        )
+    finally:
+        os.environ["HOME"] = workers["HOME"]
+    say(f"Ray dashboard: http://{context.dashboard_url} (its token is in {token})")
+    return division
+
+
+def _join(run: Run) -> Division:
+    """`ray up` returns before the workers have joined, so wait until the roles fit."""
+    import ray
+
+    settings = run.settings
+    try:
+        ray.init(address=settings.address, runtime_env={"env_vars": _WORKER_ENVIRONMENT}, logging_level=logging.ERROR)
+    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+        raise NavolError(f"cannot join Ray at {settings.address}: {error}") from error
+    deadline, announced = time.monotonic() + settings.node_wait_seconds, False
+    while True:
+        resources = ray.cluster_resources()
+        try:
+            division = divide(resources.get("CPU", 0), resources.get("GPU", 0), settings.actors, settings.learners)
+        except NavolError:
+            if time.monotonic() > deadline or run.stop_signal:
+                raise
+            if not announced:
+                say(f"Waiting up to {settings.node_wait_seconds:.0f} s for more nodes to join")
+            announced = True
+            time.sleep(1)
+        else:
+            say(str(division))
+            return division

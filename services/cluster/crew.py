@@ -1,0 +1,95 @@
+"""Actors that live and die together, and the calls that they have yet to answer."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import ray
+
+from navol.errors import NavolError
+from navol.services.display import say
+from navol.services.run import Run
+
+_START_SECONDS = 600.0
+"""Allowed for a first answer, which may have to wait for imports, compilation and scenes."""
+_HEALTHY_SECONDS = 30.0
+_FAILURES_IN_A_ROW = 4
+
+
+class Crew:
+    """One role's processes. If any of them dies, fails or falls silent, all are replaced.
+
+    Subclasses say how to `launch` them and how to keep them at `work`. Nothing is retried behind their back.
+    """
+
+    role: str
+    patience = 1.0
+    """Multiplies the silence that is allowed."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.actors: list[Any] = []
+        self.calls: dict[ray.ObjectRef, Callable[[Any], object]] = {}
+        self.ready = False
+        self._failures = 0
+        self._heard = self._ready_at = self._last_wait = 0.0
+
+    def launch(self) -> list[ray.ObjectRef]:
+        """Fill `actors`. The crew is ready when the calls that are returned have been answered."""
+        raise NotImplementedError
+
+    def work(self) -> None:
+        """Make whatever calls are due. It is called often, and only while the crew is ready."""
+
+    def call(self, reference: ray.ObjectRef, then: Callable[[Any], object]) -> None:
+        if not self.calls:
+            self._heard = time.monotonic()
+        self.calls[reference] = then
+
+    def tend(self) -> None:
+        if not self.actors:
+            for reference in self.launch():
+                self.call(reference, self._started)
+        allowed = max(self.run.settings.stall_seconds * self.patience, 5 * self._last_wait)
+        silence = time.monotonic() - self._heard
+        if self.calls and silence > (allowed if self.ready else max(allowed, _START_SECONDS)):
+            self._fail(f"no answer for {silence:.0f} s")
+        elif self.ready:
+            self.work()
+
+    def receive(self, reference: ray.ObjectRef) -> None:
+        then = self.calls.pop(reference)
+        try:
+            answer = ray.get(reference)
+        except ray.exceptions.RayTaskError as error:
+            if isinstance(error.cause, NavolError):  # A full disk, say, which no new process would cure.
+                raise NavolError(str(error.cause)) from error
+            self._fail(f"{type(error.cause).__name__}: {error.cause}", error.traceback_str)
+        except ray.exceptions.RayError as error:
+            self._fail("its process or its node is gone", str(error))
+        else:
+            now = time.monotonic()
+            # The longest recent wait. That for the start is a first guess at it, but mostly goes on imports.
+            waited = (now - self._heard) * (1 if self.ready else 0.2)
+            self._heard, self._last_wait = now, max(waited, 0.7 * self._last_wait)
+            then(answer)
+
+    def dismiss(self) -> None:
+        for actor in self.actors:
+            ray.kill(actor)
+        self.actors, self.calls, self.ready = [], {}, False
+
+    def _started(self, _: object) -> None:
+        self.ready, self._ready_at = not self.calls, time.monotonic()
+
+    def _fail(self, cause: str, detail: str = "") -> None:
+        healthy = self.ready and self._heard - self._ready_at > _HEALTHY_SECONDS
+        self._failures = 1 if healthy else self._failures + 1
+        self.dismiss()
+        if self.run.stop_signal is not None:
+            return
+        if self._failures >= _FAILURES_IN_A_ROW:
+            say(detail)
+            raise NavolError(f"the {self.role} actor failed {self._failures} times in a row, last with {cause}")
+        say(f"Replacing the {self.role} actor: {cause}")
+        self.run.record_restart(self.role)

@@ -1,0 +1,160 @@
+"""How each role is launched and kept at work."""
+
+import tempfile
+import uuid
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, PlacementGroupSchedulingStrategy
+
+from navol.actors.collector import ChunkReport
+from navol.learner.learner import Round
+from navol.services.cluster.crew import Crew
+from navol.services.cluster.division import Division
+from navol.services.cluster.remote import LearnerActor, ReplayActor, RolloutActor, ValidationActor
+from navol.services.run import Run
+
+_CHUNKS_IN_FLIGHT = 3
+"""For each actor: being collected, queued behind that one, or on the way to replay."""
+
+
+def here() -> NodeAffinitySchedulingStrategy:
+    """On the supervisor's node, which has the run folder."""
+    return NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+
+
+@dataclass
+class _Chunk:
+    actor: int
+    reference: ray.ObjectRef
+    content: tuple[pa.RecordBatch, ChunkReport]
+    """Holding it pins a copy on this node, so the chunk outlives the node that made it."""
+    sent: bool = False
+
+
+class Replay(Crew):
+    role = "replay"
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self.unstored: dict[int, _Chunk] = {}
+
+    def launch(self) -> list[ray.ObjectRef]:
+        for chunk in self.unstored.values():  # The buffer knows them by number, so none is stored twice.
+            chunk.sent = False
+        self.actors = [ray.remote(ReplayActor).options(num_cpus=0, scheduling_strategy=here()).remote()]
+        return [self.actors[0].start.remote(self.run.settings.replay, self.run.new_number(), self.run.folder.replay)]
+
+    def accept(self, actor: int, reference: ray.ObjectRef, content: tuple[pa.RecordBatch, ChunkReport]) -> None:
+        self.unstored[self.run.new_number()] = _Chunk(actor, reference, content)
+
+    def work(self) -> None:
+        for number, chunk in self.unstored.items():
+            if not chunk.sent:
+                chunk.sent = True
+                self.call(self.actors[0].add.remote(number, chunk.reference), partial(self._stored, number))
+
+    def _stored(self, number: int, rows: int) -> None:
+        chunk = self.unstored.pop(number)
+        self.run.record_chunk(chunk.actor, chunk.content[1], rows)
+
+
+class Learners(Crew):
+    role = "learner"
+
+    def __init__(self, run: Run, division: Division, replay: Replay) -> None:
+        super().__init__(run)
+        self.done = False
+        """Whether the run's last weights have been published."""
+        self._replay, self._size = replay, division.learners
+        self._bundle = {"CPU": division.share} | ({"GPU": 1} if division.gpus else {})
+        self._placement = ray.util.placement_group([self._bundle] * self._size, strategy="PACK")
+        self._scratch = tempfile.TemporaryDirectory(prefix="navol-")
+
+    @property
+    def placed(self) -> bool:
+        return ray.util.placement_group_table(self._placement)["state"] == "CREATED"
+
+    def launch(self) -> list[ray.ObjectRef]:
+        """Every rank begins from the last published state, at a rendezvous of its own."""
+        kind = ray.remote(LearnerActor).options
+        strategies = [PlacementGroupSchedulingStrategy(self._placement, rank) for rank in range(self._size)]
+        cpus, gpus = self._bundle["CPU"], self._bundle.get("GPU", 0)
+        self.actors = [
+            kind(num_cpus=cpus, num_gpus=gpus, scheduling_strategy=strategy).remote() for strategy in strategies
+        ]
+        settings, state = self.run.settings, ray.put(self.run.state)
+        rendezvous: Any = None
+        if self._size > 1 and settings.address:
+            rendezvous = self.actors[0].host_rendezvous.remote(self._size)
+        elif self._size > 1:  # A TCP store would listen on every interface.
+            rendezvous = Path(self._scratch.name) / uuid.uuid4().hex
+        return [
+            actor.start.remote(settings.learner, state, settings.seed, rank, self._size, rendezvous)
+            for rank, actor in enumerate(self.actors)
+        ]
+
+    def work(self) -> None:
+        if self.calls or self.done:
+            return
+        last = self.run.ending
+        replay = self._replay.actors[0] if self._replay.ready else None
+        for actor in self.actors:
+            self.call(actor.train.remote(replay, self.run.progress, last), partial(self._answered, last))
+
+    def _answered(self, last: bool, round: Round | None) -> None:
+        self.done = last and not self.calls
+        self.work()  # Before the checkpoint is written, so that the learner does not wait for the disk.
+        if round:
+            self.run.publish(round)
+
+
+class Rollouts(Crew):
+    role = "rollout"
+
+    def __init__(
+        self, run: Run, index: int, cpus: float, scenes: ray.ObjectRef, replay: Replay, learners: Learners
+    ) -> None:
+        super().__init__(run)
+        self._index, self._cpus, self._scenes, self._replay, self._learners = index, cpus, scenes, replay, learners
+        self._version = -1
+
+    def launch(self) -> list[ray.ObjectRef]:
+        run, settings = self.run, self.run.settings
+        self._version = run.policy.description.version
+        self.actors = [ray.remote(RolloutActor).options(num_cpus=self._cpus).remote()]
+        arguments = settings.rollout, run.policy, self._scenes, settings.simulator, settings.seed, run.new_number()
+        return [self.actors[0].start.remote(*arguments)]
+
+    def work(self) -> None:
+        if self.run.ending or not (self._learners.ready or self.run.status["state"] == "training"):
+            return
+        unstored = sum(chunk.actor == self._index for chunk in self._replay.unstored.values())
+        while len(self.calls) < min(2, _CHUNKS_IN_FLIGHT - unstored):
+            policy = self.run.policy
+            reference = self.actors[0].collect.remote(policy if policy.description.version != self._version else None)
+            self._version = policy.description.version
+            self.call(reference, partial(self._replay.accept, self._index, reference))
+
+
+class Validation(Crew):
+    role = "validation"
+    patience = 30.0
+
+    def __init__(self, run: Run, learners: Learners) -> None:
+        super().__init__(run)
+        self._learners = learners
+
+    def launch(self) -> list[ray.ObjectRef]:
+        self.actors = [ray.remote(ValidationActor).options(num_cpus=0).remote()]
+        return [self.actors[0].start.remote()]
+
+    def work(self) -> None:
+        settings = self.run.settings
+        if not self.calls and (policy := self.run.to_validate(last=self._learners.done)):
+            reference = self.actors[0].validate.remote(policy, settings.validation.episodes, settings.simulator)
+            self.call(reference, partial(self.run.record_validation, policy))

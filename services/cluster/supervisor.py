@@ -1,0 +1,67 @@
+"""The loop that keeps a run's actors at work, and replaces those that fail."""
+
+import math
+import time
+
+import ray
+
+from navol.services.cluster.crew import Crew
+from navol.services.cluster.crews import Learners, Replay, Rollouts, Validation, here
+from navol.services.cluster.dashboard import Dashboard
+from navol.services.cluster.division import Division
+from navol.services.run import Run
+
+_RESIZE_SECONDS = 3.0
+
+
+class Supervisor:
+    def __init__(self, run: Run, division: Division) -> None:
+        self._run, self._division = run, division
+        self._scenes = ray.put(run.scenes)  # Nodes need share no disk.
+        self._replay = Replay(run)
+        self._learners = Learners(run, division, self._replay)
+        self._validation = [Validation(run, self._learners)] if run.settings.validation.episodes else []
+        self._rollouts: dict[int, Rollouts] = {}
+        self._resized = -math.inf
+        run.watchers.append(Dashboard(here()).show)
+
+    def train(self) -> None:
+        """Return once the budget is spent or a stop is asked for, with the last weights published."""
+        run, learners = self._run, self._learners
+        while not run.ending:
+            self._resize()
+            self._turn([self._replay, learners, *self._rollouts.values(), *self._validation])
+        for crew in self._rollouts.values():
+            crew.dismiss()
+        while not learners.done and (learners.ready or run.stop_signal is None):
+            self._turn([self._replay, learners])
+        for crew in self._validation:
+            self._turn([crew])
+            while run.stop_signal is None and (crew.calls or not crew.ready):
+                self._turn([crew])
+
+    def _turn(self, crews: list[Crew]) -> None:
+        """Take every answer that is in before judging anyone's silence: it may be this process that was held up."""
+        owners = {reference: crew for crew in crews for reference in crew.calls}
+        if owners and ray.wait(list(owners), timeout=0.25)[0]:
+            for reference in ray.wait(list(owners), num_returns=len(owners), timeout=0)[0]:
+                if reference in owners[reference].calls:
+                    owners[reference].receive(reference)
+        for crew in crews:
+            crew.tend()
+        self._run.actors = sum(crew.ready for crew in self._rollouts.values())
+        self._run.tick()
+
+    def _resize(self) -> None:
+        """Follow the cluster as nodes come and go. The learner has first call on the CPUs."""
+        if time.monotonic() - self._resized < (_RESIZE_SECONDS if self._rollouts else 0.2):
+            return
+        self._resized = time.monotonic()
+        wanted = self._division.actors_on(ray.cluster_resources().get("CPU", 0))
+        while len(self._rollouts) > wanted:
+            self._rollouts.pop(min(self._rollouts, key=lambda index: (self._rollouts[index].ready, -index))).dismiss()
+        while len(self._rollouts) < wanted and self._learners.placed:
+            index = min(set(range(wanted)) - set(self._rollouts))
+            self._rollouts[index] = Rollouts(
+                self._run, index, self._division.share, self._scenes, self._replay, self._learners
+            )

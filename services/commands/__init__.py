@@ -1,0 +1,1 @@
+"""One module for each command: its `Options`, and `main`, which takes the arguments."""

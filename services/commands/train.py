@@ -1,0 +1,126 @@
+"""`navol train`."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import tyro
+
+from navol.errors import NavolError
+from navol.policy.versions import version_path
+from navol.services.arguments import parse_arguments
+from navol.services.cluster.connection import connect
+from navol.services.cluster.division import divide_this_machine
+from navol.services.display import Display, say
+from navol.services.exporters import prometheus_server
+from navol.services.in_process import train_in_process
+from navol.services.open_run import open_run
+from navol.services.rpc.server import check_port, policy_server
+from navol.services.rpc.store import PolicyStore
+from navol.services.run import Run
+from navol.services.run_folder import saved_settings
+from navol.services.train_settings import Flat, TrainSettings
+from navol.settings import parse, read_yaml
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+@dataclass(frozen=True)
+class Options:
+    """Train a policy by online imitation. The same --out again resumes the run, with its saved settings."""
+
+    out: Path
+    """The run's folder."""
+    config: Path | None = None
+    """A YAML file of settings, laid out as a run's settings.yaml. Options overrule it."""
+    settings: Annotated[TrainSettings, Flat] = TrainSettings()
+
+
+def main(arguments: list[str]) -> int:
+    out, settings = _read_options(arguments)
+    settings.grpc.check()
+    check_port(settings.grpc)
+    if not (settings.in_process or settings.address):
+        divide_this_machine(settings)
+    run = open_run(out, settings)
+    with closing(run.folder):
+        if run.ending:
+            say(f"The run in {out} has spent its budget. Give more --minutes or --steps to go on.")
+        else:
+            _train(run)
+    status = run.status
+    say(
+        f"{status['labelled_steps']:,} labelled steps and {status['updates']:,} updates in {status['seconds']:.0f} s: "
+        f"{status['trajectories_per_hour']:,.0f} trajectories/hour of {status['mean_trajectory_steps'] or 0:.0f} steps"
+    )
+    say(f"Policy: {version_path(out, status['policy_version'])}")
+    if run.stop_signal is None:
+        return 0
+    say("Stopped and saved. The same command resumes.")
+    return 128 + run.stop_signal
+
+
+def _read_options(arguments: list[str]) -> tuple[Path, TrainSettings]:
+    """Options overrule the config file, which overrules the settings of the run that is being resumed."""
+    first = parse_arguments(Options, "train", arguments)
+    layers = saved_settings(first.out)
+    if first.config:
+        layers = _overlay(layers, read_yaml(first.config))
+    underneath = parse(TrainSettings, layers, first.config or first.out / "settings.yaml")
+    settings = parse_arguments(Options, "train", arguments, Options(tyro.MISSING, None, underneath)).settings
+    # A budget on the command line is the whole budget.
+    if first.settings.minutes or first.settings.steps:
+        settings = replace(settings, minutes=first.settings.minutes, steps=first.settings.steps)
+    # Saved paths must hold wherever the run is resumed from.
+    robot = str(Path(settings.robot).resolve()) if settings.robot and Path(settings.robot).is_file() else settings.robot
+    scenes, init = tuple(path.absolute() for path in settings.scenes), settings.init and settings.init.resolve()
+    return first.out, replace(settings, robot=robot, scenes=scenes, init=init)
+
+
+def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    both = {name for name, value in over.items() if isinstance(value, dict) and isinstance(under.get(name), dict)}
+    return under | over | {name: _overlay(under[name], over[name]) for name in both}
+
+
+def _train(run: Run) -> None:
+    settings = run.settings
+    if run.tally.labelled_steps:
+        say(f"Resuming from version {run.policy.description.version}, at {run.progress:.0%} of the budget")
+    with ExitStack() as stack:
+        say(f"Metrics: {stack.enter_context(prometheus_server(settings.metrics_port, lambda: run.status))}")
+        stack.enter_context(_stopping_gently(run))
+        if not settings.in_process:
+            division = stack.enter_context(connect(run))
+            stack.enter_context(_stopping_gently(run))  # Ray has put its own handlers in.
+        store = PolicyStore(run.folder.path)
+        say(f"gRPC: {stack.enter_context(policy_server(settings.grpc, store, lambda: run.status))}")
+        run.watchers.append(stack.enter_context(closing(Display())).show)
+        try:
+            if settings.in_process:
+                train_in_process(run)
+            else:
+                from navol.services.cluster.supervisor import Supervisor  # Ray must not be imported before `connect`.
+
+                Supervisor(run, division).train()
+            run.finish()
+        except NavolError as error:
+            intact = version_path(run.folder.path, run.policy.description.version)
+            raise NavolError(f"{error}. The last good checkpoint is {intact}") from error
+
+
+@contextmanager
+def _stopping_gently(run: Run) -> Iterator[None]:
+    """Ctrl-C or SIGTERM asks the run to save and end."""
+
+    def stop(number: int, frame: object) -> None:
+        run.stop_signal = number
+
+    before = {number: signal.signal(number, stop) for number in _STOP_SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler or signal.SIG_DFL)

@@ -1,0 +1,44 @@
+"""Training in one process: collect a chunk, learn what it allows, and again."""
+
+import sys
+from dataclasses import replace
+
+import torch
+
+from navol.actors.collector import Collector
+from navol.evaluation.validation import validate
+from navol.learner.group import Group
+from navol.learner.learner import Learner
+from navol.replay.buffer import ReplayBuffer
+from navol.services.display import say
+from navol.services.run import Run
+
+
+def train_in_process(run: Run) -> None:
+    settings = run.settings
+    schedule = settings.learner
+    if settings.steps and not settings.minutes:  # Nothing may then depend on the clock, so that the run repeats.
+        schedule = replace(schedule, push_seconds=sys.float_info.max)
+    torch.set_num_threads(1)
+    group = Group(gpu=torch.cuda.is_available())
+    say(f"Roles: one actor and one learner ({group.device.type}), taking turns in this process")
+    collector = Collector(settings.rollout, run.policy, run.scenes, settings.simulator, settings.seed, run.new_number())
+    collector.warm_up()
+    replay = ReplayBuffer(settings.replay, settings.seed, run.folder.replay)
+    learner = Learner(schedule, run.state, settings.seed, group)
+    run.actors = 1
+    while not run.ending:
+        batch, report = collector.collect(run.policy)
+        run.record_chunk(0, report, replay.add(run.new_number(), batch))
+        while round := learner.train(lambda: replay.sample(schedule.block), run.progress):
+            run.publish(round)
+        _validate(run, last=False)
+        run.tick()
+    if round := learner.train(lambda: None, run.progress, last=True):
+        run.publish(round)
+    _validate(run, last=True)
+
+
+def _validate(run: Run, last: bool) -> None:
+    if policy := run.to_validate(last):
+        run.record_validation(policy, validate(policy, run.settings.validation.episodes, run.settings.simulator))

@@ -1,0 +1,1 @@
+"""The gRPC service that hands out policies, and its client."""

@@ -1,0 +1,115 @@
+"""The client of policy.proto."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import grpc
+from google.protobuf.json_format import MessageToDict
+
+from navol.errors import NavolError, require
+from navol.files import replacing
+from navol.services.metrics import Status
+from navol.services.rpc.access import is_loopback, read_file, read_token
+from navol.services.rpc.messages import SERVICE, codecs
+from navol.services.rpc.store import Version
+
+_ANSWER_SECONDS = 20.0
+
+
+@dataclass(frozen=True)
+class Credentials:
+    token_file: Path | None = None
+    """A file with the server's secret."""
+    tls_ca: Path | None = None
+    """The PEM certificate to trust. Without it, loopback is called in the clear and other hosts over public TLS."""
+
+
+class PolicyClient:
+    def __init__(self, address: str, credentials: Credentials | None = None) -> None:
+        credentials = credentials or Credentials()
+        parts = re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:.]+\]):([0-9]{1,5})", address)
+        if parts is None or not 0 < int(parts[2]) <= 65535:
+            raise NavolError(f"{address!r} is not of the form HOST:PORT")
+        self._address, local = address, is_loopback(parts[1])
+        self._metadata = (
+            [("authorization", f"Bearer {read_token(credentials.token_file)}")] if credentials.token_file else []
+        )
+        options = [("grpc.enable_http_proxy", int(not local))]
+        if local and not credentials.tls_ca:
+            self._channel = grpc.insecure_channel(address, options)
+        else:
+            trusted = read_file(credentials.tls_ca) if credentials.tls_ca else None
+            self._channel = grpc.secure_channel(address, grpc.ssl_channel_credentials(trusted), options)
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def status(self) -> Status:
+        with self._explained():
+            reply = self._call("GetStatus", _ANSWER_SECONDS)
+        return {"state": reply.state, **_with_integers(MessageToDict(reply.metrics))}
+
+    def versions(self) -> list[Version]:
+        with self._explained():
+            return [_version(entry) for entry in self._call("ListVersions", None).versions]
+
+    def watch(self, best: bool = False) -> Iterator[Version]:
+        """The newest version, or the best, now and at every change, until the server ends."""
+        with self._explained():
+            yield from map(_version, self._call("WatchVersions", None, best=best))
+
+    def fetch(self, out: Path, name: str = "latest", timeout: float | None = None) -> tuple[Version, bool]:
+        """Bring `out` up to a version, replacing it only with a whole and verified file. Says if it had to change."""
+        require(not out.is_dir(), f"{out} is a folder: name the file to write")
+        known = ""
+        if out.is_file():
+            with out.open("rb") as old:
+                known = hashlib.file_digest(old, "sha256").hexdigest()
+        with self._explained():
+            chunks = self._call("GetPolicy", timeout, version=name, known_sha256=known)
+            first = next(chunks)
+            if not first.not_modified:
+                digest = hashlib.sha256()
+                with replacing(out) as file:
+                    for chunk in chunks:
+                        digest.update(chunk.data)
+                        file.write(chunk.data)
+                    require(
+                        (file.tell(), digest.hexdigest()) == (first.version.size, first.version.sha256),
+                        f"the download does not match its SHA-256, so {out} was left as it was: try again",
+                    )
+        return _version(first.version), not first.not_modified
+
+    def _call(self, name: str, timeout: float | None, **fields: Any) -> Any:
+        method = SERVICE.methods_by_name[name]
+        request, reply = codecs(method)
+        kind = self._channel.unary_stream if method.server_streaming else self._channel.unary_unary
+        call = kind(f"/{SERVICE.full_name}/{name}", request.SerializeToString, reply.FromString)
+        return call(request(**fields), timeout=timeout, metadata=self._metadata)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            advice = {
+                grpc.StatusCode.UNAVAILABLE: "; check that navol listens there, and give --tls-ca if it uses TLS",
+                grpc.StatusCode.UNAUTHENTICATED: "; give the server's with --token-file",
+            }
+            raise NavolError(f"{self._address}: {error.details()}{advice.get(error.code(), '')}") from error
+
+
+def _version(entry: Any) -> Version:
+    return Version(entry.number, entry.size, entry.sha256, entry.best)
+
+
+def _with_integers(value: Any) -> Any:
+    """A protobuf Struct holds every number as a double."""
+    if isinstance(value, dict):
+        return {name: _with_integers(inner) for name, inner in sorted(value.items())}
+    return int(value) if isinstance(value, float) and value.is_integer() else value

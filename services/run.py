@@ -1,0 +1,184 @@
+"""The books of a training run, whichever processes do its work: counters, versions, the budget and the status."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+import numpy as np
+
+from navol.actors.collector import ChunkReport
+from navol.actors.rollout import Outcome
+from navol.errors import require
+from navol.learner.learner import LearnerState, Round
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.versions import best_version
+from navol.replay.shards import Shards
+from navol.scenes.scene import Scene
+from navol.services.exporters import Curves
+from navol.services.metrics import Status
+from navol.services.run_folder import RunFolder, Tally
+from navol.services.train_settings import TrainSettings
+
+_RECENT_SECONDS = 60.0
+_RECORD_SECONDS = 5.0
+
+
+class Run:
+    def __init__(
+        self, settings: TrainSettings, folder: RunFolder, scenes: Sequence[Scene], state: LearnerState, tally: Tally
+    ) -> None:
+        self.settings, self.folder, self.scenes, self.state, self.tally = settings, folder, scenes, state, tally
+        self.watchers: list[Callable[[Status], None]] = []
+        """Shown the status about once a second."""
+        self.stop_signal: int | None = None
+        self.actors = 0
+        # Chunks that were stored after the last save have used numbers too.
+        tally.numbers_used = max([tally.numbers_used, *Shards(folder.replay).numbers()])
+        self._curves = Curves(folder.path / "tensorboard")
+        self._best = best_version(folder.path)
+        self._began: float | None = None
+        self._ticked = self._recorded = -math.inf
+        self._validated_at, self._validated_version = tally.seconds, -1
+        self._outcomes: deque[Outcome] = deque(maxlen=200)
+        self._history = deque([self._counts()])
+        self._latest: Status = {}
+        self.status = self._measure("starting")
+        """Replaced whole, so other threads may read it."""
+
+    @property
+    def policy(self) -> Checkpoint:
+        return self.state.policy
+
+    @property
+    def progress(self) -> float:
+        return min(self.settings.progress(self.tally.seconds, self.tally.labelled_steps), 1.0)
+
+    @property
+    def ending(self) -> bool:
+        return self.progress >= 1 or self.stop_signal is not None
+
+    def new_number(self) -> int:
+        """A number for a chunk or a collector, which no other in the run has."""
+        self.tally.numbers_used += 1
+        return self.tally.numbers_used
+
+    def record_chunk(self, actor: int, report: ChunkReport, replay_rows: int) -> None:
+        tally, finished = self.tally, report.by_policy + report.by_expert
+        if self._began is None:
+            self._began = time.monotonic() - tally.seconds - sum(report.seconds.values())
+        tally.seconds = time.monotonic() - self._began
+        tally.labelled_steps += report.steps
+        tally.trajectories += len(finished)
+        tally.trajectory_steps += sum(outcome.steps for outcome in finished)
+        for part, seconds in report.seconds.items():
+            tally.actor_seconds[f"{actor}/{part}"] = tally.actor_seconds.get(f"{actor}/{part}", 0.0) + seconds
+        self._outcomes += report.by_policy
+        self._latest |= {
+            "replay_rows": replay_rows,
+            "policy_lag": self.policy.description.version - report.policy_version,
+        }
+
+    def record_restart(self, role: str) -> None:
+        self.tally.restarts[role] = self.tally.restarts.get(role, 0) + 1
+
+    def publish(self, round: Round) -> None:
+        """Make a round's weights the next version, on disk first."""
+        version = self.policy.description.version
+        numbers = [*round.losses.values(), *round.state.policy.weights.values(), *round.state.optimiser.values()]
+        require(
+            all(np.isfinite(number).all() for number in numbers),
+            f"the loss or the weights stopped being finite after version {version}, and were not published: "
+            "resume with a lower --learner.learning-rate",
+        )
+        state = replace(round.state, policy=round.state.policy.with_description(version=version + 1))
+        self.tally.samples += round.samples
+        self.folder.save(state, self.tally)
+        self.state, self._latest["loss"] = state, round.losses
+        self.folder.prune(self.settings.keep_versions)
+
+    def to_validate(self, last: bool = False) -> Checkpoint | None:
+        """The newest policy, if its validation is due. It then counts as begun."""
+        settings, version = self.settings.validation, self.policy.description.version
+        due = last or self.tally.seconds - self._validated_at >= settings.seconds
+        if not (due and settings.episodes and version != self._validated_version and self.stop_signal is None):
+            return None
+        self._validated_at, self._validated_version = self.tally.seconds, version
+        return self.policy
+
+    def record_validation(self, policy: Checkpoint, scores: dict[str, float]) -> None:
+        self._latest["validation"] = scores
+        if scores and (self._best is None or _merit(scores) >= _merit(self._best)):
+            self.folder.mark_best(policy, scores)
+            self._best = best_version(self.folder.path)
+
+    def tick(self) -> None:
+        """Bring the status up to date. It may be called as often as is handy."""
+        now = time.monotonic()
+        if self._began is None or now - self._ticked < 1:
+            return
+        self._ticked = now
+        if not self.ending:
+            self.tally.seconds = now - self._began
+        self.status = self._measure("training")
+        for watcher in self.watchers:
+            watcher(self.status)
+        if now - self._recorded >= _RECORD_SECONDS:
+            self._recorded = now
+            self._record()
+
+    def finish(self) -> None:
+        self.folder.save(self.state, self.tally)
+        self.status = self._measure("finished" if self.progress >= 1 else "stopped")
+        self._record()
+
+    def _record(self) -> None:
+        self.folder.write_summary(self.status)
+        self._curves.add(self.status)
+
+    def _counts(self) -> tuple[float, ...]:
+        tally = self.tally
+        return tally.seconds, tally.labelled_steps, tally.trajectories, tally.trajectory_steps, self.state.updates
+
+    def _measure(self, state: str) -> Status:
+        tally, outcomes = self.tally, self._outcomes
+        self._history.append(self._counts())
+        while tally.seconds - self._history[1][0] >= _RECENT_SECONDS:
+            self._history.popleft()
+        seconds, steps, trajectories, trajectory_steps, updates = np.subtract(
+            self._history[-1], self._history[0]
+        ).tolist()
+        return {
+            "state": state,
+            "seconds": tally.seconds,
+            "progress": self.progress,
+            "labelled_steps": tally.labelled_steps,
+            "trajectories": tally.trajectories,
+            "trajectories_per_hour": _ratio(3600 * tally.trajectories, tally.seconds) or 0.0,
+            "mean_trajectory_steps": _ratio(tally.trajectory_steps, tally.trajectories),
+            "steps_per_second": _ratio(tally.labelled_steps, tally.seconds),
+            "recent_trajectories_per_hour": _ratio(3600 * trajectories, seconds),
+            "recent_trajectory_steps": _ratio(trajectory_steps, trajectories),
+            "recent_steps_per_second": _ratio(steps, seconds),
+            "recent_updates_per_second": _ratio(updates, seconds),
+            "success_rate": fmean(outcome.success for outcome in outcomes) if outcomes else None,
+            "contact_rate": fmean(outcome.contacts > 0 for outcome in outcomes) if outcomes else None,
+            "updates": self.state.updates,
+            "samples_per_step": _ratio(tally.samples, tally.labelled_steps),
+            "policy_version": self.policy.description.version,
+            "best_version": self._best and self._best["version"],
+            "actors": self.actors,
+            "restarts": dict.fromkeys(("rollout", "replay", "learner"), 0) | tally.restarts,
+            "actor_seconds": dict(tally.actor_seconds),
+            **self._latest,
+        }
+
+
+def _merit(scores: dict[str, float]) -> float:
+    return scores["clean_success"] + scores["spl"]
+
+
+def _ratio(amount: float, per: float) -> float | None:
+    return amount / per if per else None

@@ -1,0 +1,134 @@
+"""What a run keeps on disk. Every file is replaced atomically, so a crash leaves the last whole one."""
+
+import json
+from dataclasses import dataclass, field
+from importlib.metadata import version as package_version
+from pathlib import Path
+from typing import Any
+
+import filelock
+import yaml
+
+from navol.errors import NavolError, require
+from navol.files import make_folder, remove_partials, write_atomically
+from navol.learner.learner import LearnerState
+from navol.policy.checkpoint import Checkpoint, Description
+from navol.policy.checkpoint_file import read_tensors, tensor_bytes
+from navol.policy.versions import best_path, best_version, stored_versions, version_path
+from navol.settings import parse, plain, read_yaml
+
+FORMAT = 1
+_OURS = ("run.json", "settings.yaml", "summary.json", "state.safetensors", "checkpoints", "replay", "tensorboard")
+_PACKAGES = ("navol", "diffusers", "embreex", "numba", "numpy", "pyarrow", "ray", "torch", "trimesh")
+
+
+@dataclass
+class Tally:
+    """The counters of a run, which go on across restarts."""
+
+    seconds: float = 0.0
+    labelled_steps: int = 0
+    trajectories: int = 0
+    trajectory_steps: int = 0
+    samples: int = 0
+    numbers_used: int = 0
+    restarts: dict[str, int] = field(default_factory=dict)
+    actor_seconds: dict[str, float] = field(default_factory=dict)
+
+
+def saved_settings(path: Path) -> dict[str, Any]:
+    """The settings of the run in a folder, or none if it holds no run."""
+    return read_yaml(path / "settings.yaml") if _record(path) and (path / "settings.yaml").exists() else {}
+
+
+class RunFolder:
+    """A run's folder, locked for as long as this process lives or until `close`."""
+
+    def __init__(self, path: Path) -> None:
+        make_folder(path)
+        self.path, self.replay, self._state = path.resolve(), path.resolve() / "replay", path / "state.safetensors"
+        self._lock = filelock.FileLock(path / ".lock", timeout=0)
+        try:
+            self._lock.acquire()
+        except filelock.Timeout as error:
+            raise NavolError(f"another run is training in {path}: stop it, or choose another --out") from error
+        except OSError as error:
+            raise NavolError(f"cannot write in the folder {path}: {error.strerror}") from error
+        self.record = _record(path)
+        """What the run was begun with, or None for a new run."""
+        if self.record is None and (taken := [name for name in _OURS if (path / name).exists()]):
+            raise NavolError(
+                f"{path} is not a run folder, and a run would overwrite its {taken[0]}: choose another --out"
+            )
+
+    def close(self) -> None:
+        self._lock.release()
+
+    def begin(self, settings: dict[str, Any], scene_hashes: dict[str, str]) -> None:
+        packages = {name: package_version(name) for name in _PACKAGES}
+        record = {"format": FORMAT, "seed": settings["seed"], "packages": packages, "scenes": scene_hashes}
+        self._write_json(self.path / "run.json", record)
+        write_atomically(self.path / "settings.yaml", yaml.safe_dump(settings, sort_keys=False).encode())
+        make_folder(self.path / "checkpoints")
+        for folder in (self.path, self.path / "checkpoints", self.replay):
+            remove_partials(folder)
+
+    def load(self) -> tuple[LearnerState, Tally] | None:
+        """The last state that was published, if any was."""
+        if not self._state.exists():
+            require(
+                not stored_versions(self.path), f"{self._state} is missing: begin a new run with --init {self.path}"
+            )
+            return None
+        header, arrays = read_tensors(self._state, "training state")
+        weights, optimiser = (
+            {name.removeprefix(group): array for name, array in arrays.items() if name.startswith(group)}
+            for group in ("policy/", "optimiser/")
+        )
+        policy = Checkpoint(parse(Description, header["policy"], self._state), weights)
+        return LearnerState(policy, optimiser, header["updates"]), parse(Tally, header["tally"], self._state)
+
+    def save(self, state: LearnerState, tally: Tally) -> None:
+        """Save the state and then publish its policy: a number that anyone has seen is thus never used again."""
+        arrays = {f"policy/{name}": array for name, array in state.policy.weights.items()}
+        arrays |= {f"optimiser/{name}": array for name, array in state.optimiser.items()}
+        header = {"policy": plain(state.policy.description), "updates": state.updates, "tally": plain(tally)}
+        write_atomically(self._state, tensor_bytes("training state", header, arrays))
+        published = version_path(self.path, state.policy.description.version)
+        if not published.exists():
+            write_atomically(published, state.policy.to_bytes())
+
+    def prune(self, keep: int) -> None:
+        best = best_version(self.path)
+        for version, file in list(stored_versions(self.path).items())[:-keep]:
+            if best is None or version != best["version"]:
+                file.unlink()
+
+    def mark_best(self, policy: Checkpoint, scores: dict[str, float]) -> None:
+        file = version_path(self.path, policy.description.version)
+        if not file.exists():  # It was pruned while it was being validated.
+            write_atomically(file, policy.to_bytes())
+        self._write_json(best_path(self.path), {"version": policy.description.version, **scores})
+
+    def write_summary(self, status: dict[str, Any]) -> None:
+        self._write_json(self.path / "summary.json", status)
+
+    @staticmethod
+    def _write_json(path: Path, data: dict[str, Any]) -> None:
+        write_atomically(path, (json.dumps(data, indent=2) + "\n").encode())
+
+
+def _record(path: Path) -> dict[str, Any] | None:
+    file = path / "run.json"
+    try:
+        record = json.loads(file.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValueError) as error:
+        raise NavolError(f"cannot read {file}: {error}") from error
+    require(isinstance(record, dict) and "format" in record, f"{file} is not navol's: choose another --out")
+    require(
+        record["format"] == FORMAT,
+        f"{path} has format {record['format']}, and this navol reads {FORMAT}: upgrade navol",
+    )
+    return record

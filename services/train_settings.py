@@ -1,0 +1,89 @@
+"""Everything that can be set for a training run."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import tyro
+
+from navol.actors.collector import RolloutSettings
+from navol.errors import require
+from navol.learner.learner import LearnerSettings
+from navol.replay.buffer import ReplaySettings
+from navol.scenes.files import Reading
+from navol.services.rpc.access import Listener
+
+Flat = tyro.conf.arg(name="")
+"""Puts a group's options on the command line without its name before them."""
+
+
+@dataclass(frozen=True)
+class ValidationSettings:
+    seconds: float = 120.0
+    """Time between validations of the newest policy on unseen generated buildings. One more ends the run."""
+    episodes: int = 64
+    """Episodes in each. 0 turns validation off."""
+
+    def __post_init__(self) -> None:
+        require(self.seconds > 0, f"validation.seconds must be above 0, not {self.seconds}")
+        require(0 <= self.episodes <= 10_000, f"validation.episodes must be from 0 to 10,000, not {self.episodes}")
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    scenes: tuple[Path, ...] = ()
+    """Scene files or folders to train in. Without any, buildings are generated."""
+    robot: str | None = None
+    """A preset or a YAML file. By default that of --init, or `standard`."""
+    simulator: Literal["embedded"] = "embedded"
+    """What renders and moves the robots."""
+    model: str | None = None
+    """By default that of --init, or `compact`."""
+    model_settings: Annotated[dict[str, Any], tyro.conf.Suppress] = field(default_factory=dict)
+    init: Path | None = None
+    """A checkpoint or run folder whose weights to start from."""
+    minutes: float | None = None
+    """Training time of the whole run, resumed parts included. 10 if --steps is not given either."""
+    steps: int | None = None
+    """Labelled steps in the whole run."""
+    seed: int = 0
+    """With --in-process and --steps alone, the same seed gives the same weights."""
+    actors: int | None = None
+    """Rollout actors. By default one for each spare CPU: on one machine, at most four for each learner."""
+    learners: int = 1
+    """Ranks of the learner, each on a GPU if there are any."""
+    address: str | None = None
+    """The Ray cluster to join, such as `auto`. By default a private Ray is started on this machine."""
+    in_process: bool = False
+    """Take turns at collecting and learning in this one process, without Ray."""
+    metrics_port: int = 0
+    """Loopback port for Prometheus. 0 takes a free one."""
+    stall_seconds: float = 20.0
+    """An actor is replaced when it has been silent for this long, and for five times as long as its last call took."""
+    node_wait_seconds: float = 180.0
+    """How long to wait for a cluster's nodes to join."""
+    keep_versions: int = 10
+    """How many of the newest checkpoints are kept, beside the best."""
+    reading: Annotated[Reading, Flat] = Reading()
+    grpc: Annotated[Listener, Flat] = Listener()
+    rollout: RolloutSettings = RolloutSettings()
+    replay: ReplaySettings = ReplaySettings()
+    learner: LearnerSettings = LearnerSettings()
+    validation: ValidationSettings = ValidationSettings()
+
+    def __post_init__(self) -> None:
+        for name in ("minutes", "steps", "actors", "learners", "stall_seconds", "node_wait_seconds", "keep_versions"):
+            value = getattr(self, name)
+            require(value is None or 0 < value < math.inf, f"{name} must be above 0, not {value}")
+        require(0 <= self.seed < 2**63, f"seed must be 0 or more, and under 2^63, not {self.seed}")
+        require(0 <= self.metrics_port <= 65535, f"metrics_port must be from 0 to 65535, not {self.metrics_port}")
+        require(
+            not self.in_process or (self.learners == 1 and self.actors in (None, 1) and self.address is None),
+            "--in-process has one actor and one learner, and joins no cluster",
+        )
+
+    def progress(self, seconds: float, steps: int) -> float:
+        """The share of the budget that is spent: 1 or more when the run is over."""
+        minutes = self.minutes or (math.inf if self.steps else 10.0)
+        return max(seconds / (60 * minutes), steps / (self.steps or math.inf))
