@@ -33,7 +33,7 @@ class CompactSettings:
     candidates: int = 8
     regret_weight: float = 1.0
     """What lost progress counts for against safety, in ranking."""
-    persistence: float = 1.0
+    persistence: float = 2.0
     """Score lost for each metre of mean departure from the previous plan."""
 
     def __post_init__(self) -> None:
