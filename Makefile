@@ -1,10 +1,12 @@
 PYTHON ?= python3
 RUN ?= runs/first
+CLUSTER ?= deploy/own-machines.yaml
+ARGS ?= --config configs/cluster.yaml
 BIN := .venv/bin
 FOLDERS := actors evaluation learner planner policy replay robot scenes services sim
 KERNELS := $(shell grep -rl --include='*.py' '^@kernel' navol $(FOLDERS))
 
-.PHONY: train test check format proto setup
+.PHONY: train test test-cluster check format proto setup cluster-up cluster-dashboard cluster-submit cluster-down
 
 train: setup  ## Train for ten minutes, and evaluate
 	$(BIN)/navol train --out $(RUN) --minutes 10
@@ -13,6 +15,22 @@ train: setup  ## Train for ten minutes, and evaluate
 
 test: setup
 	$(BIN)/pytest
+
+test-cluster: setup  ## As root: `ray up` and jobs on two hosts in network namespaces
+	unshare --net --pid --fork --mount-proc --kill-child $(BIN)/pytest -s tests/deploy/two_hosts.py
+
+cluster-up: setup
+	$(BIN)/ray up --yes --no-config-cache $(CLUSTER)
+
+cluster-dashboard: setup  ## Forward the head's dashboard to localhost:8265, until stopped
+	$(BIN)/ray dashboard $(CLUSTER)
+
+cluster-submit: setup  ## Through that tunnel. The run folder is in the head's home, so the same command resumes
+	$(BIN)/ray job submit --address http://127.0.0.1:8265 --working-dir . --no-wait -- \
+		navol train --out '~/$(RUN)' --address auto $(ARGS)
+
+cluster-down: setup
+	$(BIN)/ray down --yes $(CLUSTER)
 
 check: setup build/typing/navol  ## Lint everything, and check the types of the source
 	$(BIN)/ruff check .

@@ -1,7 +1,6 @@
 """The rollout actor's work: the policy drives, the planner labels, and the rows leave in chunks."""
 
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +10,8 @@ import pyarrow as pa
 
 from navol.actors.curriculum import training_episodes
 from navol.actors.drivers import ExpertDriver
-from navol.actors.rollout import Outcome, Rollout
+from navol.actors.report import ChunkReport
+from navol.actors.rollout import Rollout
 from navol.arrays import Floats, Rows
 from navol.errors import require
 from navol.policy.checkpoint import Checkpoint
@@ -42,16 +42,6 @@ class RolloutSettings:
         require(0 <= self.policy_share <= 1, f"rollout.policy_share must be from 0 to 1, not {self.policy_share}")
 
 
-@dataclass(frozen=True)
-class ChunkReport:
-    steps: int
-    policy_version: int
-    by_policy: list[Outcome]
-    by_expert: list[Outcome]
-    seconds: dict[str, float]
-    """Where the time went."""
-
-
 class Collector:
     """Owns a simulator, a planner and a copy of the policy. `number` must differ among all collectors of a run."""
 
@@ -73,7 +63,7 @@ class Collector:
         self._expert = ExpertDriver(self._rollout)
         self._policy_drives = np.zeros(count, bool)
         self._scenes = np.zeros(count, f"S{_SCENE_NAME_BYTES}")
-        self._seconds: dict[str, float] = defaultdict(float)
+        self._report = ChunkReport(self._version)
 
     def warm_up(self) -> None:
         """Take one step and drop it, so that no chunk's time includes compiling."""
@@ -84,19 +74,19 @@ class Collector:
         if policy is not None:
             self._policy.model.load_weights(policy.weights)
             self._version = policy.description.version
-        self._seconds = defaultdict(float)
+        report = self._report = ChunkReport(self._version)
         steps: list[Rows] = []
-        by_policy: list[Outcome] = []
-        by_expert: list[Outcome] = []
         for _ in range(self._settings.chunk_steps):
             rows, waypoints = self._decide()
             steps.append(rows)
             policy_episodes = set(self._rollout.numbers[self._policy_drives].tolist())
             with self._timing("move"):
-                for outcome in self._rollout.advance(waypoints):
-                    (by_policy if outcome.number in policy_episodes else by_expert).append(outcome)
-        batch = to_arrow({name: np.concatenate([rows[name] for rows in steps]) for name in steps[0]})
-        return batch, ChunkReport(len(batch), self._version, by_policy, by_expert, dict(self._seconds))
+                ended = self._rollout.advance(waypoints)
+            report.steps += len(waypoints)
+            report.trajectories += len(ended)
+            report.trajectory_steps += sum(outcome.steps for outcome in ended)
+            report.results += [(o.success, o.contacts > 0) for o in ended if o.number in policy_episodes]
+        return to_arrow({name: np.concatenate([rows[name] for rows in steps]) for name in steps[0]}), report
 
     def _decide(self) -> tuple[Rows, Floats]:
         """One labelled row for each robot, and the waypoints that it is to follow."""
@@ -119,7 +109,7 @@ class Collector:
         return self._policy.features | labels | stamps, waypoints
 
     def _label(self, expert: Floats, plan: Plan) -> Rows:
-        """The critic must know bad paths too: it gets the chosen one, another candidate, and a bent copy of a good one."""
+        """The critic must know bad paths too: it gets the chosen one, another candidate and a good one bent."""
         count, length, _ = expert.shape
         good = np.where(self._rng.random((count, 1, 1)) < 0.5, expert, plan.waypoints)
         steps = np.diff(good @ [1, 1j], prepend=0)
@@ -135,4 +125,4 @@ class Collector:
     def _timing(self, part: str) -> Iterator[None]:
         start = time.perf_counter()
         yield
-        self._seconds[part] += time.perf_counter() - start
+        self._report.seconds[part] = self._report.seconds.get(part, 0.0) + time.perf_counter() - start

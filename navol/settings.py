@@ -61,6 +61,12 @@ def plain(settings: Any) -> dict[str, Any]:
     return pydantic.TypeAdapter(type(settings)).dump_python(settings, mode="json")
 
 
+def overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """Plain settings, with those of `over` taking the place of those of `under` at every depth."""
+    both = {name for name, value in over.items() if isinstance(value, dict) and isinstance(under.get(name), dict)}
+    return under | over | {name: overlay(under[name], over[name]) for name in both}
+
+
 def _names(kind: Any) -> list[str]:
     names = []
     for name, inner in typing.get_type_hints(kind).items():

@@ -49,8 +49,8 @@ class Planner:
         """The safety and the progress (N, K) of paths (N, K, H, 2) in each robot's frame.
 
         Safety is the mean, over the waypoints, of the narrowest gap met so far: 1 for `SAFE_GAP` or more, 0 at a
-        touch, and -1 from the first collision on. Progress is the fall in cost-to-go up to that collision or the end, as
-        a share of the horizon's length.
+        touch, and -1 from the first collision on. Progress is the fall in cost-to-go up to that collision or the end,
+        as a share of the horizon's length.
         """
         safety, fall = _score(
             self._fields, self._clearances, self._radius, np.ascontiguousarray(poses), to_world(poses, paths)

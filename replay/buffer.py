@@ -15,7 +15,7 @@ from navol.replay.shards import Shards
 
 @dataclass(frozen=True)
 class ReplaySettings:
-    megabytes: float = 512.0
+    megabytes: float = 256.0
     """Size of the buffer, in memory and again on disk. The oldest rows make way."""
     samples_per_insert: float = 10.0
     """The learner waits rather than draw more samples than this for each row that has arrived."""

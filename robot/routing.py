@@ -41,7 +41,7 @@ def to_slowness(clearance: Grid, radius: float, solid: float) -> Grid:
 def descend(
     field: Grid, clearance: Grid, radius: float, start: Floats, goal: Floats, spacing: float, out: Floats
 ) -> None:
-    """Fill `out` (H, 2) with waypoints down a cost field. They close up in tight places and come to rest at the goal."""
+    """Fill `out` (H, 2) with waypoints down a cost field. They close up in tight places and rest at the goal."""
     x, y = start[0], start[1]
     for waypoint in out:
         for _ in range(_SUBSTEPS):

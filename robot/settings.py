@@ -9,7 +9,7 @@ from navol.arrays import Floats
 from navol.errors import require
 from navol.robot.camera import Camera
 from navol.robot.dynamics import ANGULAR, LINEAR, RATE, Response
-from navol.settings import parse, read_yaml
+from navol.settings import overlay, parse, plain, read_yaml
 from navol.types import Footprint
 
 
@@ -53,4 +53,4 @@ def load_robot(name: str) -> Robot:
     if name in PRESETS:
         return PRESETS[name]
     require(Path(name).is_file(), f"robot {name!r} is neither a file nor a preset ({', '.join(PRESETS)})")
-    return parse(Robot, read_yaml(Path(name)), name)
+    return parse(Robot, overlay(plain(Robot()), read_yaml(Path(name))), name)

@@ -20,7 +20,7 @@ def train_in_process(run: Run) -> None:
     if settings.steps and not settings.minutes:  # Nothing may then depend on the clock, so that the run repeats.
         schedule = replace(schedule, push_seconds=sys.float_info.max)
     torch.set_num_threads(1)
-    group = Group(gpu=torch.cuda.is_available())
+    group = Group(gpu=settings.on_gpus(torch.cuda.device_count()))
     say(f"Roles: one actor and one learner ({group.device.type}), taking turns in this process")
     collector = Collector(settings.rollout, run.policy, run.scenes, settings.simulator, settings.seed, run.new_number())
     collector.warm_up()

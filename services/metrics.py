@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 Status = dict[str, Any]
-"""A `state`, and the metrics by name: each a number, None if not yet known, or numbers by their labels joined with a slash."""
+"""A `state`, and each metric by name: a number, None if not yet known, or numbers by their labels joined with `/`."""
 
 
 class Metric(NamedTuple):
@@ -59,9 +59,9 @@ def describe(status: Status) -> dict[str, str]:
     def show(name: str, form: str) -> str:
         return "-" if status.get(name) is None else format(status[name], form)
 
-    losses = status.get("loss")
+    losses, rate = status.get("loss"), show("recent_trajectories_per_hour", ",.0f")
     return {
-        "trajectories/hour": f"{show('recent_trajectories_per_hour', ',.0f')} of {show('recent_trajectory_steps', '.0f')} steps",
+        "trajectories/hour": f"{rate} of {show('recent_trajectory_steps', '.0f')} steps",
         "steps/s": show("recent_steps_per_second", ",.0f"),
         "loss": f"{sum(losses.values()):.3f}" if losses else "-",
         "success": show("success_rate", ".0%"),

@@ -1,4 +1,4 @@
-"""From settings to a run that is ready to train. Whatever a user may have got wrong is found here, before Ray starts."""
+"""From settings to a run that is ready to train. A user's mistakes are found here, before Ray starts."""
 
 import hashlib
 from pathlib import Path

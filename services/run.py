@@ -9,8 +9,7 @@ from statistics import fmean
 
 import numpy as np
 
-from navol.actors.collector import ChunkReport
-from navol.actors.rollout import Outcome
+from navol.actors.report import ChunkReport
 from navol.errors import require
 from navol.learner.learner import LearnerState, Round
 from navol.policy.checkpoint import Checkpoint
@@ -42,7 +41,7 @@ class Run:
         self._began: float | None = None
         self._ticked = self._recorded = -math.inf
         self._validated_at, self._validated_version = tally.seconds, -1
-        self._outcomes: deque[Outcome] = deque(maxlen=200)
+        self._results: deque[tuple[bool, bool]] = deque(maxlen=200)
         self._history = deque([self._counts()])
         self._latest: Status = {}
         self.status = self._measure("starting")
@@ -66,16 +65,16 @@ class Run:
         return self.tally.numbers_used
 
     def record_chunk(self, actor: int, report: ChunkReport, replay_rows: int) -> None:
-        tally, finished = self.tally, report.by_policy + report.by_expert
+        tally = self.tally
         if self._began is None:
             self._began = time.monotonic() - tally.seconds - sum(report.seconds.values())
         tally.seconds = time.monotonic() - self._began
         tally.labelled_steps += report.steps
-        tally.trajectories += len(finished)
-        tally.trajectory_steps += sum(outcome.steps for outcome in finished)
+        tally.trajectories += report.trajectories
+        tally.trajectory_steps += report.trajectory_steps
         for part, seconds in report.seconds.items():
             tally.actor_seconds[f"{actor}/{part}"] = tally.actor_seconds.get(f"{actor}/{part}", 0.0) + seconds
-        self._outcomes += report.by_policy
+        self._results += report.results
         self._latest |= {
             "replay_rows": replay_rows,
             "policy_lag": self.policy.description.version - report.policy_version,
@@ -143,7 +142,7 @@ class Run:
         return tally.seconds, tally.labelled_steps, tally.trajectories, tally.trajectory_steps, self.state.updates
 
     def _measure(self, state: str) -> Status:
-        tally, outcomes = self.tally, self._outcomes
+        tally, results = self.tally, self._results
         self._history.append(self._counts())
         while tally.seconds - self._history[1][0] >= _RECENT_SECONDS:
             self._history.popleft()
@@ -163,8 +162,8 @@ class Run:
             "recent_trajectory_steps": _ratio(trajectory_steps, trajectories),
             "recent_steps_per_second": _ratio(steps, seconds),
             "recent_updates_per_second": _ratio(updates, seconds),
-            "success_rate": fmean(outcome.success for outcome in outcomes) if outcomes else None,
-            "contact_rate": fmean(outcome.contacts > 0 for outcome in outcomes) if outcomes else None,
+            "success_rate": fmean(success for success, _ in results) if results else None,
+            "contact_rate": fmean(touched for _, touched in results) if results else None,
             "updates": self.state.updates,
             "samples_per_step": _ratio(tally.samples, tally.labelled_steps),
             "policy_version": self.policy.description.version,

@@ -52,7 +52,9 @@ class TrainSettings:
     actors: int | None = None
     """Rollout actors. By default one for each spare CPU: on one machine, at most four for each learner."""
     learners: int = 1
-    """Ranks of the learner, each on a GPU if there are any."""
+    """Ranks of the learner, each on a device of its own."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """The learner's. `auto` takes GPUs if there are any at the start; `cuda` waits for a cluster's to join."""
     address: str | None = None
     """The Ray cluster to join, such as `auto`. By default a private Ray is started on this machine."""
     in_process: bool = False
@@ -82,6 +84,16 @@ class TrainSettings:
             not self.in_process or (self.learners == 1 and self.actors in (None, 1) and self.address is None),
             "--in-process has one actor and one learner, and joins no cluster",
         )
+
+    def on_gpus(self, gpus: float) -> bool:
+        """Whether the learner runs on GPUs, given how many there are."""
+        wanted = self.device == "cuda" or (self.device == "auto" and gpus > 0)
+        require(
+            not wanted or self.learners <= gpus,
+            f"the learner needs a GPU for each of its {self.learners} ranks, and there are {gpus:g}: "
+            "lower --learners, or give --device cpu",
+        )
+        return wanted
 
     def progress(self, seconds: float, steps: int) -> float:
         """The share of the budget that is spent: 1 or more when the run is over."""

@@ -84,7 +84,7 @@ def _join(run: Run) -> Division:
     while True:
         resources = ray.cluster_resources()
         try:
-            division = divide(resources.get("CPU", 0), resources.get("GPU", 0), settings.actors, settings.learners)
+            division = divide(settings, resources.get("CPU", 0), resources.get("GPU", 0), settings.actors)
         except NavolError:
             if time.monotonic() > deadline or run.stop_signal:
                 raise

@@ -11,11 +11,13 @@ import pyarrow as pa
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, PlacementGroupSchedulingStrategy
 
-from navol.actors.collector import ChunkReport
+from navol.actors.report import ChunkReport
 from navol.learner.learner import Round
 from navol.services.cluster.crew import Crew
 from navol.services.cluster.division import Division
-from navol.services.cluster.remote import LearnerActor, ReplayActor, RolloutActor, ValidationActor
+from navol.services.cluster.learner_actor import LearnerActor
+from navol.services.cluster.replay_actor import ReplayActor
+from navol.services.cluster.rollout_actors import RolloutActor, ValidationActor
 from navol.services.run import Run
 
 _CHUNKS_IN_FLIGHT = 3
@@ -71,7 +73,7 @@ class Learners(Crew):
         self.done = False
         """Whether the run's last weights have been published."""
         self._replay, self._size = replay, division.learners
-        self._bundle = {"CPU": division.share} | ({"GPU": 1} if division.gpus else {})
+        self._bundle = {"CPU": division.share} | ({"GPU": 1} if division.on_gpus else {})
         self._placement = ray.util.placement_group([self._bundle] * self._size, strategy="PACK")
         self._scratch = tempfile.TemporaryDirectory(prefix="navol-")
 

@@ -21,6 +21,8 @@ class Division:
     learners: int
     share: float
     """CPUs for each actor and each rank."""
+    on_gpus: bool
+    """Whether each rank has a GPU."""
     elastic: bool
     """Whether CPUs that join later get actors too."""
 
@@ -30,29 +32,27 @@ class Division:
         return room if self.elastic else min(room, self.actors)
 
     def __str__(self) -> str:
-        rank = f"{self.share:g} CPU" + " and 1 GPU" * (self.gpus > 0)
+        rank = f"{self.share:g} CPU" + " and 1 GPU" * self.on_gpus
         return (
             f"Roles on {self.cpus:g} CPUs and {self.gpus:g} GPUs: rollout actors {self.actors} x {self.share:g} CPU, "
             f"learner ranks {self.learners} x {rank}; replay and validation reserve none"
         )
 
 
-def divide(cpus: float, gpus: float, actors: int | None, learners: int) -> Division:
+def divide(settings: TrainSettings, cpus: float, gpus: float, actors: int | None) -> Division:
     """Without a number of `actors`, they take every CPU that the learner leaves."""
+    learners, on_gpus = settings.learners, settings.on_gpus(gpus)
     count = actors or max(int(cpus) - learners, 1)
     require(
-        not gpus or learners <= gpus,
-        f"{learners} learner ranks need a GPU each, and there are {gpus:g}: lower --learners",
-    )
-    require(
         (count + learners) * _LEAST_SHARE <= cpus,
-        f"{count} actors and {learners} learner ranks can never be scheduled on {cpus:g} CPUs, as each needs at least "
-        "half of one: lower --actors or --learners",
+        f"{count} rollout actors and {learners} learner ranks can never be scheduled on {cpus:g} CPUs, as each needs "
+        "at least half of one: lower --actors or --learners",
     )
-    return Division(cpus, gpus, count, learners, 1.0 if count + learners <= cpus else _LEAST_SHARE, actors is None)
+    share = 1.0 if count + learners <= cpus else _LEAST_SHARE
+    return Division(cpus, gpus, count, learners, share, on_gpus, elastic=actors is None)
 
 
 def divide_this_machine(settings: TrainSettings) -> Division:
     cpus, learners = len(os.sched_getaffinity(0)), settings.learners
     actors = settings.actors or max(min(cpus - learners, _ACTORS_PER_LEARNER * learners), 1)
-    return divide(cpus, torch.cuda.device_count(), actors, learners)
+    return divide(settings, cpus, torch.cuda.device_count(), actors)

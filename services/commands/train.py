@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import tyro
 
@@ -23,7 +23,7 @@ from navol.services.rpc.store import PolicyStore
 from navol.services.run import Run
 from navol.services.run_folder import saved_settings
 from navol.services.train_settings import Flat, TrainSettings
-from navol.settings import parse, read_yaml
+from navol.settings import overlay, parse, read_yaml
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -68,7 +68,7 @@ def _read_options(arguments: list[str]) -> tuple[Path, TrainSettings]:
     first = parse_arguments(Options, "train", arguments)
     layers = saved_settings(first.out)
     if first.config:
-        layers = _overlay(layers, read_yaml(first.config))
+        layers = overlay(layers, read_yaml(first.config))
     underneath = parse(TrainSettings, layers, first.config or first.out / "settings.yaml")
     settings = parse_arguments(Options, "train", arguments, Options(tyro.MISSING, None, underneath)).settings
     # A budget on the command line is the whole budget.
@@ -78,11 +78,6 @@ def _read_options(arguments: list[str]) -> tuple[Path, TrainSettings]:
     robot = str(Path(settings.robot).resolve()) if settings.robot and Path(settings.robot).is_file() else settings.robot
     scenes, init = tuple(path.absolute() for path in settings.scenes), settings.init and settings.init.resolve()
     return first.out, replace(settings, robot=robot, scenes=scenes, init=init)
-
-
-def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    both = {name for name, value in over.items() if isinstance(value, dict) and isinstance(under.get(name), dict)}
-    return under | over | {name: _overlay(under[name], over[name]) for name in both}
 
 
 def _train(run: Run) -> None:

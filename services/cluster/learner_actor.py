@@ -1,8 +1,4 @@
-"""The roles as Ray actors. Each adds only what the wire needs to a class that knows nothing of Ray.
-
-Results are returned and never `put`, so that the supervisor owns them and they outlive the actor that made them.
-Actors build their role in `start` and not in `__init__`, so that a failure arrives as the error that it is.
-"""
+"""The actor that is one rank of the learner."""
 
 import os
 import time
@@ -14,35 +10,11 @@ import pyarrow as pa
 import ray
 import torch.distributed as distributed
 
-from navol.actors.collector import ChunkReport, Collector
-from navol.evaluation.validation import validate
 from navol.learner.group import Group
 from navol.learner.learner import Learner, LearnerSettings, LearnerState, Round
-from navol.policy.checkpoint import Checkpoint
-from navol.replay.buffer import ReplayBuffer, ReplaySettings
 
 _TURN_SECONDS = 1.0
 """The learner answers at least this often, which is how the supervisor knows that it lives."""
-
-
-class RolloutActor:
-    def start(self, *arguments: Any) -> None:
-        self._collector = Collector(*arguments)
-        self._collector.warm_up()
-
-    def collect(self, policy: Checkpoint | None) -> tuple[pa.RecordBatch, ChunkReport]:
-        return self._collector.collect(policy)
-
-
-class ReplayActor:
-    def start(self, settings: ReplaySettings, seed: int, folder: Path) -> None:
-        self._buffer = ReplayBuffer(settings, seed, folder)
-
-    def add(self, number: int, chunk: tuple[pa.RecordBatch, ChunkReport]) -> int:
-        return self._buffer.add(number, chunk[0])
-
-    def sample(self, count: int) -> pa.RecordBatch | None:
-        return self._buffer.sample(count)
 
 
 class LearnerActor:
@@ -64,7 +36,8 @@ class LearnerActor:
             os.environ.setdefault("GLOO_SOCKET_IFNAME", _interface_of(ray.util.get_node_ip_address()))
         self._learner = Learner(settings, state, seed, Group(rank, size, store, gpu=bool(ray.get_gpu_ids())))
         self._rank, self._block = rank, settings.block
-        self._replay = self._asked = None
+        self._replay: Any = None
+        self._asked: ray.ObjectRef | None = None
 
     def train(self, replay: Any, progress: float, last: bool) -> Round | None:
         if replay != self._replay:
@@ -91,14 +64,6 @@ class LearnerActor:
             time.sleep(0.03)
         time.sleep(max(deadline - time.monotonic(), 0))
         return None
-
-
-class ValidationActor:
-    def start(self) -> None:
-        """There is nothing to build, but the answer shows that the process is up."""
-
-    def validate(self, policy: Checkpoint, count: int, simulator: str) -> dict[str, float]:
-        return validate(policy, count, simulator)
 
 
 def _interface_of(address: str) -> str:

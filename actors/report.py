@@ -1,0 +1,17 @@
+"""What a rollout actor says of each chunk. The module is light, so that replay can take chunks without importing torch."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class ChunkReport:
+    policy_version: int
+    steps: int = 0
+    trajectories: int = 0
+    """Episodes that ended in the chunk."""
+    trajectory_steps: int = 0
+    """Their whole length."""
+    results: list[tuple[bool, bool]] = field(default_factory=list)
+    """For each of them that the policy drove: whether it succeeded, and whether it touched something."""
+    seconds: dict[str, float] = field(default_factory=dict)
+    """Where the time went."""

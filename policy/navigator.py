@@ -1,0 +1,122 @@
+"""A trained policy on one robot: frames in, a velocity command out."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from navol.arrays import Floats
+from navol.errors import require
+from navol.frames import relative_poses, wrap
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.driver import PolicyDriver
+from navol.robot.tracker import Tracker
+from navol.types import ARRIVAL_RADIUS, Observation
+
+
+@dataclass(frozen=True)
+class Decision:
+    command: tuple[float, float]
+    """m/s and rad/s."""
+    waypoints: Floats
+    """(H, 2) in the robot's frame."""
+    candidates: Floats
+    """(K, H, 2) the paths that it was chosen from."""
+    scores: Floats
+    """(K,) the highest was chosen."""
+    stopped: str | None = None
+    """Why the command is a stop, if it is one. There are then no waypoints."""
+
+
+class Navigator:
+    """Call `step` once in each of the robot's periods. The camera must be the one in the checkpoint's robot."""
+
+    def __init__(self, checkpoint: Checkpoint, seed: int = 0) -> None:
+        model = checkpoint.model()
+        self.robot = model.robot
+        self._driver, self._tracker = PolicyDriver(model, 1, seed), Tracker(self.robot, model.horizon, 1)
+        self.reset()
+
+    @classmethod
+    def load(cls, policy: str | Path, seed: int = 0) -> "Navigator":
+        """From a checkpoint file or a run folder."""
+        return cls(Checkpoint.load(Path(policy)), seed)
+
+    def reset(self) -> None:
+        """Forget everything seen so far."""
+        self._first = True
+        self._command = np.zeros((1, 2))
+        self._last: tuple[Floats, float | None] | None = None
+
+    def step(
+        self,
+        depth: ArrayLike,
+        goal: ArrayLike,
+        pose: ArrayLike,
+        rgb: ArrayLike | None = None,
+        velocity: ArrayLike | None = None,
+        time: float | None = None,
+    ) -> Decision:
+        """Decide from a depth frame (H, W) of any size, in float metres or 16-bit millimetres.
+
+        `goal` is (x, y) in the robot's frame and `pose` is (x, y, yaw) from odometry. Without a `velocity` (m/s, rad/s),
+        it is worked out from the last pose, which is taken to be one period old unless `time` gives the seconds.
+        """
+        frame = self._in_metres(np.asarray(depth))
+        goals, poses = _row(goal, 2, "goal"), _row(pose, 3, "pose")
+        velocities = None if velocity is None else _row(velocity, 2, "velocity")
+        if not all(np.isfinite(values).all() for values in (goals, poses, velocities) if values is not None):
+            return self._stop("the goal, the pose or the velocity is not finite")
+        if velocities is None:
+            velocities = self._velocity_to(poses, time)
+        self._last = poses, time
+        if math.hypot(*goals[0]) <= ARRIVAL_RADIUS:
+            return self._stop("arrived")
+        if not frame.any():
+            return self._stop("the depth frame is blank")
+
+        camera = self.robot.camera
+        observation = Observation(
+            depth=frame[None],
+            rgb=None if rgb is None else np.asarray(rgb)[None],
+            intrinsics=camera.intrinsics(frame.shape[1], frame.shape[0])[None],
+            mount=np.array([camera.mount]),
+            goal=goals,
+            pose=poses,
+            velocity=velocities,
+            command=self._command,
+            first=np.array([self._first]),
+        )
+        plan = self._driver.plan(observation)
+        self._command, self._first = self._tracker.track(plan.waypoints, velocities, observation.first), False
+        speed, turn_rate = self._command[0].tolist()
+        return Decision((speed, turn_rate), plan.waypoints[0], plan.candidates[0], plan.scores[0])
+
+    def _in_metres(self, depth: np.ndarray) -> Floats:
+        require(depth.ndim == 2 and depth.size, f"depth must have the shape (height, width), not {depth.shape}")
+        require(
+            depth.dtype == np.uint16 or depth.dtype.kind == "f", f"depth must be float or uint16, not {depth.dtype}"
+        )
+        metres = depth.astype(np.float32, order="C") * np.float32(0.001 if depth.dtype == np.uint16 else 1)
+        return np.where((metres >= self.robot.camera.near) & (metres <= self.robot.camera.far), metres, np.float32(0))
+
+    def _velocity_to(self, poses: Floats, time: float | None) -> Floats:
+        if self._last is None:
+            return np.zeros((1, 2))
+        before, then = self._last
+        seconds = time - then if time is not None and then is not None and time > then else self.robot.period
+        ahead, _, turn = relative_poses(before, poses)[0]
+        top_speed, top_turn_rate = self.robot.max_speed, self.robot.max_turn_rate
+        return np.clip([[ahead / seconds, wrap(turn) / seconds]], [0, -top_turn_rate], [top_speed, top_turn_rate])
+
+    def _stop(self, reason: str) -> Decision:
+        self._command = np.zeros((1, 2))
+        return Decision((0.0, 0.0), np.empty((0, 2)), np.empty((0, 0, 2)), np.empty(0), reason)
+
+
+def _row(values: ArrayLike, length: int, name: str) -> Floats:
+    row = np.array(values, np.float64)
+    require(row.shape == (length,), f"{name} must be {length} numbers, not an array of shape {row.shape}")
+    return row[None]

@@ -1,0 +1,26 @@
+import pytest
+import torch
+from hypothesis import settings
+from support import DATA, navol
+
+settings.register_profile("navol", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("navol")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not DATA.is_dir():
+        pytest.skip(f"the third-party scenes are not in {DATA}; NAVOL_TEST_DATA names another folder")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """The folder of a short seeded run, which still has its untrained version 0."""
+    out = tmp_path_factory.mktemp("trained")
+    result = navol(
+        "train", "--out", out, "--in-process", "--steps", 20_000, "--keep-versions", 99, "--validation.episodes", 8
+    )
+    assert result.returncode == 0, result.stderr
+    return out

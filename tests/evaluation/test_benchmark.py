@@ -1,0 +1,65 @@
+import hashlib
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from navol.actors.rollout import Outcome
+from navol.evaluation.evaluate import drive
+from navol.evaluation.scores import summarise
+from navol.evaluation.suites import file_suite, generated_suite
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.versions import version_path
+from navol.robot.settings import Robot
+from navol.scenes.files import Reading
+from navol.types import Footprint
+
+
+@pytest.fixture(scope="module")
+def generated():
+    return list(generated_suite(Footprint()))
+
+
+def score(policy, episodes):
+    return summarise(drive(policy, episodes, Robot()), 0.8)
+
+
+def test_the_generated_suite_is_pinned(generated):
+    digest = hashlib.sha256()
+    for episodes in generated:
+        # To the centimetre, and off the values that generated sizes fall on, so that rounding differs nowhere.
+        digest.update(np.floor(episodes[0].floor.scene.triangles.astype(float) * 100 + 0.3137).astype("<i4").tobytes())
+        digest.update(np.array([[*e.start, *e.goal, e.geodesic] for e in episodes], "<f8").tobytes())
+    assert [len(episodes) for episodes in generated] == [25] * 16
+    assert digest.hexdigest() == "HASH"
+
+
+def test_the_expert_solves_the_generated_suite_and_going_straight_does_not(generated):
+    episodes = [episode for scene in generated for episode in scene]
+    assert score("expert", episodes)["clean_success"] >= 0.99
+    assert score("straight", episodes)["success"] <= 0.15
+
+
+def test_the_real_suite_has_the_reference_lengths_and_the_expert_solves_it(data):
+    folders = sorted((data / "scenes").iterdir())
+    scenes = list(file_suite(folders, None, Reading(), Footprint(), None, 0))
+    for folder, episodes in zip(folders, scenes, strict=True):
+        reference = np.genfromtxt(folder / "episodes.csv", delimiter=",", names=True)["reference_geodesic"]
+        assert np.mean([episode.geodesic for episode in episodes]) == pytest.approx(reference.mean(), rel=0.05)
+    assert score("expert", [episode for scene in scenes for episode in scene])["clean_success"] >= 0.99
+
+
+def test_a_short_run_beats_its_untrained_self_by_far(trained, generated):
+    episodes = [episode for scene in generated for episode in scene[:2]]
+    before, after = (score(Checkpoint.load(path).model(), episodes) for path in (version_path(trained, 0), trained))
+    assert after["success"] >= before["success"] + 0.6
+
+
+def test_scores_follow_their_definitions():
+    clean = Outcome(0, "a", True, 0, 100, seconds=20, travelled=10, geodesic=8)
+    bumped = Outcome(1, "a", True, 2, 25, seconds=5, travelled=3.6, geodesic=4)
+    lost = Outcome(2, "a", False, 0, 600, seconds=120, travelled=1, geodesic=6)
+    scores = summarise([clean, bumped, lost], top_speed=0.8)
+    expected = {"success": 2 / 3, "clean_success": 1 / 3, "spl": 1.8 / 3, "sct": 1.5 / 3, "mean_geodesic": 6}
+    assert {name: scores[name] for name in expected} == pytest.approx(expected)
+    assert scores["intervals"]["success"] == pytest.approx(tuple(stats.binomtest(2, 3).proportion_ci(method="wilson")))

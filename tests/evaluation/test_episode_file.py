@@ -1,0 +1,49 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import box, room, save_mesh
+
+from navol.errors import NavolError
+from navol.evaluation.episode_file import read_tasks
+from navol.evaluation.suites import file_suite
+from navol.scenes.files import Reading
+from navol.types import Footprint
+
+HEADER = "start_x,start_y,start_yaw,goal_x,goal_y\n"
+
+
+@given(
+    rows=st.lists(st.tuples(*[st.floats(-6, 6)] * 5), min_size=1, max_size=4),
+    dialect=st.sampled_from([(",", "."), (";", ","), ("\t", "."), (", ", ".")]),
+    newline=st.sampled_from(["\n", "\r\n", "\r"]),
+    start=st.sampled_from(["", "\ufeff", "My episodes\n\n"]),
+    order=st.permutations(range(6)),
+)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path_factory, rows, dialect, newline, start, order):
+    delimiter, point = dialect
+    cells = [["Start X", "start_y", "START_YAW", "goal_x", "goal_y", "note"]]
+    cells += [[*(repr(value).replace(".", point) for value in row), '"a, b"'] for row in rows] + [[""] * 6]
+    file = tmp_path_factory.mktemp("table") / "episodes.csv"
+    file.write_text(start + "".join(delimiter.join(row[k] for k in order) + "\n" for row in cells), newline=newline)
+    assert [(*task.start, *task.goal) for task in read_tasks(file)] == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x,y\n1,2\n", "no header"),
+        ("start_x,start_y\n1,2\n", "no column start_yaw"),
+        (HEADER, "no episodes"),
+        (HEADER + "-3,0,0,-1,3\n-3,0,0,nan,0\n", "line 3: goal_x is 'nan'"),
+        (HEADER + "-3,5,0,0,-1,3\n", "line 2 has more cells"),
+        (HEADER + "-3,0,90,-1,3\n", "line 2: start_yaw.*radians"),
+        (HEADER + "0,0,0,-3,0\n", "line 2: the robot does not fit at the start"),
+        (HEADER + "-3,0,0,50,0\n", "line 2: the robot does not fit at the goal"),
+        (HEADER + "-3,0,0,3,0\n", "line 2: the robot cannot reach the goal"),
+    ],
+)
+def test_a_bad_table_is_refused_by_line(tmp_path, text, message):
+    save_mesh(room(box(0, 0, 0.2, 10)), tmp_path / "room.glb")
+    (tmp_path / "episodes.csv").write_text(text)
+    with pytest.raises(NavolError, match=message):
+        list(file_suite([tmp_path], None, Reading(), Footprint(), None, 0))

@@ -1,0 +1,38 @@
+import json
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from navol.errors import NavolError
+from navol.policy.checkpoint import Checkpoint, Description
+from navol.robot.settings import Robot
+
+POLICY = Checkpoint.untrained(Description("compact", {"width": 16}, Robot(max_speed=0.5), {"height": [0.3, 0.7]}, 7), 0)
+
+
+def test_a_checkpoint_describes_itself(tmp_path):
+    (tmp_path / "policy").write_bytes(POLICY.to_bytes())
+    loaded = Checkpoint.load(tmp_path / "policy")
+    assert loaded.description == POLICY.description
+    assert all((array == POLICY.weights[name]).all() for name, array in loaded.model().weights().items())
+    with safetensors.safe_open(tmp_path / "policy", "numpy") as file:
+        header = json.loads(file.metadata()["navol"])
+    assert (header["format"], header["model"], header["robot"]["max_speed"]) == (1, "compact", 0.5)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (POLICY.to_bytes()[:-10], "damaged"),
+        (safetensors.numpy.save({"a": np.zeros(1)}), "not a navol policy"),
+        (safetensors.numpy.save({}, {"navol": '{"kind": "policy", "format": 2}'}), "upgrade navol"),
+        (Checkpoint(POLICY.description, POLICY.weights | {"levels": np.full(1, np.nan)}).to_bytes(), "not finite"),
+        (Checkpoint(POLICY.description, POLICY.weights | {"levels": np.zeros(1)}).to_bytes(), "(?s)do not fit.*levels"),
+    ],
+    ids=["cut short", "foreign", "newer", "not finite", "misshapen"],
+)
+def test_a_bad_checkpoint_says_what_is_wrong(tmp_path, content, message):
+    (tmp_path / "policy").write_bytes(content)
+    with pytest.raises(NavolError, match=message):
+        Checkpoint.load(tmp_path / "policy").model()
