@@ -1,7 +1,9 @@
 PYTHON ?= python3
 RUN ?= runs/first
 CLUSTER ?= deploy/own-machines.yaml
-ARGS ?= --config configs/cluster.yaml
+# `cluster-submit` uploads this folder, and runs `navol train $(ARGS)` in it.
+FILES ?= configs
+ARGS ?= --config cluster.yaml
 BIN := .venv/bin
 FOLDERS := actors evaluation learner planner policy replay robot scenes services sim
 KERNELS := $(shell grep -rl --include='*.py' '^@kernel' navol $(FOLDERS))
@@ -26,7 +28,7 @@ cluster-dashboard: setup  ## Forward the head's dashboard to localhost:8265, unt
 	$(BIN)/ray dashboard $(CLUSTER)
 
 cluster-submit: setup  ## Through that tunnel. The run folder is in the head's home, so the same command resumes
-	$(BIN)/ray job submit --address http://127.0.0.1:8265 --working-dir . --no-wait -- \
+	$(BIN)/ray job submit --address http://127.0.0.1:8265 --working-dir $(FILES) --no-wait -- \
 		navol train --out '~/$(RUN)' --address auto $(ARGS)
 
 cluster-down: setup
@@ -59,5 +61,5 @@ setup: .venv/installed .venv/kernels
 
 # The package as it is installed, for mypy and editors.
 build/typing/navol: navol Makefile
-	rm -rf $@ && mkdir -p $@
-	ln -s $(addprefix $(CURDIR)/,$(wildcard navol/*.py) navol/py.typed $(FOLDERS)) $@
+	@rm -rf $@ && mkdir -p $@
+	@ln -s $(addprefix $(CURDIR)/,$(wildcard navol/*.py) navol/py.typed $(FOLDERS)) $@

@@ -1,4 +1,4 @@
-"""What a rollout actor says of each chunk. The module is light, so that replay can take chunks without importing torch."""
+"""What a rollout actor says of each chunk. It stands alone so that replay can take chunks without importing torch."""
 
 from dataclasses import dataclass, field
 

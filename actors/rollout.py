@@ -84,7 +84,7 @@ class Rollout:
     def advance(self, waypoints: Floats) -> list[Outcome]:
         """Follow waypoints (N, H, 2) for one period. Returns the episodes that this ended."""
         before = self.simulator.poses[:, :2].copy()
-        self._commands = self._tracker.track(waypoints, self.simulator.velocities, self._steps == 0)
+        self._commands[:] = self._tracker.track(waypoints, self.simulator.velocities, self._steps == 0)
         self._commands[~self.active] = 0.0
         touching = self.simulator.step(self._commands)
         positions = self.simulator.poses[:, :2]

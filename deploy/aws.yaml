@@ -1,5 +1,6 @@
 # `ray up` on AWS: the learner on the head's four GPUs, and rollout actors on spot CPU nodes that may come and go.
 # Push the image of deploy/Dockerfile, fill in the three REPLACE values, then: make cluster-up CLUSTER=deploy/aws.yaml
+# Submit with: make cluster-submit ARGS='--config cluster.yaml --learners 4 --device cuda'
 # The run folder is on the head's disk, which goes with the head: fetch what you want to keep before `cluster-down`.
 cluster_name: navol
 max_workers: 2

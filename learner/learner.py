@@ -134,7 +134,7 @@ class Learner:
         with self._group.precision():
             losses = self._losses_of(batch)
         self._optimiser.zero_grad()
-        sum(losses.values()).backward()
+        torch.stack(list(losses.values())).sum().backward()
         torch.nn.utils.clip_grad_norm_(
             self._optimiser.param_groups[0]["params"], self._settings.gradient_clip, foreach=True
         )

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from navol.arrays import Floats
-from navol.eikonal import cost_at, march
+from navol.arrays import Floats, kernel
+from navol.eikonal import cost_at, downhill, march
 from navol.grid import Grid, window
 from navol.robot.routing import to_slowness
 from navol.scenes.floor import Floor
@@ -19,10 +19,24 @@ _CACHE_BYTES = 128 << 20
 
 
 def distance_field(floor: Floor, goal: Point, reach: float) -> Grid:
-    """Geodesic lengths to `goal`, for the robot's body. They are right up to `reach` metres."""
+    """Distances to `goal` for the robot's body, along routes of up to `reach` metres."""
     clearance = window(floor.clearance, *goal, reach + 0.5)
     passable = np.where(clearance.values >= floor.footprint.radius, np.float32(1), np.float32(math.inf))
     return march(clearance._replace(values=passable), *goal, math.inf, *goal)
+
+
+@kernel
+def route_length(field: Grid, goal: Point, start: Point) -> float:
+    """Walk down a distance field and measure the way. The field's own value runs up to 4% long round corners."""
+    (x, y), stride, walked = start, field.cell / 2, 0.0
+    bound = cost_at(field, x, y)
+    while walked < bound < np.inf:
+        remaining = math.hypot(goal[0] - x, goal[1] - y)
+        if remaining < 2 * field.cell:
+            return min(walked + remaining, bound)
+        dx, dy = downhill(field, x, y)
+        x, y, walked = x + stride * dx, y + stride * dy, walked + stride
+    return bound
 
 
 def geodesics(floor: Floor, goal: Point, starts: Sequence[Point]) -> Floats:
@@ -30,7 +44,7 @@ def geodesics(floor: Floor, goal: Point, starts: Sequence[Point]) -> Floats:
     reach = max(_FIRST_REACH, *(math.dist(start, goal) + 1 for start in starts))
     while True:
         field = distance_field(floor, goal, reach)
-        lengths = np.array([cost_at(field, *start) for start in starts])
+        lengths = np.array([route_length(field, goal, start) for start in starts])
         if lengths.max() <= reach or field.values.shape == floor.clearance.values.shape:
             return lengths
         reach *= 2

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from navol.errors import NavolError
-from navol.planner.cost_field import Point, distance_field
+from navol.planner.cost_field import Point, distance_field, route_length
 from navol.scenes.floor import Floor
 
 LENGTHS = (3.0, 15.0)
@@ -42,12 +42,14 @@ def draw_episodes(floor: Floor, count: int, rng: np.random.Generator) -> list[Ep
         lengths = field.values
         fit = (lengths >= LENGTHS[0]) & (lengths <= LENGTHS[1]) & (lengths**2 >= LEAST_DETOUR**2 * straight_squared)
         starts = np.flatnonzero(fit & floor.roomy[low_i : low_i + rows, low_j : low_j + columns])
-        if len(starts):
-            chosen = [divmod(int(node), columns) for node in rng.choice(starts, min(count, len(starts)), replace=False)]
-            return [
-                Episode(floor, (float(x[i]), float(y[j]), rng.uniform(-math.pi, math.pi)), goal, float(lengths[i, j]))
-                for i, j in chosen
-            ]
+        episodes = []
+        for node in rng.choice(starts, min(count, len(starts)), replace=False).tolist():
+            start = float(x[node // columns]), float(y[node % columns])
+            length = route_length(field, goal, start)
+            if length >= max(LENGTHS[0], LEAST_DETOUR * math.dist(start, goal)):
+                episodes.append(Episode(floor, (*start, rng.uniform(-math.pi, math.pi)), goal, length))
+        if episodes:
+            return episodes
     raise NavolError(
         f"{floor.scene.name} is too small or too open for episodes: found no route of {LENGTHS[0]:.0f} to "
         f"{LENGTHS[1]:.0f} m that bends round something; if its unit is not the metre, give --scale"

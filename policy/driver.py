@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from navol.arrays import Rows
+from navol.arrays import Floats, Rows
 from navol.frames import to_robot, to_world
 from navol.policy.model import Model
 from navol.types import Observation, Plan
@@ -18,7 +18,7 @@ class PolicyDriver:
         """What the network read at the last step."""
         self._memory = model.new_memory(count)
         self._generator = torch.Generator().manual_seed(seed)
-        self._previous = np.zeros((count, model.horizon.count, 2))
+        self._previous: Floats = np.zeros((count, model.horizon.count, 2))
 
     @torch.inference_mode()
     def plan(self, observation: Observation) -> Plan:

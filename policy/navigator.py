@@ -47,7 +47,7 @@ class Navigator:
     def reset(self) -> None:
         """Forget everything seen so far."""
         self._first = True
-        self._command = np.zeros((1, 2))
+        self._command: Floats = np.zeros((1, 2))
         self._last: tuple[Floats, float | None] | None = None
 
     def step(
@@ -61,8 +61,8 @@ class Navigator:
     ) -> Decision:
         """Decide from a depth frame (H, W) of any size, in float metres or 16-bit millimetres.
 
-        `goal` is (x, y) in the robot's frame and `pose` is (x, y, yaw) from odometry. Without a `velocity` (m/s, rad/s),
-        it is worked out from the last pose, which is taken to be one period old unless `time` gives the seconds.
+        `goal` is (x, y) in the robot's frame and `pose` is (x, y, yaw) from odometry. Without a `velocity`
+        (m/s, rad/s) it comes from the last pose, which is taken to be one period old unless `time` gives the seconds.
         """
         frame = self._in_metres(np.asarray(depth))
         goals, poses = _row(goal, 2, "goal"), _row(pose, 3, "pose")

@@ -71,7 +71,7 @@ class ObstacleMemory:
             (footprint.radius, footprint.step, footprint.height),
             min(_EDGE_RANGE, 0.8 * self._robot.camera.far),
         )
-        features = {
+        features: Rows = {
             "scan": _scan(self._points, poses).astype(np.float16),
             "goal": observation.goal.astype(np.float32),
             "velocity": observation.velocity.astype(np.float16),
@@ -141,10 +141,11 @@ def _absorb(
         for column in range(width):
             on_floor, last_ahead = False, -1.0
             for row in range(height - 1, -1, -1):
-                distance = np.float64(depth[n, row, column])
+                distance = 1.0 * depth[n, row, column]
                 z = mounts[n, 0] + distance * up[row]
                 obstacle = distance > 0 and step <= z <= top
-                if (z < -step or (distance == 0 and on_floor)) and mounts[n, 0] < -up[row] * edge_range:
+                void = distance == 0 and on_floor and _unknown_to_horizon(depth[n, :, column], up, row)
+                if (z < -step or void) and mounts[n, 0] < -up[row] * edge_range:
                     distance, obstacle = mounts[n, 0] / -up[row], True  # Where this ray should have met the floor.
                 on_floor = distance > 0 and abs(z) < step
                 ahead, aside = distance * forward[row], distance * left[column]
@@ -155,6 +156,14 @@ def _absorb(
                     )
         if stalled[n] and clearance[round(x / _CELL), round(y / _CELL)] > radius + 0.05:
             _remember(kept, clearance, x + cos * (radius + 0.01), y + sin * (radius + 0.01), x, y, radius)
+
+
+@kernel
+def _unknown_to_horizon(column: Floats, up: Floats, row: int) -> bool:
+    """Whether nothing is seen from a row up to the horizon. If anything is, the row is just a hole in the picture."""
+    while row >= 0 and up[row] < 0 and column[row] == 0:
+        row -= 1
+    return row < 0 or up[row] >= 0
 
 
 @kernel

@@ -63,8 +63,8 @@ class MountRange:
         }
 
     def draw(self, camera: Camera, rng: np.random.Generator) -> tuple[float, float]:
-        ranges = self.around(camera)
-        return rng.uniform(*ranges["height"]), math.radians(rng.uniform(*ranges["pitch"]))
+        height, pitch = (rng.uniform(low, high) for low, high in self.around(camera).values())
+        return height, math.radians(pitch)
 
 
 @kernel

@@ -25,7 +25,7 @@ class Floor:
     """A scene as one footprint meets it.
 
     An obstacle is any surface between the footprint's step and its height, or a place with no floor. `clearance` is the
-    distance to the nearest one: within millimetres for a surface, and within a cell for the edge of the floor.
+    distance to the nearest one: within a centimetre for a surface, and within a cell for the edge of the floor.
     """
 
     def __init__(self, scene: Scene, footprint: Footprint) -> None:

@@ -29,7 +29,7 @@ def open_run(out: Path, settings: TrainSettings) -> Run:
     else:
         scenes = _read_scenes(settings, state.policy.description.robot)
         _check_same_run(folder, settings, state.policy.description, scenes)
-    folder.begin(plain(settings), {str(path): _hash(scene) for path, scene in scenes.items()})
+    folder.begin(settings.seed, {str(path): _hash(scene) for path, scene in scenes.items()})
     folder.save(state, tally)
     return Run(settings, folder, list(scenes.values()), state, tally)
 
@@ -64,7 +64,9 @@ def _check_same_run(folder: RunFolder, settings: TrainSettings, policy: Descript
     """A resumed run may have another budget or other processes, but it must be learning the same thing."""
     assert folder.record is not None
     before, now = saved_settings(folder.path), plain(settings)
-    changed = [name for name in ("init", "seed", "model_settings") if now[name] != before.get(name, now[name])]
+    changed = [name for name in ("seed", "model_settings") if now[name] != before.get(name, now[name])]
+    # By name alone, since a cluster unpacks the files of each job in a new place.
+    changed += ["init"] * (Path(now["init"] or "").name != Path(before.get("init", now["init"]) or "").name)
     changed += ["model"] * (settings.model not in (None, policy.model))
     changed += ["robot"] * (settings.robot is not None and load_robot(settings.robot) != policy.robot)
     changed += ["rollout.mounts"] * (settings.rollout.mounts.around(policy.robot.camera) != policy.camera_ranges)

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from navol.services.exporters import Curves
 from navol.services.metrics import Status
 from navol.services.run_folder import RunFolder, Tally
 from navol.services.train_settings import TrainSettings
+from navol.settings import plain
 
 _RECENT_SECONDS = 60.0
 _RECORD_SECONDS = 5.0
@@ -67,6 +69,7 @@ class Run:
     def record_chunk(self, actor: int, report: ChunkReport, replay_rows: int) -> None:
         tally = self.tally
         if self._began is None:
+            self.folder.write_settings(plain(self.settings))  # Only now, so that none that cannot start is kept.
             self._began = time.monotonic() - tally.seconds - sum(report.seconds.values())
         tally.seconds = time.monotonic() - self._began
         tally.labelled_steps += report.steps
@@ -86,7 +89,11 @@ class Run:
     def publish(self, round: Round) -> None:
         """Make a round's weights the next version, on disk first."""
         version = self.policy.description.version
-        numbers = [*round.losses.values(), *round.state.policy.weights.values(), *round.state.optimiser.values()]
+        numbers: list[Any] = [
+            *round.losses.values(),
+            *round.state.policy.weights.values(),
+            *round.state.optimiser.values(),
+        ]
         require(
             all(np.isfinite(number).all() for number in numbers),
             f"the loss or the weights stopped being finite after version {version}, and were not published: "

@@ -64,22 +64,23 @@ class RunFolder:
     def close(self) -> None:
         self._lock.release()
 
-    def begin(self, settings: dict[str, Any], scene_hashes: dict[str, str]) -> None:
+    def begin(self, seed: int, scene_hashes: dict[str, str]) -> None:
         packages = {name: package_version(name) for name in _PACKAGES}
-        record = {"format": FORMAT, "seed": settings["seed"], "packages": packages, "scenes": scene_hashes}
+        record = {"format": FORMAT, "seed": seed, "packages": packages, "scenes": scene_hashes}
         self._write_json(self.path / "run.json", record)
-        write_atomically(self.path / "settings.yaml", yaml.safe_dump(settings, sort_keys=False).encode())
         make_folder(self.path / "checkpoints")
         for folder in (self.path, self.path / "checkpoints", self.replay):
             remove_partials(folder)
 
+    def write_settings(self, settings: dict[str, Any]) -> None:
+        write_atomically(self.path / "settings.yaml", yaml.safe_dump(settings, sort_keys=False).encode())
+
     def load(self) -> tuple[LearnerState, Tally] | None:
-        """The last state that was published, if any was."""
-        if not self._state.exists():
-            require(
-                not stored_versions(self.path), f"{self._state} is missing: begin a new run with --init {self.path}"
-            )
+        """The last state that was published. A run that never stored a chunk has none, and begins afresh."""
+        if set(stored_versions(self.path)) <= {0} and not any(self.replay.glob("*.arrow")):
+            version_path(self.path, 0).unlink(missing_ok=True)
             return None
+        require(self._state.exists(), f"{self._state} is missing: begin a new run with --init {self.path}")
         header, arrays = read_tensors(self._state, "training state")
         weights, optimiser = (
             {name.removeprefix(group): array for name, array in arrays.items() if name.startswith(group)}

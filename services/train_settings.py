@@ -79,6 +79,7 @@ class TrainSettings:
             value = getattr(self, name)
             require(value is None or 0 < value < math.inf, f"{name} must be above 0, not {value}")
         require(0 <= self.seed < 2**63, f"seed must be 0 or more, and under 2^63, not {self.seed}")
+        require(self.address not in ("", "local"), "address must name a cluster: leave it out to run on this machine")
         require(0 <= self.metrics_port <= 65535, f"metrics_port must be from 0 to 65535, not {self.metrics_port}")
         require(
             not self.in_process or (self.learners == 1 and self.actors in (None, 1) and self.address is None),

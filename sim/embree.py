@@ -19,6 +19,7 @@ PACKET = 8
 # Rows of an RTCRayHit8.
 ORIGIN, DIRECTION, FAR, _MASK, U, V, TRIANGLE, _GEOMETRY = 0, 4, 8, 9, 15, 16, 17, 18
 _ROWS = 24
+_TINY = np.float32(1e-9)
 _TRIANGLES, _INDICES, _VERTICES, _UINT3, _FLOAT3 = 0, 0, 1, 0x5003, 0x9003
 _WATERTIGHT, _COHERENT, _ALL_FEATURES = 1 << 2, 1 << 16, -1
 
@@ -82,5 +83,8 @@ def trace(function: Any, handle: int, packet: Floats, words: Array) -> None:
     """
     for ray in range(PACKET):
         words[TRIANGLE, ray] = words[_GEOMETRY, ray] = -1
+        for axis in range(DIRECTION, DIRECTION + 3):
+            # One component that is negative and all but zero makes Embree miss with the whole packet.
+            packet[axis, ray] = packet[axis, ray] if abs(packet[axis, ray]) > _TINY else _TINY
     address = np.int64(packet.ctypes.data)
     function(address + _ROWS * PACKET * 4, handle, address, address + (_ROWS + 1) * PACKET * 4)

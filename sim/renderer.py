@@ -52,7 +52,7 @@ def render(
     triangles, where = np.full(shape, -1, np.int32), np.zeros((*shape, 2), np.float32)
     _cast(intersect, handles, views, intrinsics, camera.near, camera.far, _SIGHT, depth, triangles, where)
     rgb = np.zeros((*shape, 3), np.uint8)
-    for n in np.flatnonzero(handles):
+    for n in np.flatnonzero(handles).tolist():
         _shade(triangles[n].ravel(), where[n].reshape(-1, 2), views[n, 3], rgb[n].reshape(-1, 3), *stages[n].surfaces)
     return depth if sensors.depth else None, rgb
 

@@ -10,7 +10,7 @@ import site
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
 from navol.errors import NavolError
@@ -33,7 +33,10 @@ def connect(run: Run) -> Iterator[Division]:
 
     with tempfile.TemporaryDirectory(prefix="navol-") as scratch:
         try:
-            yield _join(run) if run.settings.address else _start(run, Path(scratch))
+            # Ray puts this folder first on its workers' import path, where a clone's navol/ would hide the package.
+            with chdir(scratch):
+                division = _join(run) if run.settings.address else _start(run, Path(scratch))
+            yield division
         finally:
             ray.shutdown()
 
@@ -50,7 +53,7 @@ def _start(run: Run, scratch: Path) -> Division:
     os.environ["RAY_AUTH_MODE"], os.environ["RAY_AUTH_TOKEN_PATH"] = "token", str(token)
     # Unless its home holds this file, Ray asks the clouds' metadata addresses where it is, even with statistics off.
     (scratch / "ray_bootstrap_config.yaml").write_text("{}")
-    workers = _WORKER_ENVIRONMENT | {"HOME": str(Path.home()), "GLOO_SOCKET_IFNAME": "lo"}
+    workers = _WORKER_ENVIRONMENT | {"HOME": str(Path.home()), "GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
     scene_bytes = sum(
         array.nbytes for s in run.scenes for array in (s.triangles, s.colours, s.uv, s.texture_of, *s.textures)
     )
@@ -72,7 +75,7 @@ def _start(run: Run, scratch: Path) -> Division:
 
 
 def _join(run: Run) -> Division:
-    """`ray up` returns before the workers have joined, so wait until the roles fit."""
+    """`ray up` returns before the workers have joined, and other jobs may hold CPUs, so wait until the roles fit."""
     import ray
 
     settings = run.settings
@@ -82,14 +85,14 @@ def _join(run: Run) -> Division:
         raise NavolError(f"cannot join Ray at {settings.address}: {error}") from error
     deadline, announced = time.monotonic() + settings.node_wait_seconds, False
     while True:
-        resources = ray.cluster_resources()
+        resources = ray.available_resources()
         try:
             division = divide(settings, resources.get("CPU", 0), resources.get("GPU", 0), settings.actors)
         except NavolError:
             if time.monotonic() > deadline or run.stop_signal:
                 raise
             if not announced:
-                say(f"Waiting up to {settings.node_wait_seconds:.0f} s for more nodes to join")
+                say(f"Waiting up to {settings.node_wait_seconds:.0f} s for nodes to join or CPUs to come free")
             announced = True
             time.sleep(1)
         else:

@@ -11,7 +11,7 @@ from navol.services.display import say
 from navol.services.run import Run
 
 _START_SECONDS = 600.0
-"""Allowed for a first answer, which may have to wait for imports, compilation and scenes."""
+"""Allowed for the start, which waits for imports, compilation and scenes, and for the first call after it."""
 _HEALTHY_SECONDS = 30.0
 _FAILURES_IN_A_ROW = 4
 
@@ -32,7 +32,8 @@ class Crew:
         self.calls: dict[ray.ObjectRef, Callable[[Any], object]] = {}
         self.ready = False
         self._failures = 0
-        self._heard = self._ready_at = self._last_wait = 0.0
+        self._heard = self._answered_at = self._ready_at = 0.0
+        self._usual_wait: float | None = None
 
     def launch(self) -> list[ray.ObjectRef]:
         """Fill `actors`. The crew is ready when the calls that are returned have been answered."""
@@ -50,10 +51,9 @@ class Crew:
         if not self.actors:
             for reference in self.launch():
                 self.call(reference, self._started)
-        allowed = max(self.run.settings.stall_seconds * self.patience, 5 * self._last_wait)
         silence = time.monotonic() - self._heard
-        if self.calls and silence > (allowed if self.ready else max(allowed, _START_SECONDS)):
-            self._fail(f"no answer for {silence:.0f} s")
+        if self.calls and silence > self._allowed_silence() and not ray.wait(list(self.calls), timeout=0)[0]:
+            self._fail(f"no answer for {silence:.0f} s (--stall-seconds)")
         elif self.ready:
             self.work()
 
@@ -69,9 +69,9 @@ class Crew:
             self._fail("its process or its node is gone", str(error))
         else:
             now = time.monotonic()
-            # The longest recent wait. That for the start is a first guess at it, but mostly goes on imports.
-            waited = (now - self._heard) * (1 if self.ready else 0.2)
-            self._heard, self._last_wait = now, max(waited, 0.7 * self._last_wait)
+            if self.ready:
+                self._usual_wait = max(now - self._heard, 0.7 * (self._usual_wait or 0))
+            self._heard = self._answered_at = now
             then(answer)
 
     def dismiss(self) -> None:
@@ -79,11 +79,15 @@ class Crew:
             ray.kill(actor)
         self.actors, self.calls, self.ready = [], {}, False
 
+    def _allowed_silence(self) -> float:
+        stall = self.run.settings.stall_seconds * self.patience
+        return max(stall, 5 * self._usual_wait if self.ready and self._usual_wait else _START_SECONDS)
+
     def _started(self, _: object) -> None:
         self.ready, self._ready_at = not self.calls, time.monotonic()
 
     def _fail(self, cause: str, detail: str = "") -> None:
-        healthy = self.ready and self._heard - self._ready_at > _HEALTHY_SECONDS
+        healthy = self.ready and self._answered_at - self._ready_at > _HEALTHY_SECONDS
         self._failures = 1 if healthy else self._failures + 1
         self.dismiss()
         if self.run.stop_signal is not None:

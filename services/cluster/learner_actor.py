@@ -32,7 +32,7 @@ class LearnerActor:
         if isinstance(rendezvous, Path):
             store = distributed.FileStore(str(rendezvous), size)
         elif rendezvous:
-            store = distributed.TCPStore(*rendezvous, size) if rank else self._store
+            store = distributed.TCPStore(rendezvous[0], rendezvous[1], size) if rank else self._store
             os.environ.setdefault("GLOO_SOCKET_IFNAME", _interface_of(ray.util.get_node_ip_address()))
         self._learner = Learner(settings, state, seed, Group(rank, size, store, gpu=bool(ray.get_gpu_ids())))
         self._rank, self._block = rank, settings.block

@@ -31,8 +31,8 @@ class Supervisor:
         while not run.ending:
             self._resize()
             self._turn([self._replay, learners, *self._rollouts.values(), *self._validation])
-        for crew in self._rollouts.values():
-            crew.dismiss()
+        for rollouts in self._rollouts.values():
+            rollouts.dismiss()
         while not learners.done and (learners.ready or run.stop_signal is None):
             self._turn([self._replay, learners])
         for crew in self._validation:
@@ -41,7 +41,6 @@ class Supervisor:
                 self._turn([crew])
 
     def _turn(self, crews: list[Crew]) -> None:
-        """Take every answer that is in before judging anyone's silence: it may be this process that was held up."""
         owners = {reference: crew for crew in crews for reference in crew.calls}
         if owners and ray.wait(list(owners), timeout=0.25)[0]:
             for reference in ray.wait(list(owners), num_returns=len(owners), timeout=0)[0]:

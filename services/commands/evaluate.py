@@ -113,7 +113,7 @@ def _table(scores: dict[str, Any]) -> Table:
 
 
 def _csv(outcomes: Sequence[Outcome], robot: Robot) -> str:
-    rows = [asdict(outcome) | episode_scores(outcome, robot.max_speed) for outcome in outcomes]
+    rows: list[dict[str, Any]] = [asdict(outcome) | episode_scores(outcome, robot.max_speed) for outcome in outcomes]
     for row in rows:  # A spreadsheet would run a name that begins like a formula.
         row["scene"] = "'" * row["scene"].startswith(("=", "+", "-", "@", "\t", "\r")) + row["scene"]
     text = io.StringIO()

@@ -10,8 +10,6 @@ from typing import Annotated
 import tyro
 
 from navol.errors import require
-from navol.policy.checkpoint_file import read_header
-from navol.policy.versions import stored_versions
 from navol.services.arguments import parse_arguments
 from navol.services.metrics import Status
 from navol.services.rpc.access import Listener
@@ -31,8 +29,8 @@ class Options:
 def main(arguments: list[str]) -> int:
     options = parse_arguments(Options, "serve", arguments)
     path, summary = options.policy, options.policy / "summary.json"
-    require(not path.is_dir() or stored_versions(path), f"{path} is not a run folder with a checkpoint in it")
-    store = PolicyStore(path, None if path.is_dir() else read_header(path, "policy")["version"])
+    store = PolicyStore(path)
+    require(store.resolve("latest") is not None, f"{path} is neither a checkpoint nor a run folder that has one")
 
     def status() -> Status:
         recorded = json.loads(summary.read_bytes()) if summary.is_file() else {}

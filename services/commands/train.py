@@ -42,7 +42,6 @@ class Options:
 def main(arguments: list[str]) -> int:
     out, settings = _read_options(arguments)
     settings.grpc.check()
-    check_port(settings.grpc)
     if not (settings.in_process or settings.address):
         divide_this_machine(settings)
     run = open_run(out, settings)
@@ -66,24 +65,29 @@ def main(arguments: list[str]) -> int:
 def _read_options(arguments: list[str]) -> tuple[Path, TrainSettings]:
     """Options overrule the config file, which overrules the settings of the run that is being resumed."""
     first = parse_arguments(Options, "train", arguments)
-    layers = saved_settings(first.out)
+    out = first.out.expanduser()
+    layers = saved_settings(out)
     if first.config:
         layers = overlay(layers, read_yaml(first.config))
-    underneath = parse(TrainSettings, layers, first.config or first.out / "settings.yaml")
+    underneath = parse(TrainSettings, layers, first.config or out / "settings.yaml")
     settings = parse_arguments(Options, "train", arguments, Options(tyro.MISSING, None, underneath)).settings
     # A budget on the command line is the whole budget.
     if first.settings.minutes or first.settings.steps:
         settings = replace(settings, minutes=first.settings.minutes, steps=first.settings.steps)
     # Saved paths must hold wherever the run is resumed from.
     robot = str(Path(settings.robot).resolve()) if settings.robot and Path(settings.robot).is_file() else settings.robot
-    scenes, init = tuple(path.absolute() for path in settings.scenes), settings.init and settings.init.resolve()
-    return first.out, replace(settings, robot=robot, scenes=scenes, init=init)
+    scenes, init = (
+        tuple(path.expanduser().absolute() for path in settings.scenes),
+        settings.init and settings.init.expanduser().resolve(),
+    )
+    return out, replace(settings, robot=robot, scenes=scenes, init=init)
 
 
 def _train(run: Run) -> None:
     settings = run.settings
     if run.tally.labelled_steps:
         say(f"Resuming from version {run.policy.description.version}, at {run.progress:.0%} of the budget")
+    check_port(settings.grpc)
     with ExitStack() as stack:
         say(f"Metrics: {stack.enter_context(prometheus_server(settings.metrics_port, lambda: run.status))}")
         stack.enter_context(_stopping_gently(run))

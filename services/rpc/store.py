@@ -5,9 +5,11 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
+from navol.policy.checkpoint_file import read_header
 from navol.policy.versions import best_version, stored_versions
 
 _DIGESTS_KEPT = 4096
@@ -21,10 +23,10 @@ class Version(NamedTuple):
 
 
 class PolicyStore:
-    """The versions in a run folder, which may be training. Or one file, which has the given `number`."""
+    """The versions in a run folder, which may be training. Or one file, which may be replaced."""
 
-    def __init__(self, path: Path, number: int | None = None) -> None:
-        self._path, self._number = path, number
+    def __init__(self, path: Path) -> None:
+        self._path, self._single = path, not path.is_dir()
         self._digests: dict[tuple[int, ...], str] = {}
         self._hashing = threading.Lock()
 
@@ -35,7 +37,7 @@ class PolicyStore:
         return number if number in files else None
 
     @contextmanager
-    def open(self, name: str) -> Iterator[tuple[Version, BinaryIO]]:
+    def open(self, name: str) -> Iterator[tuple[Version, BufferedReader]]:
         """The file stays readable if its version is pruned meanwhile. Raises LookupError if there is none."""
         while (number := self.resolve(name)) is not None:
             try:
@@ -59,15 +61,17 @@ class PolicyStore:
         return found
 
     def _files(self) -> dict[int, Path]:
-        return stored_versions(self._path) if self._number is None else {self._number: self._path}
+        if self._single:
+            return {read_header(self._path, "policy")["version"]: self._path} if self._path.exists() else {}
+        return stored_versions(self._path)
 
     def _best(self) -> int | None:
-        if self._number is not None:
-            return self._number
+        if self._single:
+            return max(self._files(), default=None)
         best = best_version(self._path)
         return best["version"] if best else None
 
-    def _digest(self, file: BinaryIO) -> str:
+    def _digest(self, file: BufferedReader) -> str:
         """Worked out once for each file, however many callers come at the same time."""
         stat = os.fstat(file.fileno())
         identity = (stat.st_ino, stat.st_size, stat.st_mtime_ns)
@@ -75,6 +79,6 @@ class PolicyStore:
             if identity not in self._digests:
                 if len(self._digests) >= _DIGESTS_KEPT:
                     self._digests.clear()
-                self._digests[identity] = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+                self._digests[identity] = hashlib.file_digest(file, "sha256").hexdigest()
                 file.seek(0)
             return self._digests[identity]

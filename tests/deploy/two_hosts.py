@@ -32,7 +32,8 @@ def private_disk(name):
     return f"""
         for folder in /tmp /run /dev/shm; do mount -t tmpfs none $folder; done
         mkdir -p /run/sshd {HOME}/.ssh
-        sed '/^root:/s|:[^:]*:[^:]*$|:{HOME}:/bin/bash|' /etc/passwd > /run/passwd && mount --bind /run/passwd /etc/passwd
+        sed '/^root:/s|:[^:]*:[^:]*$|:{HOME}:/bin/bash|' /etc/passwd > /run/passwd
+        mount --bind /run/passwd /etc/passwd
         printf '127.0.0.1 localhost {name}\\n' > /run/hosts && mount --bind /run/hosts /etc/hosts
     """
 
@@ -56,9 +57,10 @@ class Host:
         """
         namespaces = ["--net", "--uts", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
         self.process = subprocess.Popen(["unshare", *namespaces, "bash", "-ec", script])
-        eventually(lambda: os.readlink(f"/proc/{self.process.pid}/ns/net") != os.readlink("/proc/self/ns/net"))
+        eventually(lambda: not Path(f"/proc/{self.process.pid}/ns/net").samefile("/proc/self/ns/net"))
         shell(
-            f"ip link add to-{name} type veth peer name {name} netns {self.process.pid}; ip link set to-{name} master bridge up"
+            f"ip link add to-{name} type veth peer name {name} netns {self.process.pid};"
+            f"ip link set to-{name} master bridge up"
         )
 
     def switch_off(self):
@@ -66,7 +68,7 @@ class Host:
         self.process.wait()
 
 
-SSH = f"ssh -i {HOME}/.ssh/navol -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=ERROR root@{HEAD}"
+SSH = f"ssh -i {HOME}/.ssh/navol -o StrictHostKeyChecking=no -o LogLevel=ERROR root@{HEAD}"
 
 
 def on_head(command):
@@ -82,7 +84,7 @@ def until(condition):
 
 
 def submit(*arguments):
-    options = " ".join(["--config configs/cluster.yaml --scenes /tmp/lab.glb", *TINY, *arguments])
+    options = " ".join(["--config cluster.yaml --scenes /tmp/lab.glb", *TINY, *arguments])
     return re.search(r"raysubmit_\w+", shell(f"make -o setup cluster-submit ARGS='{options}'"))[0]
 
 
@@ -95,9 +97,7 @@ def stop(job):
 def cluster(monkeypatch):
     assert os.getpid() == 1 and not shell("ip route"), "run this with `make test-cluster`, which isolates it"
     shell(private_disk("launcher") + f"ssh-keygen -q -t ed25519 -N '' -f {HOME}/.ssh/navol")
-    shell(
-        "ip link set lo up; ip link add bridge type bridge; ip address add 10.99.0.1/24 dev bridge; ip link set bridge up"
-    )
+    shell("ip link set lo up; ip link add bridge up type bridge; ip address add 10.99.0.1/24 dev bridge")
     monkeypatch.setenv("HOME", HOME)
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     config = yaml.safe_load((ROOT / "deploy/own-machines.yaml").read_text())

@@ -31,7 +31,7 @@ def test_the_generated_suite_is_pinned(generated):
         digest.update(np.floor(episodes[0].floor.scene.triangles.astype(float) * 100 + 0.3137).astype("<i4").tobytes())
         digest.update(np.array([[*e.start, *e.goal, e.geodesic] for e in episodes], "<f8").tobytes())
     assert [len(episodes) for episodes in generated] == [25] * 16
-    assert digest.hexdigest() == "HASH"
+    assert digest.hexdigest() == "36e32232e782e7dda1508b034d2311d2c6c037b7964135f27d5587bd237de61e"
 
 
 def test_the_expert_solves_the_generated_suite_and_going_straight_does_not(generated):

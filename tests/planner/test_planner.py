@@ -35,7 +35,7 @@ def walk(planner, start, goal):
 def test_a_geodesic_round_a_wall_has_its_length_by_geometry():
     floor = floor_of(box(0, -1.5, 0.01, 7))
     tangent, arc = math.sqrt(8 - 0.04), 0.2 * (math.pi / 4 + math.asin(0.2 / math.sqrt(8)))
-    assert geodesics(floor, (2.0, 0.0), [(-2.0, 0.0)])[0] == pytest.approx(2 * (tangent + arc), rel=0.03)
+    assert geodesics(floor, (2.0, 0.0), [(-2.0, 0.0)])[0] == pytest.approx(2 * (tangent + arc), rel=0.015)
 
 
 @settings(max_examples=12)

@@ -60,6 +60,13 @@ def test_the_edge_of_the_floor_is_seen_and_rugs_and_high_shelves_are_not():
     assert 1.5 <= memory.update(rollout.observe())["scan"][0, AHEAD] < 1.7
 
 
+def test_holes_in_the_picture_are_not_edges():
+    rollout, memory = start(floor_of(box(5, 0, 0.2, 20), size=30))
+    observation = rollout.observe()
+    holes = np.random.default_rng(0).random(observation.depth.shape) < 0.1
+    assert memory.update(replace(observation, depth=observation.depth * ~holes))["scan"].min() > 4.8
+
+
 def test_the_route_goes_round_what_was_seen_and_through_what_was_not():
     rollout, memory = start(floor_of(box(1.5, -0.5, 0.2, 2), box(-1.5, 0, 0.2, 9), size=30))
     observation = rollout.observe()

@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import shutil
+import socket
 import subprocess
 import sys
 
@@ -52,12 +53,13 @@ def summary(run):
         ("train --out run --model huge", "no model 'huge'"),
         ("train --out run --init junk.glb", "not a navol policy"),
         ("train --out run --actors 9999", "can never be scheduled"),
+        ("train --out run --address local", "address must name a cluster"),
         ("train --out run --host 0.0.0.0", "needs --token-file"),
         ("train --out junk.glb/run", "cannot make the folder"),
         ("train --out mine", "would overwrite its summary.json"),
         ("evaluate expret", "not a checkpoint, a run folder or a baseline"),
         ("evaluate expert --count 0", "count must be"),
-        ("serve mine", "not a run folder"),
+        ("serve mine", "nor a run folder"),
         ("status localhost", "HOST:PORT"),
     ],
 )
@@ -117,6 +119,12 @@ def test_fine_tuning_starts_from_the_given_weights_in_the_given_scene(call, trai
     assert {name.rstrip(b"\0") for name in shard["scene"].to_pylist()} == {b"lab"}
     save_mesh(room(box(1, 0, 0.2, 5)), tmp_path / "lab.glb")
     assert "begun with other scenes" in call("train", "--out", "run", "--steps", 256)[2]
+
+
+def test_settings_that_could_not_start_are_not_kept(call):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "--metrics-port" in call("train", "--out", "run", "--metrics-port", taken.getsockname()[1], *QUICK)[2]
+    assert call("train", "--out", "run", "--steps", 128, "--seed", 1, *QUICK)[0] == 0
 
 
 def test_a_loss_that_is_not_finite_is_never_published(call, tmp_path):

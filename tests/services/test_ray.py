@@ -35,7 +35,7 @@ def shards(run):
 def test_the_ray_loop_trains_on_loopback_alone_and_contacts_nothing(trained, tmp_path):
     # The namespace has an address besides loopback for Ray to be tempted by, and no way out.
     isolate = ["unshare", "--map-root-user", "--net", "sh", "-ec"]
-    network = "ip link set lo up; ip link add out type veth peer name void; ip address add 192.0.2.2/24 dev out; ip link set out up; ip link set void up"
+    network = "ip link set lo up; ip link add out up type bridge; ip address add 192.0.2.2/24 dev out"
     if not shutil.which("strace") or subprocess.run([*isolate, network], capture_output=True).returncode:
         pytest.skip("needs strace, iproute2 and a network namespace")
     trace = [
@@ -157,16 +157,20 @@ def test_a_killed_replay_actor_reopens_its_shards_and_stores_nothing_twice(run):
 
 
 def test_a_killed_rank_restarts_the_group_and_no_version_number_is_used_again(run):
-    client, digests = PolicyClient(run.address), {}
+    updates_in = {}
 
-    def each_number_has_one_file(status):
-        return all(digests.setdefault(v.number, v.sha256) == v.sha256 for v in client.versions()) or pytest.fail()
+    def each_number_means_one_state(status):
+        assert status["policy_version"] >= max(updates_in, default=0)
+        assert updates_in.setdefault(status["policy_version"], status["updates"]) == status["updates"]
+        return True
 
-    before, ranks = run.until(each_number_has_one_file), run.processes("ray::LearnerActor")
+    run.until(each_number_means_one_state)
+    ranks = run.processes("ray::LearnerActor")
     ranks[1].kill()
-    restarted = run.until(lambda status: each_number_has_one_file(status) and status["restarts"]["learner"] == 1)
-    after = run.until(lambda s: each_number_has_one_file(s) and s["policy_version"] > restarted["policy_version"] + 1)
-    assert after["updates"] > before["updates"] and not alive(ranks) and len(run.processes("ray::LearnerActor")) == 2
+    restarted = run.until(lambda s: each_number_means_one_state(s) and s["restarts"]["learner"] == 1)
+    run.until(lambda s: each_number_means_one_state(s) and s["policy_version"] > restarted["policy_version"] + 1)
+    assert list(updates_in.values()) == sorted(set(updates_in.values()))
+    assert not alive(ranks) and len(run.processes("ray::LearnerActor")) == 2
 
 
 def test_a_killed_run_resumes_at_once_and_ctrl_c_then_saves_and_leaves_nothing(run):
@@ -186,3 +190,4 @@ def test_a_killed_run_resumes_at_once_and_ctrl_c_then_saves_and_leaves_nothing(r
     assert summary["state"] == "stopped" and summary["policy_version"] == max(stored_versions(run.out))
     later = read_tensors(run.out / "state.safetensors", "training state")[1]
     assert later["optimiser/0.step"] == summary["updates"] > arrays["optimiser/0.step"]
+    assert all((later[f"policy/{name}"] == array).all() for name, array in Checkpoint.load(run.out).weights.items())

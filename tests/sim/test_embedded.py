@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 from support import box, distance_to_obstacles, floor_of, room
@@ -38,6 +38,7 @@ def brute_force_depth(triangles, origin, direction):
 
 @settings(max_examples=8)
 @given(st.integers(0, 2**32), st.floats(0.2, 1.2), st.floats(-0.3, 0.5))
+@example(0, 1.0, 1e-45)
 def test_depth_matches_the_triangles(seed, height, pitch):
     floor = Floor(generate(seed), Footprint())
     x, y, yaw = draw_episodes(floor, 1, np.random.default_rng(seed))[0].start
@@ -72,7 +73,7 @@ def test_robots_stop_at_the_triangles_and_nowhere_else(seed):
         positions += list(simulator.poses[:, :2].copy())
         stopped += list(contacts)
     distances = distance_to_obstacles(floor.scene, floor.footprint, positions)
-    assert any(stopped) and distances.min() > 0.195 and distances[stopped].max() < 0.26
+    assert any(stopped) and distances.min() > 0.19 and distances[stopped].max() < 0.26
 
 
 def test_a_robot_does_not_slide_along_a_wall_but_may_turn_and_leave():
