@@ -64,7 +64,7 @@ class Crew:
         except ray.exceptions.RayTaskError as error:
             if isinstance(error.cause, NavolError):  # A full disk, say, which no new process would cure.
                 raise NavolError(str(error.cause)) from error
-            self._fail(f"{type(error.cause).__name__}: {error.cause}", error.traceback_str)
+            self._fail(f"{type(error.cause).__name__}: {error.cause}", str(error))
         except ray.exceptions.RayError as error:
             self._fail("its process or its node is gone", str(error))
         else:
