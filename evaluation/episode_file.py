@@ -37,7 +37,7 @@ def read_tasks(path: Path) -> list[Task]:
     try:
         for cells in reader:
             source = f"{path}, line {first + reader.line_num}"
-            if not "".join(cells).strip() or cells[0].startswith("#"):
+            if not "".join(cells).strip() or cells[0].startswith("# "):  # Not "#N/A", which is a lost number.
                 continue
             require(
                 not "".join(cells[len(names) :]).strip(),

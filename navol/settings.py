@@ -35,8 +35,9 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise NavolError(f"{path}, line {line}: {error.problem}") from error
     except yaml.YAMLError as error:
         raise NavolError(f"{path} is not UTF-8 text") from error
-    require(data is None or isinstance(data, dict), f"{path} must hold lines of the form 'name: value'")
-    return data or {}
+    require(data is not None, f"{path} is empty")
+    require(isinstance(data, dict), f"{path} must hold lines of the form 'name: value'")
+    return data
 
 
 def parse(kind: type[Settings], data: dict[str, Any], source: object) -> Settings:

@@ -146,7 +146,8 @@ class Compact(Model):
         """Safety and regret (N, K). The critic is told how near each waypoint comes to the scan and to the route."""
         obstacles = features["scan"][..., None] * self.bearings
         waypoints = paths.flatten(1, 2)
-        squared = torch.baddbmm(obstacles.square().sum(2)[:, None], waypoints, obstacles.mT, alpha=-2).amin(2)
+        with torch.autocast(paths.device.type, enabled=False):  # In half precision the error would be decimetres.
+            squared = torch.baddbmm(obstacles.square().sum(2)[:, None], waypoints, obstacles.mT, alpha=-2).amin(2)
         clearance = (squared + waypoints.square().sum(2)).clamp(min=0).sqrt().view(paths.shape[:3])
         inputs = [self._to_actions(paths), ((clearance - self.robot.footprint.radius) * 8).tanh()]
         if self.settings.route:

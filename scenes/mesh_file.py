@@ -39,7 +39,6 @@ def read_mesh_file(path: Path, up: str | None, scale: float | None) -> Scene:
         parts.append(_dress(mesh, vertices[mesh.faces], textures))
     scene = join(path.stem, parts)
     require(np.isfinite(scene.triangles).all(), f"{path} has vertices that are not finite numbers")
-    require(np.ptp(scene.triangles) > 0, f"{path} has no extent; if it is Draco-compressed, export it without")
     return scene
 
 

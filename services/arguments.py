@@ -24,5 +24,5 @@ def parse_arguments(
         if not stop.code:
             raise
     lines = re.findall(r"^│(.*)│$", re.sub(r"\x1b\[[\d;]*m", "", complaint.getvalue()), re.MULTILINE)
-    message = " ".join(line for line in lines if "──" not in line and "full helptext" not in line)
+    message = " ".join(line for line in lines if not re.search("──|full helptext|--help", line))
     raise NavolError(f"{message or complaint.getvalue()} (see `navol {command} --help`)")

@@ -1,5 +1,6 @@
 """The `navol` command. It imports only the module of the command that is asked for, so that it starts quickly."""
 
+import os
 import signal
 import sys
 from importlib import import_module
@@ -29,5 +30,8 @@ def main() -> NoReturn:
     except NavolError as error:
         print("navol:", *str(error).split(), file=sys.stderr)
         sys.exit(1)
+    except BrokenPipeError:  # As after `navol ... | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)

@@ -13,7 +13,7 @@ from navol.errors import NavolError, require
 from navol.files import make_folder, remove_partials, write_atomically
 from navol.learner.learner import LearnerState
 from navol.policy.checkpoint import Checkpoint, Description
-from navol.policy.checkpoint_file import read_tensors, tensor_bytes
+from navol.policy.checkpoint_file import read_header, read_tensors, tensor_bytes
 from navol.policy.versions import best_path, best_version, stored_versions, version_path
 from navol.settings import parse, plain, read_yaml
 
@@ -77,7 +77,8 @@ class RunFolder:
 
     def load(self) -> tuple[LearnerState, Tally] | None:
         """The last state that was published. A run that never stored a chunk has none, and begins afresh."""
-        if set(stored_versions(self.path)) <= {0} and not any(self.replay.glob("*.arrow")):
+        trained = self._state.exists() and read_header(self._state, "training state")["updates"]
+        if not trained and set(stored_versions(self.path)) <= {0} and not any(self.replay.glob("*.arrow")):
             version_path(self.path, 0).unlink(missing_ok=True)
             return None
         require(self._state.exists(), f"{self._state} is missing: begin a new run with --init {self.path}")

@@ -29,6 +29,7 @@ def test_a_robot_file_holds_only_what_differs(tmp_path):
         ("max_speed: .nan", "max_speed must be above 0"),
         ("period: 0.1\nperiod: 0.2", "line 2: period is given twice"),
         ("camera:\n\theight: 1", "line 2"),
+        ("# nothing", "is empty"),
         ("- 1", "name: value"),
     ],
 )

@@ -35,6 +35,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path_factory, rows, dia
         ("start_x,start_y\n1,2\n", "no column start_yaw"),
         (HEADER, "no episodes"),
         (HEADER + "-3,0,0,-1,3\n-3,0,0,nan,0\n", "line 3: goal_x is 'nan'"),
+        (HEADER + "#N/A,0,0,-1,3\n", "line 2: start_x is '#N/A'"),
         (HEADER + "-3,5,0,0,-1,3\n", "line 2 has more cells"),
         (HEADER + "-3,0,90,-1,3\n", "line 2: start_yaw.*radians"),
         (HEADER + "0,0,0,-3,0\n", "line 2: the robot does not fit at the start"),

@@ -105,6 +105,12 @@ def test_folders_are_searched_and_a_scene_is_found_once(tmp_path):
     assert find_scenes([tmp_path, file]) == [file]
 
 
+def test_draco_meshes_are_decoded(data):
+    assert np.ptp(read_scene(data / "awkward/Box_Draco.glb").triangles[:12], axis=(0, 1)) == pytest.approx(
+        [1, 1, 1], abs=0.01
+    )
+
+
 def test_a_stray_object_does_not_change_the_floor(data):
     files = data / "scenes/bookstore/bookstore.glb", data / "awkward/bookstore_stray_book.glb"
     clean, stray = (Floor(read_scene(file), Footprint()).roomy for file in files)

@@ -110,6 +110,12 @@ def test_a_run_resumes_with_its_settings_and_prunes_all_but_the_best_and_newest(
     assert "begun with other seed" in call("train", "--out", run, "--seed", 5)[2]
 
 
+def test_a_run_whose_checkpoints_and_shards_were_deleted_goes_on_from_its_state(call, trained, tmp_path):
+    shutil.copytree(trained, tmp_path / "run", ignore=shutil.ignore_patterns("checkpoints", "replay"))
+    assert call("train", "--out", "run")[0] == 0
+    assert Checkpoint.load(tmp_path / "run").to_bytes() == Checkpoint.load(trained).to_bytes()
+
+
 def test_fine_tuning_starts_from_the_given_weights_in_the_given_scene(call, trained, tmp_path):
     save_mesh(room(box(0, 0, 0.2, 5)), tmp_path / "lab.glb")
     assert call("train", "--out", "run", "--init", trained, "--scenes", "lab.glb", "--steps", 128, *QUICK)[0] == 0
