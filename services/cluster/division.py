@@ -34,8 +34,8 @@ class Division:
     def __str__(self) -> str:
         rank = f"{self.share:g} CPU" + " and 1 GPU" * self.on_gpus
         return (
-            f"Roles on {self.cpus:g} CPUs and {self.gpus:g} GPUs: rollout actors {self.actors} x {self.share:g} CPU, "
-            f"learner ranks {self.learners} x {rank}; replay and validation reserve none"
+            f"Roles: rollout actors {self.actors} x {self.share:g} CPU, learner ranks {self.learners} x {rank}, "
+            f"out of {self.cpus:g} CPUs and {self.gpus:g} GPUs"
         )
 
 
