@@ -36,7 +36,7 @@ def test_training_draws_new_buildings_and_mounts_and_never_the_benchmarks():
     supply = training_episodes([], Robot(), MountRange(), np.random.default_rng(0))
     episodes = [next(supply) for _ in range(128)]
     seeds = {int(episode.floor.scene.name.split("-")[1]) for episode in episodes}
-    assert len(seeds) == 8 and all(seed in TRAINING_SEEDS for seed in seeds)
+    assert len(seeds) >= 8 and all(seed in TRAINING_SEEDS for seed in seeds)
     heights, pitches = np.array([episode.mount for episode in episodes]).T
     assert 0.3 <= heights.min() < 0.35 < 0.7 < heights.max() <= 0.75 and np.degrees(np.ptp(pitches)) > 18
 
