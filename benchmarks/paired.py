@@ -1,25 +1,30 @@
-"""Compare two evaluations of the same episodes: python benchmarks/paired.py BEFORE AFTER
+"""Compare two policies episode by episode: python benchmarks/paired.py --before FOLDER... --after FOLDER...
 
-Each is a folder that `navol evaluate --out` wrote.
+Each folder is one that `navol evaluate --out` wrote. Several, from different seeds, are averaged for each episode.
 """
 
+import argparse
 import csv
 import sys
 from pathlib import Path
-from statistics import fmean
+
+import numpy as np
 
 from navol.evaluation.scores import RATES, WEIGHTED, mean_interval
 
 
-def read(folder: str) -> list[dict[str, str]]:
-    with (Path(folder) / "outcomes.csv").open() as file:
+def read(folder: Path) -> list[dict[str, str]]:
+    with (folder / "outcomes.csv").open() as file:
         return list(csv.DictReader(file))
 
 
-before, after = map(read, sys.argv[1:])
-if [(row["scene"], row["geodesic"]) for row in before] != [(row["scene"], row["geodesic"]) for row in after]:
-    sys.exit("the two evaluations are not of the same episodes")
+parser = argparse.ArgumentParser(description=__doc__)
+for side in ("--before", "--after"):
+    parser.add_argument(side, type=Path, nargs="+", required=True)
+before, after = ([read(folder) for folder in folders] for folders in vars(parser.parse_args()).values())
+if len({tuple((row["scene"], row["geodesic"]) for row in rows) for rows in before + after}) > 1:
+    sys.exit("the evaluations are not of the same episodes")
 for name in RATES + WEIGHTED:
-    old, new = ([float(row[name]) for row in rows] for rows in (before, after))
-    low, high = mean_interval([b - a for a, b in zip(old, new, strict=True)])
-    print(f"{name:<14}{fmean(old):.3f} -> {fmean(new):.3f}   change, 95% interval: {low:+.3f} to {high:+.3f}")
+    old, new = (np.mean([[float(row[name]) for row in rows] for rows in side], axis=0) for side in (before, after))
+    low, high = mean_interval(new - old)
+    print(f"{name:<14}{old.mean():.3f} -> {new.mean():.3f}   change, 95% interval: {low:+.3f} to {high:+.3f}")
