@@ -16,12 +16,6 @@ def wrap(angle: float) -> float:
     return (angle + math.pi) % math.tau - math.pi
 
 
-@kernel
-def rotate(x: float, y: float, angle: float) -> tuple[float, float]:
-    cos, sin = math.cos(angle), math.sin(angle)
-    return cos * x - sin * y, sin * x + cos * y
-
-
 def to_robot(poses: Floats, points: Floats) -> Floats:
     """World points (N, ..., 2) as the robots at `poses` (N, 3) see them."""
     position, heading = _as_complex(poses, points)

@@ -57,7 +57,7 @@ class CostField(NamedTuple):
 
 
 class FieldCache:
-    """The expert's cost fields, most recently used first, bounded in bytes.
+    """The expert's most recently used cost fields, bounded in bytes and in number.
 
     A field covers only a window around its goal, so that its price does not grow with the building.
     """

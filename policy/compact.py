@@ -10,7 +10,8 @@ from torch.nn.functional import mse_loss, pad, smooth_l1_loss
 from navol.errors import require
 from navol.policy.diffusion import Diffusion
 from navol.policy.model import Model, Tensors
-from navol.policy.obstacle_memory import FAR_ROUTE_POINTS, SCAN_BINS, SCAN_RANGE, ObstacleMemory
+from navol.policy.obstacle_memory import FAR_ROUTE_POINTS, ObstacleMemory
+from navol.policy.obstacle_points import SCAN_BINS, SCAN_RANGE
 from navol.robot.settings import Robot
 from navol.types import Horizon, Sensors
 

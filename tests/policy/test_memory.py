@@ -6,7 +6,8 @@ from support import box, floor_of
 
 from navol.actors.rollout import Rollout
 from navol.planner.episodes import Episode
-from navol.policy.obstacle_memory import SCAN_BINS, SCAN_RANGE, ObstacleMemory
+from navol.policy.obstacle_memory import ObstacleMemory
+from navol.policy.obstacle_points import SCAN_BINS, SCAN_RANGE
 from navol.robot.settings import Robot
 from navol.types import Horizon, Sensors
 

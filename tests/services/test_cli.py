@@ -10,6 +10,7 @@ import sys
 
 import pyarrow as pa
 import pytest
+from live_run import LiveRun
 from support import NAVOL, TINY, box, navol, room, save_mesh, with_startup_code
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -168,6 +169,17 @@ def test_a_full_disk_is_reported_and_the_run_resumes_once_there_is_room(call, tm
     assert result.returncode == 1 and re.fullmatch("navol: .*No space left.*last good checkpoint.*\n", result.stderr)
     versions = [Checkpoint.load(file).description.version for file in stored_versions(tmp_path / "run").values()]
     assert versions[-1] > 0 and call("train", "--out", "run", "--steps", 1024)[0] == 0
+
+
+def test_sigterm_publishes_what_was_learnt_and_ends_the_run(tmp_path):
+    run = LiveRun(tmp_path / "run", *QUICK, "--learner.push-updates", 10**9, "--learner.push-seconds", 1e9)
+    try:
+        run.until(lambda status: status["labelled_steps"])
+        run.process.terminate()
+        assert run.process.wait(60) == 143
+    finally:
+        run.close()
+    assert summary(run.out)["state"] == "stopped" and Checkpoint.load(run.out).description.version == 1
 
 
 def test_a_terminal_gets_a_live_display(tmp_path):
