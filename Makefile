@@ -51,7 +51,7 @@ setup: .venv/installed .venv/kernels
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,usd]'
 	touch $@
 
 # Numba notices a change in a kernel's own file, but not in that of a kernel which it calls.

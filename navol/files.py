@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+import platformdirs
+
 from navol.errors import NavolError
 
 
@@ -46,3 +48,10 @@ def make_folder(path: Path) -> None:
         raise NavolError(f"cannot make the folder {path}: {error.strerror}") from error
     if not os.access(path, os.W_OK):
         raise NavolError(f"cannot write in the folder {path}: permission denied")
+
+
+def cache_folder(kind: str) -> Path:
+    """Where things of one kind are kept that can be made again: under $XDG_CACHE_HOME/navol, or ~/.cache/navol."""
+    folder = platformdirs.user_cache_path("navol") / kind
+    make_folder(folder)
+    return folder

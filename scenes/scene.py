@@ -1,6 +1,8 @@
 """A building as triangles."""
 
+import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,6 +26,15 @@ class Scene:
     """(H, W, 3) RGB bytes each."""
     floor_z: float = 0.0
     """Height of the floor that the robot drives on."""
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of everything but the name."""
+        digest = hashlib.sha256(repr(float(self.floor_z)).encode())
+        for array in (self.triangles, self.colours, self.uv, self.texture_of, *self.textures):
+            digest.update(repr(array.shape).encode())
+            digest.update(np.ascontiguousarray(array))
+        return digest.hexdigest()
 
 
 def painted(name: str, triangles: Floats, colours: Array | tuple[int, int, int]) -> Scene:

@@ -11,6 +11,8 @@ from navol.errors import NavolError
 COMMANDS = {
     "train": "Train a policy by online imitation, or resume a run.",
     "evaluate": "Score a policy or a baseline.",
+    "scene": "Report what navol understands of scene files, and draw them.",
+    "export": "Write a policy in another format.",
     "serve": "Hand out the policies of a run folder, or one file, over gRPC.",
     "fetch": "Download a policy from a run or a server.",
     "status": "Show how a run is doing.",

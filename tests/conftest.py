@@ -1,3 +1,6 @@
+import os
+
+import platformdirs
 import pytest
 import torch
 from hypothesis import settings
@@ -6,6 +9,15 @@ from support import DATA, navol
 settings.register_profile("navol", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("navol")
 torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Nothing that an earlier run prepared can hide a fault. Models from the hub stay where they are."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(platformdirs.user_cache_path("huggingface"))))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture(scope="session")

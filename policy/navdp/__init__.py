@@ -1,0 +1,1 @@
+"""`navdp`: the network of NavDP, which NavOL fine-tunes."""
