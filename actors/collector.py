@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from navol.actors.backend import Backend
 from navol.actors.curriculum import training_episodes
 from navol.actors.drivers import ExpertDriver
 from navol.actors.report import ChunkReport
@@ -24,6 +25,7 @@ from navol.types import Plan
 _PATIENCE = 10.0
 """Seconds after which a robot that goes nowhere has taught all it can."""
 _SCENE_NAME_BYTES = 48
+_SHORT_STAY, _LONG_STAY = 16, 512
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,20 @@ class RolloutSettings:
     """Steps of all of them in one chunk."""
     policy_share: float = 0.8
     """Share of episodes that the policy drives. The expert drives the rest."""
+    scenes_at_once: int = 4
+    """Scenes that each actor mixes its episodes from."""
+    episodes_per_scene: int | None = None
+    """Episodes in each of them before the actor takes others. By default 16, and 512 on Isaac, which loads slowly."""
     mounts: MountRange = MountRange()
 
     def __post_init__(self) -> None:
         require(1 <= self.environments <= 2048, f"rollout.environments must be from 1 to 2048, not {self.environments}")
         require(1 <= self.chunk_steps <= 512, f"rollout.chunk_steps must be from 1 to 512, not {self.chunk_steps}")
+        require(
+            1 <= self.scenes_at_once <= 64, f"rollout.scenes_at_once must be from 1 to 64, not {self.scenes_at_once}"
+        )
+        stay = self.episodes_per_scene
+        require(stay is None or stay >= 16, f"rollout.episodes_per_scene must be 16 or more, not {stay}")
         require(0 <= self.policy_share <= 1, f"rollout.policy_share must be from 0 to 1, not {self.policy_share}")
 
 
@@ -50,15 +61,16 @@ class Collector:
         settings: RolloutSettings,
         policy: Checkpoint,
         scenes: Sequence[Scene],
-        simulator: str,
+        backend: Backend,
         seed: int,
         number: int,
     ) -> None:
         self._settings, self._number, self._version = settings, number, policy.description.version
         self._rng = np.random.default_rng([seed, number])
-        model, count = policy.model(), settings.environments
-        episodes = training_episodes(scenes, model.robot, settings.mounts, self._rng)
-        self._rollout = Rollout(episodes, model.robot, model.sensors, model.horizon, count, simulator, _PATIENCE)
+        model, count = policy.model().to(backend.device), settings.environments
+        stay = settings.episodes_per_scene or (_LONG_STAY if backend.loads_slowly else _SHORT_STAY)
+        episodes = training_episodes(scenes, model.robot, settings.mounts, self._rng, settings.scenes_at_once, stay)
+        self._rollout = Rollout(episodes, model.robot, model.sensors, model.horizon, count, backend, _PATIENCE)
         self._policy = PolicyDriver(model, count, int(self._rng.integers(2**62)))
         self._expert = ExpertDriver(self._rollout)
         self._policy_drives = np.zeros(count, bool)

@@ -6,7 +6,6 @@ import numpy as np
 
 from navol.actors.rollout import Rollout
 from navol.arrays import Floats
-from navol.planner.expert import Planner
 from navol.types import Horizon, Observation, Plan
 
 
@@ -24,7 +23,7 @@ class ExpertDriver:
 
     def __init__(self, rollout: Rollout) -> None:
         self._rollout = rollout
-        self.planner = Planner(rollout.robot.footprint.radius, rollout.horizon, rollout.count)
+        self.planner = rollout.backend.new_planner(rollout.robot.footprint.radius, rollout.horizon, rollout.count)
 
     def plan(self, observation: Observation) -> Plan:
         for slot in np.flatnonzero(observation.first).tolist():

@@ -1,20 +1,24 @@
 """The one loop: observe, let a driver plan, track the plan, and score the episodes that end."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
+from navol.actors.backend import Backend
 from navol.arrays import Floats
 from navol.frames import relative_poses, to_robot
 from navol.planner.episodes import Episode
 from navol.robot.settings import Robot
 from navol.robot.tracker import Tracker
-from navol.sim.simulator import SIMULATORS
 from navol.types import ARRIVAL_RADIUS, Horizon, Observation, Sensors
 
 TIME_LIMIT = 120.0
 """Seconds in an episode."""
+_LOOK_AHEAD = 64
+"""Episodes whose floors the simulator is told of in advance."""
 
 
 @dataclass(frozen=True)
@@ -47,16 +51,17 @@ class Rollout:
         sensors: Sensors,
         horizon: Horizon,
         count: int,
-        simulator: str = "embedded",
+        backend: Backend = Backend(),
         patience: float = np.inf,
     ) -> None:
-        self.robot, self.horizon, self.count = robot, horizon, count
-        self.simulator = SIMULATORS[simulator](robot, sensors, count)
+        self.robot, self.horizon, self.count, self.backend = robot, horizon, count, backend
+        self.simulator = backend.new_simulator(robot, sensors, count)
         self.episodes: dict[int, Episode] = {}
         """By slot, the episode that runs or ran last."""
         self.numbers = np.zeros(count, np.int64)
         self.active = np.zeros(count, bool)
         self._pending, self._patience = enumerate(episodes), patience
+        self._upcoming: deque[tuple[int, Episode]] = deque()
         self._tracker = Tracker(robot, horizon, count)
         self._intrinsics = np.tile(robot.camera.intrinsics(sensors.width, sensors.height), (count, 1))
         self._starts, self._goals, self._mounts = np.zeros((count, 3)), np.zeros((count, 2)), np.zeros((count, 2))
@@ -119,11 +124,12 @@ class Rollout:
         return outcomes
 
     def _begin(self, slot: int) -> None:
-        upcoming = next(self._pending, None)
-        self.active[slot] = upcoming is not None
-        if upcoming is None:
+        self._upcoming.extend(islice(self._pending, _LOOK_AHEAD - len(self._upcoming)))
+        self.active[slot] = bool(self._upcoming)
+        if not self._upcoming:
             return
-        self.numbers[slot], episode = upcoming
+        self.numbers[slot], episode = self._upcoming.popleft()
+        self.simulator.expect([later.floor for _, later in self._upcoming])
         mount = episode.mount or self.robot.camera.mount
         self.simulator.reset(slot, episode.floor, episode.start, mount)
         self.episodes[slot] = episode

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from navol.actors.backend import Backend
 from navol.actors.drivers import Driver, ExpertDriver, StraightDriver
 from navol.actors.rollout import Outcome, Rollout
 from navol.planner.episodes import Episode
@@ -18,16 +19,16 @@ _ROBOTS = 32
 
 
 def drive(
-    policy: Model | str, episodes: Sequence[Episode], robot: Robot, seed: int = 0, simulator: str = "embedded"
+    policy: Model | str, episodes: Sequence[Episode], robot: Robot, seed: int = 0, backend: Backend = Backend()
 ) -> list[Outcome]:
     """The outcome of each episode, in their order, under a model or the baseline of that name."""
     count = min(len(episodes), _ROBOTS)
     if isinstance(policy, str):
-        rollout = Rollout(iter(episodes), robot, Sensors(), Horizon(), count, simulator)
+        rollout = Rollout(iter(episodes), robot, Sensors(), Horizon(), count, backend)
         driver = BASELINES[policy](rollout)
     else:
-        rollout = Rollout(iter(episodes), robot, policy.sensors, policy.horizon, count, simulator)
-        driver = PolicyDriver(policy, count, seed)
+        rollout = Rollout(iter(episodes), robot, policy.sensors, policy.horizon, count, backend)
+        driver = PolicyDriver(policy.to(backend.device), count, seed)
     outcomes = []
     while rollout.active.any():
         outcomes += rollout.advance(driver.plan(rollout.observe()).waypoints)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import torch
 
+from navol.actors.backend import Backend
 from navol.actors.collector import Collector
 from navol.evaluation.validation import validate
 from navol.learner.group import Group
@@ -20,9 +21,10 @@ def train_in_process(run: Run) -> None:
     if settings.steps and not settings.minutes:  # Nothing may then depend on the clock, so that the run repeats.
         schedule = replace(schedule, push_seconds=sys.float_info.max)
     torch.set_num_threads(1)
-    group = Group(gpu=settings.on_gpus(torch.cuda.device_count()))
-    say(f"Roles: one actor and one learner ({group.device.type}), taking turns in this process")
-    collector = Collector(settings.rollout, run.policy, run.scenes, settings.simulator, settings.seed, run.new_number())
+    gpus = torch.cuda.device_count()
+    group, backend = Group(gpu=settings.learns_on(gpus)), settings.backend(settings.acts_on(gpus))
+    say(f"Roles: one actor ({backend.device}) and one learner ({group.device}), taking turns in this process")
+    collector = Collector(settings.rollout, run.policy, run.scenes, backend, settings.seed, run.new_number())
     collector.warm_up()
     replay = ReplayBuffer(settings.replay, settings.seed, run.folder.replay)
     learner = Learner(schedule, run.state, settings.seed, group)
@@ -32,13 +34,13 @@ def train_in_process(run: Run) -> None:
         run.record_chunk(0, report, replay.add(run.new_number(), batch))
         while round := learner.train(lambda: replay.sample(schedule.block), run.progress):
             run.publish(round)
-        _validate(run, last=False)
+        _validate(run, backend, last=False)
         run.tick()
     if round := learner.train(lambda: None, run.progress, last=True):
         run.publish(round)
-    _validate(run, last=True)
+    _validate(run, backend, last=True)
 
 
-def _validate(run: Run, last: bool) -> None:
+def _validate(run: Run, backend: Backend, last: bool) -> None:
     if policy := run.to_validate(last):
-        run.record_validation(policy, validate(policy, run.settings.validation.episodes, run.settings.simulator))
+        run.record_validation(policy, validate(policy, run.settings.validation.episodes, backend))

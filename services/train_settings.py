@@ -7,12 +7,14 @@ from typing import Annotated, Any, Literal
 
 import tyro
 
+from navol.actors.backend import Backend, SimulatorName
 from navol.actors.collector import RolloutSettings
 from navol.errors import require
 from navol.learner.learner import LearnerSettings
 from navol.replay.buffer import ReplaySettings
 from navol.scenes.files import Reading
 from navol.services.rpc.access import Listener
+from navol.sim.isaac.settings import IsaacSettings
 
 Flat = tyro.conf.arg(name="")
 """Puts a group's options on the command line without its name before them."""
@@ -36,7 +38,7 @@ class TrainSettings:
     """Scene files or folders to train in. Without any, buildings are generated."""
     robot: str | None = None
     """A preset or a YAML file. By default that of --init, or `standard`."""
-    simulator: Literal["embedded"] = "embedded"
+    simulator: SimulatorName = "embedded"
     """What renders and moves the robots."""
     model: str | None = None
     """By default that of --init, or `compact`."""
@@ -50,11 +52,15 @@ class TrainSettings:
     seed: int = 0
     """With --in-process and --steps alone, the same seed gives the same weights."""
     actors: int | None = None
-    """Rollout actors. By default one for each spare CPU: on one machine, at most four for each learner."""
+    """Rollout actors. By default one for each spare GPU or CPU: on one machine, at most four CPUs for each learner."""
     learners: int = 1
     """Ranks of the learner, each on a device of its own."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """The learner's. `auto` takes GPUs if there are any at the start; `cuda` waits for a cluster's to join."""
+    """`auto` takes GPUs if there are any at the start; `cuda` waits for a cluster's to join."""
+    actor_gpus: float | None = None
+    """Share of a GPU for each actor. By default Isaac's actors share what the learner leaves, and others get none."""
+    learner_gpus: float | None = None
+    """Share of a GPU for each rank. By default a whole one, or 0.6 if that would leave the actors nothing."""
     address: str | None = None
     """The Ray cluster to join, such as `auto`. By default a private Ray is started on this machine."""
     in_process: bool = False
@@ -69,6 +75,7 @@ class TrainSettings:
     """How many of the newest checkpoints are kept, beside the best."""
     reading: Annotated[Reading, Flat] = Reading()
     grpc: Annotated[Listener, Flat] = Listener()
+    isaac: IsaacSettings = IsaacSettings()
     rollout: RolloutSettings = RolloutSettings()
     replay: ReplaySettings = ReplaySettings()
     learner: LearnerSettings = LearnerSettings()
@@ -78,6 +85,13 @@ class TrainSettings:
         for name in ("minutes", "steps", "actors", "learners", "stall_seconds", "node_wait_seconds", "keep_versions"):
             value = getattr(self, name)
             require(value is None or 0 < value < math.inf, f"{name} must be above 0, not {value}")
+        actor, rank = self.actor_gpus, self.learner_gpus
+        require(actor is None or actor == 0 or 0.01 <= actor <= 1, f"actor_gpus must be 0, or 0.01 to 1, not {actor}")
+        require(rank is None or 0.05 <= rank <= 1, f"learner_gpus must be from 0.05 to 1, not {rank}")
+        require(
+            rank is None or rank > 0.5 or self.learners == 1,
+            f"with several ranks learner_gpus must be over 0.5, not {rank}: two of them cannot use one GPU",
+        )
         require(0 <= self.seed < 2**63, f"seed must be 0 or more, and under 2^63, not {self.seed}")
         require(self.address not in ("", "local"), "address must name a cluster: leave it out to run on this machine")
         require(0 <= self.metrics_port <= 65535, f"metrics_port must be from 0 to 65535, not {self.metrics_port}")
@@ -86,7 +100,7 @@ class TrainSettings:
             "--in-process has one actor and one learner, and joins no cluster",
         )
 
-    def on_gpus(self, gpus: float) -> bool:
+    def learns_on(self, gpus: float) -> bool:
         """Whether the learner runs on GPUs, given how many there are."""
         wanted = self.device == "cuda" or (self.device == "auto" and gpus > 0)
         require(
@@ -95,6 +109,17 @@ class TrainSettings:
             "lower --learners, or give --device cpu",
         )
         return wanted
+
+    def acts_on(self, gpus: float) -> bool:
+        """Whether the actors run on GPUs, given how many there are."""
+        if self.actor_gpus is None:
+            return self.simulator == "isaac" and self.device != "cpu" and gpus > 0
+        wanted = self.actor_gpus > 0 and self.device != "cpu"
+        require(gpus or not wanted, "--actor-gpus asks for GPUs, and there are none: give --device cpu to do without")
+        return wanted
+
+    def backend(self, gpu: bool) -> Backend:
+        return Backend(self.simulator, self.isaac, gpu)
 
     def progress(self, seconds: float, steps: int) -> float:
         """The share of the budget that is spent: 1 or more when the run is over."""

@@ -1,6 +1,7 @@
 """The simulator that needs no GPU: Embree for the camera, and the floor's clearance for contact."""
 
 import math
+from collections.abc import Sequence
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -27,6 +28,9 @@ class EmbeddedSimulator:
         self._stages: dict[int, Stage] = {}
         self._handles = np.zeros(count, np.uint64)
         self._in_use: WeakValueDictionary[Scene, Stage] = WeakValueDictionary()
+
+    def expect(self, floors: Sequence[Floor]) -> None:
+        """Each scene is loaded by itself, in milliseconds, so there is nothing to gain."""
 
     def reset(self, slot: int, floor: Floor, pose: tuple[float, float, float], mount: tuple[float, float]) -> None:
         self.poses[slot], self.velocities[slot], self._accelerations[slot] = pose, 0.0, 0.0

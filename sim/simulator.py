@@ -1,13 +1,10 @@
 """The interface of a simulator."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Protocol
 
 from navol.arrays import Array, Bools, Floats
-from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
-from navol.sim.embedded import EmbeddedSimulator
-from navol.types import Sensors
 
 
 class Simulator(Protocol):
@@ -21,6 +18,9 @@ class Simulator(Protocol):
     def velocities(self) -> Floats:
         """(N, 2) m/s and rad/s."""
 
+    def expect(self, floors: Sequence[Floor]) -> None:
+        """A hint: the floors of the next resets, for a simulator that would rather load several at once."""
+
     def reset(self, slot: int, floor: Floor, pose: tuple[float, float, float], mount: tuple[float, float]) -> None:
         """Stand one robot at rest at `pose`, with its camera at a height (m) and downward pitch (radians)."""
 
@@ -29,6 +29,3 @@ class Simulator(Protocol):
 
     def observe(self, wanted: Bools) -> tuple[Floats | None, Array | None]:
         """Depth (N, H, W) and colour (N, H, W, 3), each if its sensor is on. Frames not `wanted` may be blank."""
-
-
-SIMULATORS: dict[str, Callable[[Robot, Sensors, int], Simulator]] = {"embedded": EmbeddedSimulator}

@@ -87,7 +87,7 @@ def _join(run: Run) -> Division:
     while True:
         resources = ray.available_resources()
         try:
-            division = divide(settings, resources.get("CPU", 0), resources.get("GPU", 0), settings.actors)
+            division = divide(settings, resources.get("CPU", 0), resources.get("GPU", 0))
         except NavolError:
             if time.monotonic() > deadline or run.stop_signal:
                 raise

@@ -22,6 +22,9 @@ from navol.services.run import Run
 
 _CHUNKS_IN_FLIGHT = 3
 """For each actor: being collected, queued behind that one, or on the way to replay."""
+_VALIDATION_GPUS = 0.01
+"""Where actors hold GPUs, validation borrows this much of the first rank's, so that it needs no place of its own."""
+_LOADING_PATIENCE = 15.0
 
 
 def here() -> NodeAffinitySchedulingStrategy:
@@ -73,7 +76,8 @@ class Learners(Crew):
         self.done = False
         """Whether the run's last weights have been published."""
         self._replay, self._size = replay, division.learners
-        self._bundle = {"CPU": division.share} | ({"GPU": 1} if division.on_gpus else {})
+        self._bundle = {"CPU": division.share} | ({"GPU": division.learner_gpus} if division.learner_gpus else {})
+        self.lent_gpus = _VALIDATION_GPUS if division.actor_gpus else 0
         self._placement = ray.util.placement_group([self._bundle] * self._size, strategy="PACK")
         self._scratch = tempfile.TemporaryDirectory(prefix="navol-")
 
@@ -81,13 +85,16 @@ class Learners(Crew):
     def placed(self) -> bool:
         return ray.util.placement_group_table(self._placement)["state"] == "CREATED"
 
+    def place(self, rank: int) -> PlacementGroupSchedulingStrategy:
+        return PlacementGroupSchedulingStrategy(self._placement, rank)
+
     def launch(self) -> list[ray.ObjectRef]:
         """Every rank begins from the last published state, at a rendezvous of its own."""
         kind = ray.remote(LearnerActor).options
-        strategies = [PlacementGroupSchedulingStrategy(self._placement, rank) for rank in range(self._size)]
-        cpus, gpus = self._bundle["CPU"], self._bundle.get("GPU", 0)
+        cpus, gpus = self._bundle["CPU"], round(self._bundle.get("GPU", 0) - self.lent_gpus, 4)
         self.actors = [
-            kind(num_cpus=cpus, num_gpus=gpus, scheduling_strategy=strategy).remote() for strategy in strategies
+            kind(num_cpus=cpus, num_gpus=gpus, scheduling_strategy=self.place(rank)).remote()
+            for rank in range(self._size)
         ]
         settings, state = self.run.settings, ray.put(self.run.state)
         rendezvous: Any = None
@@ -119,17 +126,20 @@ class Rollouts(Crew):
     role = "rollout"
 
     def __init__(
-        self, run: Run, index: int, cpus: float, scenes: ray.ObjectRef, replay: Replay, learners: Learners
+        self, run: Run, index: int, division: Division, scenes: ray.ObjectRef, replay: Replay, learners: Learners
     ) -> None:
         super().__init__(run)
-        self._index, self._cpus, self._scenes, self._replay, self._learners = index, cpus, scenes, replay, learners
+        self._index, self._scenes, self._replay, self._learners = index, scenes, replay, learners
+        self._resources = {"num_cpus": division.share, "num_gpus": division.actor_gpus}
+        self._backend = run.settings.backend(gpu=division.actor_gpus > 0)
+        self.patience = _LOADING_PATIENCE if self._backend.loads_slowly else 1.0
         self._version = -1
 
     def launch(self) -> list[ray.ObjectRef]:
         run, settings = self.run, self.run.settings
         self._version = run.policy.description.version
-        self.actors = [ray.remote(RolloutActor).options(num_cpus=self._cpus).remote()]
-        arguments = settings.rollout, run.policy, self._scenes, settings.simulator, settings.seed, run.new_number()
+        self.actors = [ray.remote(RolloutActor).options(**self._resources).remote()]
+        arguments = settings.rollout, run.policy, self._scenes, self._backend, settings.seed, run.new_number()
         return [self.actors[0].start.remote(*arguments)]
 
     def work(self) -> None:
@@ -147,16 +157,18 @@ class Validation(Crew):
     role = "validation"
     patience = 30.0
 
-    def __init__(self, run: Run, learners: Learners) -> None:
+    def __init__(self, run: Run, division: Division, learners: Learners) -> None:
         super().__init__(run)
-        self._learners = learners
+        self._learners, self._backend = learners, run.settings.backend(gpu=division.actor_gpus > 0)
 
     def launch(self) -> list[ray.ObjectRef]:
-        self.actors = [ray.remote(ValidationActor).options(num_cpus=0).remote()]
+        lent = self._learners.lent_gpus
+        beside_a_rank = {"num_gpus": lent, "scheduling_strategy": self._learners.place(0)} if lent else {}
+        self.actors = [ray.remote(ValidationActor).options(num_cpus=0, **beside_a_rank).remote()]
         return [self.actors[0].start.remote()]
 
     def work(self) -> None:
         settings = self.run.settings
         if not self.calls and (policy := self.run.to_validate(last=self._learners.done)):
-            reference = self.actors[0].validate.remote(policy, settings.validation.episodes, settings.simulator)
+            reference = self.actors[0].validate.remote(policy, settings.validation.episodes, self._backend)
             self.call(reference, partial(self.run.record_validation, policy))

@@ -4,6 +4,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from navol.actors.backend import Backend
 from navol.actors.collector import Collector
 from navol.actors.report import ChunkReport
 from navol.evaluation.validation import validate
@@ -23,5 +24,5 @@ class ValidationActor:
     def start(self) -> None:
         """There is nothing to build, but the answer shows that the process is up."""
 
-    def validate(self, policy: Checkpoint, count: int, simulator: str) -> dict[str, float]:
-        return validate(policy, count, simulator)
+    def validate(self, policy: Checkpoint, count: int, backend: Backend) -> dict[str, float]:
+        return validate(policy, count, backend)

@@ -20,7 +20,7 @@ class Supervisor:
         self._scenes = ray.put(run.scenes)  # Nodes need share no disk.
         self._replay = Replay(run)
         self._learners = Learners(run, division, self._replay)
-        self._validation = [Validation(run, self._learners)] if run.settings.validation.episodes else []
+        self._validation = [Validation(run, division, self._learners)] if run.settings.validation.episodes else []
         self._rollouts: dict[int, Rollouts] = {}
         self._resized = -math.inf
         run.watchers.append(Dashboard(here()).show)
@@ -56,11 +56,11 @@ class Supervisor:
         if time.monotonic() - self._resized < (_RESIZE_SECONDS if self._rollouts else 0.2):
             return
         self._resized = time.monotonic()
-        wanted = self._division.actors_on(ray.cluster_resources().get("CPU", 0))
+        wanted = self._division.actors_on(ray.cluster_resources())
         while len(self._rollouts) > wanted:
             self._rollouts.pop(min(self._rollouts, key=lambda index: (self._rollouts[index].ready, -index))).dismiss()
         while len(self._rollouts) < wanted and self._learners.placed:
             index = min(set(range(wanted)) - set(self._rollouts))
             self._rollouts[index] = Rollouts(
-                self._run, index, self._division.share, self._scenes, self._replay, self._learners
+                self._run, index, self._division, self._scenes, self._replay, self._learners
             )

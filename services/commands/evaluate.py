@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from navol.actors.backend import Backend, SimulatorName
 from navol.actors.rollout import Outcome
 from navol.errors import require
 from navol.evaluation.episode_file import MAX_EPISODES
@@ -26,6 +27,7 @@ from navol.policy.model import Model
 from navol.robot.settings import Robot, load_robot
 from navol.scenes.files import Reading
 from navol.services.arguments import parse_arguments
+from navol.sim.isaac.settings import IsaacSettings
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,10 @@ class Options:
     """The most episodes in each scene."""
     robot: str | None = None
     """A preset or a YAML file. By default the policy's own, or `standard`."""
-    simulator: Literal["embedded"] = "embedded"
+    simulator: SimulatorName = "embedded"
     """What renders and moves the robots."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Of the policy, the planner and Isaac. `auto` takes a GPU if there is one."""
     seed: int = 0
     """For the policy's noise, and for episodes that must be drawn."""
     out: Path | None = None
@@ -51,6 +55,7 @@ class Options:
     json: bool = False
     """Print one JSON object in place of the table."""
     reading: Annotated[Reading, tyro.conf.arg(name="")] = Reading()
+    isaac: IsaacSettings = IsaacSettings()
 
     def __post_init__(self) -> None:
         require(self.count is None or 0 < self.count <= MAX_EPISODES, f"count must be from 1 to {MAX_EPISODES:,}")
@@ -62,6 +67,9 @@ def main(arguments: list[str]) -> int:
     options = parse_arguments(Options, "evaluate", arguments)
     torch.set_num_threads(1)
     policy, robot = _load(options)
+    gpu = options.device != "cpu" and torch.cuda.is_available()
+    require(gpu or options.device != "cuda", "--device cuda was given, and there is no GPU: `navol doctor` says why")
+    backend = Backend(options.simulator, options.isaac, gpu)
     if options.out:
         make_folder(options.out)
     if options.scenes:
@@ -71,7 +79,7 @@ def main(arguments: list[str]) -> int:
     else:
         suite = generated_suite(robot.footprint, options.count)
     with Console(stderr=True).status("Driving"):
-        by_scene = [drive(policy, episodes, robot, options.seed, options.simulator) for episodes in suite]
+        by_scene = [drive(policy, episodes, robot, options.seed, backend) for episodes in suite]
 
     outcomes = [outcome for scene in by_scene for outcome in scene]
     scenes = [{"scene": scene[0].scene, **summarise(scene, robot.max_speed)} for scene in by_scene]

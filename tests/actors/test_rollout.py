@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from support import box, floor_of
 
+from navol.actors.backend import Backend
 from navol.actors.collector import Collector, RolloutSettings
 from navol.actors.curriculum import training_episodes
 from navol.actors.rollout import Rollout
@@ -42,7 +43,7 @@ def test_training_draws_new_buildings_and_mounts_and_never_the_benchmarks():
 
 
 def test_every_step_is_labelled_and_stamped():
-    collector = Collector(RolloutSettings(environments=4, chunk_steps=5), POLICY, [], "embedded", 0, 3)
+    collector = Collector(RolloutSettings(environments=4, chunk_steps=5), POLICY, [], Backend(), 0, 3)
     collector.collect()
     batch, report = collector.collect(POLICY.with_description(version=9))
     rows = from_arrow(batch)
@@ -54,7 +55,7 @@ def test_every_step_is_labelled_and_stamped():
 
 def test_the_policy_drives_its_share_of_episodes():
     settings = RolloutSettings(environments=32, chunk_steps=100, policy_share=0)
-    _, report = Collector(settings, POLICY, [], "embedded", 0, 0).collect()
+    _, report = Collector(settings, POLICY, [], Backend(), 0, 0).collect()
     assert report.trajectories > 20 and not report.results
-    _, report = Collector(RolloutSettings(32, 100, policy_share=1), POLICY, [], "embedded", 0, 0).collect()
+    _, report = Collector(RolloutSettings(32, 100, policy_share=1), POLICY, [], Backend(), 0, 0).collect()
     assert len(report.results) == report.trajectories > 0 and not any(success for success, _ in report.results)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+from navol.actors.backend import Backend
 from navol.actors.collector import Collector, RolloutSettings
 from navol.learner.learner import Learner, LearnerSettings, LearnerState
 from navol.policy.checkpoint import Checkpoint, Description
@@ -17,7 +18,7 @@ POLICY = Checkpoint.untrained(Description("compact", {"width": 32, "head_width":
 
 @pytest.fixture(scope="module")
 def block():
-    return Collector(RolloutSettings(environments=8, chunk_steps=8), POLICY, [], "embedded", 0, 0).collect()[0]
+    return Collector(RolloutSettings(environments=8, chunk_steps=8), POLICY, [], Backend(), 0, 0).collect()[0]
 
 
 def test_weights_are_pushed_after_so_many_updates_or_so_many_seconds(block):
