@@ -33,7 +33,7 @@ class Scene:
         digest = hashlib.sha256(repr(float(self.floor_z)).encode())
         for array in (self.triangles, self.colours, self.uv, self.texture_of, *self.textures):
             digest.update(repr(array.shape).encode())
-            digest.update(np.ascontiguousarray(array))
+            digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
 
