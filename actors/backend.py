@@ -1,13 +1,16 @@
 """What a rollout computes with: a simulator and, if it holds one, a GPU."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 from navol.planner.expert import Planner
 from navol.robot.settings import Robot
 from navol.sim.embedded import EmbeddedSimulator
 from navol.sim.isaac.settings import IsaacSettings
+from navol.sim.isaac.simulator import IsaacSimulator
 from navol.sim.simulator import Simulator
+from navol.sim.startup_check import check_simulator
 from navol.types import Horizon, Sensors
 
 SimulatorName = Literal["embedded", "isaac"]
@@ -30,7 +33,18 @@ class Backend:
         return self.simulator == "isaac"
 
     def new_simulator(self, robot: Robot, sensors: Sensors, count: int) -> Simulator:
-        return EmbeddedSimulator(robot, sensors, count)
+        """A simulator of a kind that has passed the start-up check."""
+        self._check(robot, sensors)
+        return self._open(robot, sensors, count)
 
     def new_planner(self, radius: float, horizon: Horizon, count: int) -> Planner:
         return Planner(radius, horizon, count)
+
+    def _open(self, robot: Robot, sensors: Sensors, count: int) -> Simulator:
+        if self.simulator == "isaac":
+            return IsaacSimulator(robot, sensors, count, self.isaac, self.device)
+        return EmbeddedSimulator(robot, sensors, count)
+
+    @cache  # noqa: B019 (a process has few backends)
+    def _check(self, robot: Robot, sensors: Sensors) -> None:
+        check_simulator(self._open, robot, sensors, f"the {self.simulator} simulator")

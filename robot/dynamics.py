@@ -50,3 +50,17 @@ def respond(axis: Floats, velocity: float, acceleration: float, command: float, 
     acceleration += dt * (error / time**2 - 2 * damping / time * acceleration)
     acceleration = min(max(acceleration, -limit), limit)
     return min(max(velocity + dt * acceleration, lowest), highest), acceleration
+
+
+@kernel
+def respond_all(
+    axes: Floats, velocities: Floats, accelerations: Floats, commands: Floats, dt: float, steps: int
+) -> Floats:
+    """The velocities (steps, N, 2) of N robots that nothing hinders. Their state (N, 2) is advanced in place."""
+    history = np.empty((steps, len(commands), 2))
+    for step, n, k in np.ndindex(history.shape):
+        velocities[n, k], accelerations[n, k] = respond(
+            axes[k], velocities[n, k], accelerations[n, k], commands[n, k], dt
+        )
+        history[step, n, k] = velocities[n, k]
+    return history

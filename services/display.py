@@ -1,7 +1,10 @@
 """A run's progress: live on a terminal, and in plain lines anywhere else."""
 
+import os
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 
 from rich.console import Console, Group
@@ -12,6 +15,20 @@ from rich.table import Table
 from navol.services.metrics import Status, describe
 
 _SECONDS_BETWEEN_LINES = 15.0
+
+
+@contextmanager
+def stdout_to_stderr() -> Iterator[None]:
+    """Keep standard output for results, whatever a simulator's native code prints."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 class Display:

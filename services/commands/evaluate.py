@@ -27,6 +27,7 @@ from navol.policy.model import Model
 from navol.robot.settings import Robot, load_robot
 from navol.scenes.files import Reading
 from navol.services.arguments import parse_arguments
+from navol.services.display import stdout_to_stderr
 from navol.sim.isaac.settings import IsaacSettings
 
 
@@ -78,7 +79,7 @@ def main(arguments: list[str]) -> int:
         )
     else:
         suite = generated_suite(robot.footprint, options.count)
-    with Console(stderr=True).status("Driving"):
+    with stdout_to_stderr(), Console(stderr=True).status("Driving"):
         by_scene = [drive(policy, episodes, robot, options.seed, backend) for episodes in suite]
 
     outcomes = [outcome for scene in by_scene for outcome in scene]

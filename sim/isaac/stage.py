@@ -1,0 +1,74 @@
+"""USD files that are written once and then found by their content."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from pxr import Sdf, Usd, UsdGeom, UsdPhysics, UsdShade
+
+from navol.errors import NavolError
+from navol.files import cache_folder
+
+_CACHE_BYTES = 4 << 30
+_KEPT_ANYWAY = 256
+"""The newest entries, which another process may be about to load."""
+_SOURCE = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+
+
+def cached_usd(content: bytes, author: Callable[[Usd.Stage, Path], None]) -> Path:
+    """The file that `author` writes under /Root, with its textures in the folder that it is given."""
+    cache = cache_folder("usd")
+    entry = cache / hashlib.sha256(_SOURCE + content).hexdigest()[:32]
+    try:
+        if not (entry / "asset.usdc").is_file():
+            with tempfile.TemporaryDirectory(prefix=".", dir=cache) as scratch:
+                draft = Path(scratch) / "entry"
+                draft.mkdir()
+                _write(draft, author)
+                with suppress(OSError):  # Another process has been quicker.
+                    draft.rename(entry)
+            _prune(cache)
+        os.utime(entry)
+    except OSError as error:
+        raise NavolError(f"cannot write in the cache {cache}: {error.strerror}") from error
+    return entry / "asset.usdc"
+
+
+def make_solid(shape: UsdGeom.Gprim, friction: float) -> None:
+    """Make a shape collide, and hide it from cameras. With no friction, it slides on anything."""
+    prim = shape.GetPrim()
+    shape.CreatePurposeAttr(UsdGeom.Tokens.guide)
+    UsdPhysics.CollisionAPI.Apply(prim)
+    material = UsdShade.Material.Define(prim.GetStage(), f"/Root/Materials/{prim.GetName()}")
+    grip = UsdPhysics.MaterialAPI.Apply(material.GetPrim())
+    grip.CreateStaticFrictionAttr(friction)
+    grip.CreateDynamicFrictionAttr(friction)
+    UsdShade.MaterialBindingAPI.Apply(prim).Bind(material, materialPurpose="physics")
+    if friction == 0:  # By default PhysX would take the mean of the two frictions, and MuJoCo the greater.
+        material.GetPrim().AddAppliedSchema("PhysxMaterialAPI")
+        material.GetPrim().CreateAttribute("physxMaterial:frictionCombineMode", Sdf.ValueTypeNames.Token).Set("min")
+        for name in ("mjc:priority", "mjc:condim"):
+            prim.CreateAttribute(name, Sdf.ValueTypeNames.Int).Set(1)
+
+
+def _write(folder: Path, author: Callable[[Usd.Stage, Path], None]) -> None:
+    stage = Usd.Stage.CreateInMemory()
+    UsdGeom.SetStageUpAxis(stage, UsdGeom.Tokens.z)
+    UsdGeom.SetStageMetersPerUnit(stage, 1.0)
+    stage.SetDefaultPrim(UsdGeom.Xform.Define(stage, "/Root").GetPrim())
+    author(stage, folder)
+    stage.GetRootLayer().Export(str(folder / "asset.usdc"))
+
+
+def _prune(cache: Path) -> None:
+    """Delete the entries that were used longest ago, beyond the cache's size."""
+    total = 0
+    with suppress(FileNotFoundError):  # Another process is pruning too.
+        for age, entry in enumerate(sorted(cache.iterdir(), key=os.path.getmtime, reverse=True)):
+            total += sum(file.stat().st_size for file in entry.iterdir())
+            if total > _CACHE_BYTES and age >= _KEPT_ANYWAY:
+                shutil.rmtree(entry)
