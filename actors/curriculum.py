@@ -1,9 +1,10 @@
 """The endless supply of training episodes."""
 
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from itertools import chain, count
 
 import numpy as np
 
@@ -14,10 +15,13 @@ from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
 from navol.scenes.generator import TRAINING_SEEDS, generate
 from navol.scenes.scene import Scene
+from navol.types import Footprint
 
 _GOALS_PER_PASS = 4
 _STARTS_PER_GOAL = 4
 _BUILDING_TRIES = 20
+_TRIANGLES_PER_EPISODE = 3000
+"""How much loading an episode pays for."""
 
 
 def training_episodes(
@@ -29,19 +33,17 @@ def training_episodes(
     episodes_per_scene: int = 16,
 ) -> Iterator[Episode]:
     """Episodes in `scenes` or, if there are none, in ever new generated buildings, a few scenes at a time."""
-
-    @lru_cache(2 * scenes_at_once)
-    def given_floor(index: int) -> Floor:
-        return Floor(scenes[index], robot.footprint)
+    if scenes:
+        floors = _given_floors(scenes, robot.footprint, scenes_at_once, episodes_per_scene, rng)
+    else:
+        seeds = (int(rng.integers(TRAINING_SEEDS.start, TRAINING_SEEDS.stop)) for _ in count())
+        floors = (Floor(generate(seed), robot.footprint) for seed in seeds)
 
     def draw(floor: Floor) -> list[Episode]:
         return [episode for _ in range(_GOALS_PER_PASS) for episode in draw_episodes(floor, _STARTS_PER_GOAL, rng)]
 
     def visit(tries: int = _BUILDING_TRIES) -> list[Episode]:
-        if scenes:
-            floor = given_floor(int(rng.integers(len(scenes))))
-        else:
-            floor = Floor(generate(int(rng.integers(TRAINING_SEEDS.start, TRAINING_SEEDS.stop))), robot.footprint)
+        floor = next(floors)
         try:
             return draw(floor)
         except NavolError:  # A small building may have no route for a wide robot.
@@ -62,3 +64,23 @@ def training_episodes(
             episodes = [episode for drawn in visits for episode in drawn]
             for index in rng.permutation(len(episodes)):
                 yield replace(episodes[index], mount=mounts.draw(robot.camera, rng))
+
+
+def _given_floors(
+    scenes: Sequence[Scene], footprint: Footprint, at_once: int, episodes_each: int, rng: np.random.Generator
+) -> Iterator[Floor]:
+    """Go round the few floors that are held, and change the oldest for another once the last one has paid for itself.
+
+    So memory does not grow with the number of scenes, and large ones do not leave the actor loading most of the time.
+    """
+    order = chain.from_iterable(rng.permutation(len(scenes)).tolist() for _ in count())
+    held: deque[Floor] = deque(maxlen=min(at_once, len(scenes)))
+    debt = 0
+    for turn in count():
+        if len(held) != held.maxlen or (debt <= 0 and len(held) < len(scenes)):
+            held.append(floor := Floor(scenes[next(order)], footprint))
+            debt = len(floor.scene.triangles) + floor.clearance.values.size // 16
+        else:
+            floor = held[turn % len(held)]
+        debt -= episodes_each * _TRIANGLES_PER_EPISODE
+        yield floor

@@ -1,16 +1,26 @@
-"""Tables of episodes: CSV files with a start and a goal in each row."""
+"""Tables of episodes: CSV and NumPy files with a start and a goal in each row."""
 
 import csv
 import math
 import re
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from navol.errors import NavolError, require
+from navol.scenes.published import NAVDP_EPISODES, NAVOL_EPISODES
 
 MAX_EPISODES = 100_000
 _COLUMNS = ("start_x", "start_y", "start_yaw", "goal_x", "goal_y")
 _MAX_BYTES = 64 << 20
+_ARRAY_COLUMNS = {
+    7: ("start_x", "start_y", "floor_z", "goal_x", "goal_y", "goal_z", "start_yaw"),
+    5: ("start_x", "start_y", "goal_x", "goal_y", "start_yaw"),
+}
+"""By their number: NavOL's and NavDP's."""
 
 
 class Task(NamedTuple):
@@ -18,21 +28,61 @@ class Task(NamedTuple):
     goal: tuple[float, float]
     floor_z: float | None
     source: str
-    """The file and line, for messages."""
+    """The file and its line, or its row counted from 0, for messages."""
+
+
+_Rows = Iterator[tuple[dict[str, str], str]]
+"""Cells by their column, and where they stand."""
+
+
+def table_beside(scene: Path) -> Path | None:
+    """The episodes that lie beside a scene file, under its own name or under one that a benchmark uses."""
+    names = f"{scene.stem}_episodes.csv", f"{scene.stem}_episodes.npy", "episodes.csv", "episodes.npy"
+    tables = [scene.with_name(name) for name in (*names, NAVOL_EPISODES, NAVDP_EPISODES)]
+    return next(filter(Path.exists, [*tables, *sorted(scene.parent.glob("sample_*.npy"))]), None)
 
 
 def read_tasks(path: Path) -> list[Task]:
-    """Read a table. The header is the first line that names `start_x`; other columns and empty rows are ignored."""
     try:
         require(path.stat().st_size <= _MAX_BYTES, f"{path} is over the limit of {_MAX_BYTES >> 20} MB for episodes")
-        lines = path.read_text("utf-8-sig").split("\n")
+        rows = _array_rows(path) if path.suffix.lower() == ".npy" else _text_rows(path)
+        tasks = [_task(row, source) for row, source in islice(rows, MAX_EPISODES + 1)]
     except OSError as error:
         raise NavolError(f"cannot read {path}: {error.strerror}") from error
+    require(len(tasks) <= MAX_EPISODES, f"{path} is over the limit of {MAX_EPISODES:,} episodes")
+    require(tasks, f"{path} has no episodes")
+    return tasks
+
+
+def _task(row: dict[str, str], source: str) -> Task:
+    x, y, yaw, goal_x, goal_y = (_number(row.get(name, ""), name, source) for name in _COLUMNS)
+    require(abs(yaw) <= math.tau + 0.01, f"{source}: start_yaw is {yaw}, but must be in radians")
+    floor_z = _number(row["floor_z"], "floor_z", source) if row.get("floor_z", "").strip() else None
+    return Task((x, y, yaw), (goal_x, goal_y), floor_z, source)
+
+
+def _array_rows(path: Path) -> _Rows:
+    try:
+        # Mapped, so that a header which promises more than the file holds costs nothing. That also refuses pickles.
+        table = np.lib.format.open_memmap(path, "r")
+    except (ValueError, EOFError) as error:
+        raise NavolError(f"{path} is not a NumPy file of plain numbers: {error}") from error
+    require(
+        table.ndim == 2 and table.shape[1] in _ARRAY_COLUMNS and table.dtype.kind in "fiu",
+        f"{path} must hold numbers of shape (N, 7) or (N, 5), not {table.dtype} of shape {table.shape}",
+    )
+    for number, row in enumerate(table):
+        yield dict(zip(_ARRAY_COLUMNS[len(row)], map(repr, row.tolist()), strict=True)), f"{path}, row {number}"
+
+
+def _text_rows(path: Path) -> _Rows:
+    """The header is the first line that names `start_x`. Other columns and empty rows are ignored."""
+    try:
+        lines = path.read_text("utf-8-sig").split("\n")
     except UnicodeDecodeError as error:
         raise NavolError(f"{path} is not UTF-8 text: save it as CSV UTF-8") from error
     first, delimiter, names = _find_header(path, lines)
 
-    tasks = []
     reader = csv.reader((line + "\n" for line in lines[first:]), delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:
@@ -43,16 +93,9 @@ def read_tasks(path: Path) -> list[Task]:
                 not "".join(cells[len(names) :]).strip(),
                 f"{source} has more cells than the header: write decimals with a point",
             )
-            row = dict(zip(names, cells, strict=False))
-            x, y, yaw, goal_x, goal_y = (_number(row.get(name, ""), name, source) for name in _COLUMNS)
-            require(abs(yaw) <= math.tau + 0.01, f"{source}: start_yaw is {yaw}, but must be in radians")
-            floor_z = _number(row["floor_z"], "floor_z", source) if row.get("floor_z", "").strip() else None
-            tasks.append(Task((x, y, yaw), (goal_x, goal_y), floor_z, source))
-            require(len(tasks) <= MAX_EPISODES, f"{path} is over the limit of {MAX_EPISODES:,} episodes")
+            yield dict(zip(names, cells, strict=False)), source
     except csv.Error as error:
         raise NavolError(f"{path}, line {first + reader.line_num}: {error}") from error
-    require(tasks, f"{path} has no episodes under its header")
-    return tasks
 
 
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:

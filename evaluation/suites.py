@@ -1,30 +1,50 @@
 """Sets of episodes to be scored on."""
 
 import math
+import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from importlib.resources import files
+from operator import countOf
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from navol.errors import NavolError, require
-from navol.evaluation.episode_file import Task, read_tasks
+from navol.evaluation.episode_file import Task, read_tasks, table_beside
 from navol.grid import sample
 from navol.planner.cost_field import Point, geodesics
-from navol.planner.episodes import Episode, draw_episodes
-from navol.scenes.files import Reading, find_scenes, read_scene
+from navol.planner.episodes import Episode, draw_episodes, drivable
+from navol.scenes.building import Building
+from navol.scenes.cache import prepared
+from navol.scenes.files import find_scenes
 from navol.scenes.floor import Floor
 from navol.scenes.generator import generate
+from navol.scenes.ground import SAME_STOREY
+from navol.scenes.library import survey
 from navol.scenes.solids import solids_to_scene
+from navol.scenes.source import Reading, Source
 from navol.types import Footprint
 
 DRAWN_EPISODES = 25
 """Episodes in each scene that has no table of its own."""
 _VALIDATION_SEEDS = range(1000, 1008)
+_FAULTS_SHOWN = 20
 
 Suite = Iterator[list[Episode]]
 """The episodes of one scene after another."""
+
+
+class _Route(NamedTuple):
+    """An episode without its floor, so that those of many scenes can be held at once."""
+
+    storey: int
+    start: tuple[float, float, float]
+    goal: Point
+    geodesic: float
 
 
 def draw(floor: Floor, count: int, seed: int) -> list[Episode]:
@@ -60,34 +80,80 @@ def validation_suite(footprint: Footprint, count: int) -> Suite:
 
 
 def file_suite(
-    paths: Iterable[Path], table: Path | None, reading: Reading, footprint: Footprint, count: int | None, seed: int
+    paths: Iterable[Path],
+    table: Path | None,
+    reading: Reading,
+    footprint: Footprint,
+    count: int | None,
+    seed: int,
+    on_blocked: Callable[[str], object] | None = None,
 ) -> Suite:
-    """Each scene with the episodes of `table`, or of the episodes.csv beside it, or else with drawn ones."""
-    scenes = find_scenes(paths)
-    require(table is None or len(scenes) == 1, f"--episodes goes with one scene, not {len(scenes)}")
-    tables = [table or scene.with_name("episodes.csv") for scene in scenes]
-    tasks = [read_tasks(file)[:count] if table or file.exists() else None for file in tables]
-    for scene, file, listed in zip(scenes, tables, tasks, strict=True):
-        if listed is None:
-            yield draw(Floor(read_scene(scene, reading), footprint), count or DRAWN_EPISODES, seed)
-            continue
-        require(tables.count(file) == 1, f"{file} lies beside several scenes: name the one that it belongs to")
-        floors = {z: Floor(read_scene(scene, reading, z), footprint) for z in {task.floor_z for task in listed}}
-        yield _check(listed, floors)
+    """Each scene with the episodes of `table`, or of the table beside it, or else with drawn ones on each storey.
+
+    Every scene and row is checked before the first is handed out. A row whose start or goal is blocked, or that has no
+    route, is an error. With `on_blocked` it is kept with an infinite geodesic, and that is called with what is wrong.
+    """
+    sources = find_scenes(paths, reading)
+    require(table is None or len(sources) == 1, f"--episodes goes with one scene, not {len(sources)}")
+    tables = {source: table or table_beside(source.path) for source in sources}
+
+    def examine(source: Source, building: Building) -> list[list[_Route]]:
+        if (file := tables[source]) is None:
+            storeys = drivable(building.storeys, footprint, partial(print, file=sys.stderr))
+            drawn = {k: draw(Floor(building.storeys[k], footprint), count or DRAWN_EPISODES, seed) for k in storeys}
+            return [[_Route(k, e.start, e.goal, e.geodesic) for e in episodes] for k, episodes in drawn.items()]
+        require(
+            countOf(tables.values(), file) == 1, f"{file} lies beside several scenes: name the one that it belongs to"
+        )
+        routes, faults = _measure(read_tasks(file)[:count], building, footprint)
+        if on_blocked is None:
+            _refuse(faults)
+        else:
+            for fault in faults:
+                on_blocked(fault)
+        return [routes]
+
+    for source, groups in zip(sources, survey(sources, examine), strict=True):
+        storeys = prepared(source).storeys
+        for routes in groups:
+            floors = {
+                k: Floor(replace(storeys[k], name=source.name) if tables[source] else storeys[k], footprint)
+                for k in {route.storey for route in routes}
+            }
+            yield [Episode(floors[route.storey], route.start, route.goal, route.geodesic) for route in routes]
 
 
-def _check(tasks: list[Task], floors: dict[float | None, Floor]) -> list[Episode]:
-    """Measure each task's geodesic, and refuse the first that cannot be driven."""
-    by_goal: dict[tuple[Floor, Point], list[Task]] = defaultdict(list)
+def _measure(tasks: list[Task], building: Building, footprint: Footprint) -> tuple[list[_Route], list[str]]:
+    """Each task with its geodesic, and what is wrong with those that cannot be driven."""
+    heights = np.array([storey.floor_z for storey in building.storeys])
+    by_goal: dict[tuple[int, Point], list[Task]] = defaultdict(list)
     for task in tasks:
-        floor = floors[task.floor_z]
-        for end, point in (("start", task.start[:2]), ("goal", task.goal)):
-            fits = sample(floor.clearance, *point) >= floor.footprint.radius
-            require(fits, f"{task.source}: the robot does not fit at the {end} {point} in {floor.scene.name}")
-        by_goal[floor, task.goal].append(task)
-    lengths: dict[Task, float] = {}
-    for (floor, goal), group in by_goal.items():
-        lengths |= zip(group, geodesics(floor, goal, [task.start[:2] for task in group]).tolist(), strict=True)
-    for task in tasks:
-        require(math.isfinite(lengths[task]), f"{task.source}: the robot cannot reach the goal from the start")
-    return [Episode(floors[task.floor_z], task.start, task.goal, lengths[task]) for task in tasks]
+        gaps = np.abs(heights - (heights[0] if task.floor_z is None else task.floor_z))
+        require(
+            gaps.min() <= SAME_STOREY,
+            f"{task.source}: there is no floor at a height of {task.floor_z} m, only at "
+            f"{', '.join(f'{z:z.2f}' for z in heights)}: correct the row, or give --floor",
+        )
+        by_goal[int(gaps.argmin()), task.goal].append(task)
+
+    floors = {storey: Floor(building.storeys[storey], footprint) for storey in {storey for storey, _ in by_goal}}
+    routes, faults = {}, {}
+    for (storey, goal), group in by_goal.items():
+        floor = floors[storey]
+        for task in group:
+            for end, point in (("goal", goal), ("start", task.start[:2])):
+                if sample(floor.clearance, *point) < footprint.radius:
+                    faults[task] = f"the robot does not fit at the {end} ({point[0]:g}, {point[1]:g})"
+            routes[task] = _Route(storey, task.start, goal, math.inf)
+        free = [task for task in group if task not in faults]
+        lengths = geodesics(floor, goal, [task.start[:2] for task in free]).tolist() if free else []
+        for task, length in zip(free, lengths, strict=True):
+            routes[task] = routes[task]._replace(geodesic=length)
+            if math.isinf(length):
+                faults[task] = "the robot cannot reach the goal from the start"
+    return [routes[task] for task in tasks], [f"{task.source}: {faults[task]}" for task in tasks if task in faults]
+
+
+def _refuse(faults: list[str]) -> None:
+    more = len(faults) - _FAULTS_SHOWN
+    require(not faults, "; ".join(faults[:_FAULTS_SHOWN]) + f"; and {more:,} more rows" * (more > 0))

@@ -1,13 +1,16 @@
 """Episodes, and drawing them by the benchmark's rules."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from navol.errors import NavolError
+from navol.errors import NavolError, require
 from navol.planner.cost_field import Point, distance_field, route_length
 from navol.scenes.floor import Floor
+from navol.scenes.scene import Scene
+from navol.types import Footprint
 
 LENGTHS = (3.0, 15.0)
 """The shortest and longest geodesic, in metres."""
@@ -22,7 +25,7 @@ class Episode:
     start: tuple[float, float, float]
     goal: Point
     geodesic: float
-    """Metres."""
+    """Metres. Infinite for a listed episode that is driven though the floor has no way for it."""
     mount: tuple[float, float] | None = None
     """The camera's height and pitch (radians), if not the robot's own."""
 
@@ -53,4 +56,21 @@ def draw_episodes(floor: Floor, count: int, rng: np.random.Generator) -> list[Ep
     raise NavolError(
         f"{floor.scene.name} is too small or too open for episodes: found no route of {LENGTHS[0]:.0f} to "
         f"{LENGTHS[1]:.0f} m that bends round something; if its unit is not the metre, give --scale"
+        + ", and to drive outside the building, --outdoors"
+        * (floor.scene.indoors is not None)
     )
+
+
+def drivable(storeys: Sequence[Scene], footprint: Footprint, report: Callable[[str], object]) -> list[int]:
+    """The storeys of a building that have episodes. The others are reported, and it is an error if all are such."""
+    good, faults = [], []
+    for number, storey in enumerate(storeys):
+        try:
+            draw_episodes(Floor(storey, footprint), 1, np.random.default_rng(0))
+            good.append(number)
+        except NavolError as error:
+            faults.append(str(error))
+    require(good, "; ".join(faults))
+    for fault in faults:
+        report(f"Left out: {fault}")
+    return good

@@ -1,52 +1,117 @@
-"""From the paths that a user names to scenes."""
+"""From the paths that a user names to the scenes in them."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
-from navol.errors import require
-from navol.scenes.ground import settle
-from navol.scenes.mesh_file import read_mesh_file
-from navol.scenes.ros_map import read_ros_map
+from navol.errors import NavolError, require
+from navol.scenes.cache import prepared
+from navol.scenes.mesh_file import MESH_SUFFIXES
+from navol.scenes.published import is_navdp, published_scenes
+from navol.scenes.ros_map import MAP_SUFFIXES
 from navol.scenes.scene import Scene
+from navol.scenes.source import Reading, Source
+from navol.scenes.usd_file import USD_SUFFIXES, usd_layers
 
-_MESHES = (".glb", ".gltf", ".dae")
-_MAPS = (".yaml", ".yml")
-_KINDS = ", ".join(_MESHES + _MAPS)
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How to read mesh files that are wrong about themselves."""
-
-    up: Literal["x", "y", "z"] | None = None
-    """The files' up axis, in place of the one that they declare."""
-    scale: float | None = None
-    """Metres in the files' unit, in place of what they declare."""
-
-    def __post_init__(self) -> None:
-        require(self.scale is None or 0 < self.scale < 1e6, f"scale must be above 0, not {self.scale}")
+_MESHES = (*MESH_SUFFIXES[:2], *USD_SUFFIXES, *MESH_SUFFIXES[2:])
+"""From the format that says most about a building to the one that says least."""
+_UNAIDED = Reading()
+_KINDS = ", ".join(_MESHES + MAP_SUFFIXES)
+_MASK = re.compile(r"(.*[_-])?(keep[_-]?out|speed)([_-]mask)?", re.IGNORECASE)
+"""The names that Nav2 gives to the masks of its costmap filters, which look like maps."""
 
 
-def find_scenes(paths: Iterable[Path]) -> list[Path]:
-    """The scene files that are named, or that lie anywhere under the folders that are named."""
-    found = []
+def find_scenes(paths: Iterable[Path], reading: Reading = _UNAIDED) -> list[Source]:
+    """The scenes that are named, or that lie anywhere under the folders that are named. No two have one name."""
+    found: list[Source] = []
     for path in paths:
         require(path.exists(), f"there is no scene at {path}")
-        inside = sorted(filter(_is_scene, path.rglob("[!.]*"))) if path.is_dir() else [path]
+        inside = _without_parts(list(_search(path, reading, set()))) if path.is_dir() else _named(path, reading)
         require(inside, f"the folder {path} holds no scene ({_KINDS})")
         found += inside
-    return list({file.resolve(): file for file in found}.values())
+    once = {(source.path.resolve(), source.layer and source.layer.index): source for source in found}
+    return _named_apart([_with_mask(source) for source in once.values()])
 
 
-def read_scene(path: Path, reading: Reading = Reading(), floor_z: float | None = None) -> Scene:
-    """Read a file. `floor_z` chooses a storey of a mesh by the height of its floor."""
-    require(_is_scene(path), f"{path} is not a kind of scene that navol reads ({_KINDS})")
-    if path.suffix.lower() in _MAPS:
-        return read_ros_map(path)
-    return settle(read_mesh_file(path, reading.up, reading.scale), floor_z)
+def read_scene(path: Path, reading: Reading = _UNAIDED) -> Scene:
+    """The lowest storey of the first scene at a path."""
+    return prepared(find_scenes([path], reading)[0]).storeys[0]
 
 
-def _is_scene(path: Path) -> bool:
-    return path.is_file() and path.suffix.lower() in _MESHES + _MAPS
+def _named(file: Path, reading: Reading) -> list[Source]:
+    require(file.suffix.lower() in _MESHES + MAP_SUFFIXES, f"{file} is not a kind of scene that navol reads ({_KINDS})")
+    published = [source for source in published_scenes(file.parent, reading) if source.path == file]
+    return published or [Source(file.stem, file, reading)]
+
+
+def _search(folder: Path, reading: Reading, seen: set[Path]) -> Iterator[Source]:
+    """`seen` holds the folders searched so far, to which a link may lead back."""
+    if folder.resolve() in seen:
+        return
+    seen.add(folder.resolve())
+    try:
+        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+    except OSError as error:
+        raise NavolError(f"cannot read the folder {folder}: {error.strerror}") from error
+    if published := published_scenes(folder, reading):
+        yield from published
+        return
+    meshes = [entry for entry in entries if entry.suffix.lower() in _MESHES and not entry.is_dir()]
+    meshes.sort(key=lambda file: _MESHES.index(file.suffix.lower()), reverse=True)
+    best_copies = {file.stem: file for file in meshes}.values()
+    yield from (Source(file.stem, file, reading) for file in sorted([*best_copies, *filter(_is_map, entries)]))
+    for inner in filter(Path.is_dir, entries):
+        yield from _search(inner, reading, seen)
+
+
+def _is_map(file: Path) -> bool:
+    """Told from other YAML files by its text, so that a map with a mistake in it is reported and not passed over."""
+    if file.suffix.lower() not in MAP_SUFFIXES or not file.is_file() or _MASK.fullmatch(file.stem):
+        return False
+    with suppress(OSError), file.open("rb") as text:
+        return bool(
+            re.search(rb"free_thresh|occupied_thresh|resolution.*origin", text.read(4096).replace(b"\0", b""), re.S)
+        )
+    return True
+
+
+def _without_parts(sources: list[Source]) -> list[Source]:
+    """Leave out the USD files that are furniture: those that another refers to, and the library beside NavDP's."""
+    stages = {source.path for source in sources if source.path.suffix.lower() in USD_SUFFIXES}
+    if benchmark := {stage for stage in stages if is_navdp(stage.parent)}:
+        return [source for source in sources if source.path not in stages - benchmark]
+    parts: set[Path] = set()
+    for stage in sorted(stages, key=lambda path: len(path.parts)) if len(stages) > 1 else ():
+        if stage.resolve() not in parts:
+            with suppress(NavolError):  # It is reported when it is read.
+                parts |= {layer.resolve() for layer in usd_layers(stage)[0]} - {stage.resolve()}
+    return [source for source in sources if source.path.resolve() not in parts]
+
+
+def _with_mask(source: Source) -> Source:
+    if source.reading.keep_out:
+        return source
+    names = f"{source.path.stem}_keepout", f"{source.path.stem}_keepout_mask", "keepout_mask", "keepout"
+    masks = (source.path.with_name(name + suffix) for name in names for suffix in MAP_SUFFIXES)
+    mask = next((mask for mask in masks if mask.is_file() and mask != source.path), None)
+    return replace(source, reading=replace(source.reading, keep_out=mask))
+
+
+def _named_apart(sources: list[Source]) -> list[Source]:
+    """Put folders before the names that are shared, or suffixes after them where the folder is shared too."""
+    trails = []
+    for source in sources:
+        folders = source.path.absolute().parent.parts[1:]
+        twins = sum((other.path.parent, other.name) == (source.path.parent, source.name) for other in sources) > 1
+        name = source.path.name if twins else source.name
+        trails.append((*(folders[:-1] if folders[-1:] == (name,) else folders), name))
+    names = [trail[-1] for trail in trails]
+    for depth in range(2, max(map(len, trails), default=0) + 1):
+        uses = Counter(names)
+        names = [
+            "/".join(trail[-depth:]) if uses[name] > 1 else name for name, trail in zip(names, trails, strict=True)
+        ]
+    return [replace(source, name=name) for source, name in zip(sources, names, strict=True)]

@@ -1,72 +1,70 @@
-"""Finding the floor in a heap of triangles."""
+"""Finding the floors in a heap of triangles."""
 
-from dataclasses import replace
+from scipy import ndimage
 
-import numpy as np
-
-from navol.arrays import Floats
 from navol.errors import require
-from navol.scenes.scene import Scene, area_vectors, join
+from navol.scenes.indoors import find_indoors
+from navol.scenes.raster import Lattice
+from navol.scenes.scene import Scene
 from navol.scenes.solids import Solid, solids_to_scene
+from navol.scenes.surfaces import Surfaces
 
-_PLANE_MARGIN = 3.0
+SAME_STOREY = 0.4
+"""Metres within which a height that is given for a floor means a storey that was found."""
+PLANE_MARGIN = 3.0
 """Metres by which the plane under a scene with no floor mesh reaches past it."""
-_LEVEL = 0.02
+_LEVEL = 0.04
 """Metres within which flat surfaces count as one level."""
-_SLAB = 0.4
-"""The thickest floor slab, in metres."""
+_HEADROOM = 1.5
+_LEAST_WIDTH = 2.5
+"""Metres across the widest place on an upper storey. The top of a rack is narrower."""
 
 
-def settle(scene: Scene, floor_z: float | None = None) -> Scene:
-    """Set the floor's height, to that of the lowest storey unless given. A scene with no floor mesh gets a plane."""
-    vectors = area_vectors(scene.triangles.astype(np.float64))
-    areas = np.linalg.norm(vectors, axis=1)
-    require(areas.sum() > 0, f"{scene.name} has no surfaces")
-    # Quantiles by area, so that a small stray object far away does not count as part of the building.
-    corners, weights = scene.triangles.reshape(-1, 3), areas.repeat(3)
-    low, high = np.quantile(corners, [0.001, 0.999], axis=0, weights=weights, method="inverted_cdf")
-    size = high - low
+def find_floors(surfaces: Surfaces, lattice: Lattice) -> list[float]:
+    """The height of each storey's floor, from the bottom up. There are none in a scene with no floor mesh."""
+    walls, flats, tops = (surfaces.triangles[kind] for kind in (surfaces.upright, surfaces.flat, surfaces.facing_up))
+    footing = surfaces.footing()
+    rooms: dict[float, float] = {}  # By height, the square metres indoors that have headroom.
+    sides_are_right = False
+    for height in surfaces.levels(_LEVEL, 0.1 * surfaces.base):
+        ground, upper_side = (lattice.cover(kind, height - _LEVEL, height + _LEVEL) for kind in (flats, tops))
+        area = lattice.area(ground)
+        wide, faces_up = area > 0.4 * surfaces.base, lattice.area(upper_side) > area / 2
+        # What faces down is a ceiling or the underside of furniture, unless the file is careless about sides.
+        if not faces_up and (sides_are_right or not wide):
+            continue
+        free = ground & ~lattice.cover(flats, height + _LEVEL, height + _HEADROOM)
+        if height > footing + SAME_STOREY:
+            # A roof has nothing on it but a parapet, and the tops of furniture are narrow.
+            rise = height + (_HEADROOM if rooms else 0.1)
+            borne = lattice.touch(walls, rise, rise + 0.1) & ndimage.maximum_filter(ground, 5)
+            broad = ndimage.minimum_filter(free, round(_LEAST_WIDTH / lattice.cell), mode="constant").any()
+            if not (lattice.area(borne) > 1 and broad and (wide or rooms)):
+                continue
+        inside = find_indoors(walls, flats, height, ground, lattice)
+        room = lattice.area(free if inside is None else free & inside)
+        if room > 0.05 * min(surfaces.base, area):
+            rooms[height] = room
+            sides_are_right |= faces_up
+    return [z for z in rooms if z == max((near for near in rooms if abs(near - z) < _HEADROOM), key=rooms.__getitem__)]
+
+
+def has_ground(surfaces: Surfaces, height: float) -> bool:
+    return any(abs(level - height) <= 2 * _LEVEL for level in surfaces.levels(_LEVEL, 0.05 * surfaces.base))
+
+
+def plane_height(surfaces: Surfaces, lattice: Lattice, name: object) -> float:
+    """Where a scene with no floor mesh stands."""
+    footing, lowest = surfaces.footing(), float(surfaces.box[0][2])
+    sloping = lattice.cover(surfaces.triangles[surfaces.facing_up], lowest + _LEVEL, footing + 0.25)
     require(
-        size[2] <= 2 * size[:2].min(),
-        f"{scene.name} would be {size[2]:.1f} m tall on a base of {size[0]:.1f} x {size[1]:.1f} m, so it seems to lie "
-        f"on its side: name the file's up axis with --up (Z-up files need --up z)",
+        lattice.area(sloping) < 0.3 * surfaces.base or has_ground(surfaces, footing),
+        f"{name} has a floor that is not level: level the mesh, or give --floor with the height to drive at",
     )
-
-    flat = np.abs(vectors[:, 2]) > 0.97 * areas
-    floors = _wide_levels(scene.triangles[flat, :, 2].mean(1), areas[flat], size[0] * size[1])
-    if floor_z is None:
-        found = _lowest_floor(floors, float(high[2]))
-        if found is not None:
-            return replace(scene, floor_z=found)
-        floor_z = float(low[2])
-    elif any(abs(height - floor_z) < _SLAB for height, _ in floors):
-        return replace(scene, floor_z=floor_z)
-    (x, y), (length, width) = (low + high)[:2] / 2, size[:2] + 2 * _PLANE_MARGIN
-    plane = solids_to_scene("", [Solid(x, y, 0, length, width, floor_z - 0.1, floor_z, finish=2)])
-    return join(scene.name, [scene, plane], floor_z)
+    return lowest if footing - lowest < _LEVEL else footing
 
 
-def _wide_levels(heights: Floats, areas: Floats, base: float) -> list[tuple[float, float]]:
-    """(height, area) of the levels that cover a fair share of the building's base, from the bottom up."""
-    if not len(heights):
-        return []
-    order = heights.argsort()
-    heights, total = heights[order], np.concatenate([[0], areas[order].cumsum()])
-    ends = heights.searchsorted(heights + 2 * _LEVEL, "right")
-    covered = total[ends] - total[:-1]
-    levels = []
-    while covered[best := covered.argmax()] > 0.15 * base:
-        middle = total.searchsorted(total[best] + covered[best] / 2) - 1
-        levels.append((float(heights[middle]), float(covered[best])))
-        covered[np.abs(heights - heights[best]) <= 2 * _LEVEL] = 0
-    return sorted(levels)
-
-
-def _lowest_floor(levels: list[tuple[float, float]], top: float) -> float | None:
-    """The upper face of the lowest slab, unless that is the roof of a building with no floor."""
-    if not levels:
-        return None
-    bottom, area = levels[0]
-    if top - bottom < _SLAB:
-        return None
-    return max(height for height, covered in levels if height - bottom < _SLAB and covered > 0.6 * area)
+def plane_under(surfaces: Surfaces, height: float) -> Scene:
+    low, high = surfaces.box
+    (x, y), (length, width) = (low + high)[:2] / 2, (high - low)[:2] + 2 * PLANE_MARGIN
+    return solids_to_scene("", [Solid(x, y, 0, length, width, height - 0.1, height, finish=2)])

@@ -1,12 +1,16 @@
 """A building as triangles."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from navol.arrays import Array, Floats
+from navol.errors import require
+from navol.grid import Grid
+
+MAX_TRIANGLES = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +30,19 @@ class Scene:
     """(H, W, 3) RGB bytes each."""
     floor_z: float = 0.0
     """Height of the floor that the robot drives on."""
+    keep_out: Floats = field(default_factory=lambda: np.zeros((0, 3, 3), np.float32))
+    """(K, 3, 3) triangles at height 0 that cover where the robot may not go. No camera sees them."""
+    indoors: Grid | None = None
+    """1 where starts and goals may lie and 0 elsewhere. None allows them anywhere."""
+    bounds: tuple[float, float, float, float] | None = None
+    """The lowest x and y and the highest x and y that the robot may reach, if not the floor's own."""
 
     @cached_property
     def digest(self) -> str:
         """A hash of everything but the name."""
-        digest = hashlib.sha256(repr(float(self.floor_z)).encode())
-        for array in (self.triangles, self.colours, self.uv, self.texture_of, *self.textures):
+        digest = hashlib.sha256(repr((float(self.floor_z), self.bounds)).encode())
+        arrays = self.triangles, self.colours, self.uv, self.texture_of, *self.textures, self.keep_out
+        for array in map(np.asarray, (*arrays, *(self.indoors or ()))):
             digest.update(repr(array.shape).encode())
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
@@ -64,3 +75,9 @@ def join(name: str, parts: list[Scene], floor_z: float = 0.0) -> Scene:
 def area_vectors(triangles: Floats) -> Floats:
     """(F, 3) each triangle's normal times its area."""
     return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]) / 2
+
+
+def check_triangle_count(count: int, source: object) -> None:
+    require(
+        count <= MAX_TRIANGLES, f"{source} has {count:,} triangles, over the limit of {MAX_TRIANGLES:,}: simplify it"
+    )

@@ -1,37 +1,39 @@
 """From settings to a run that is ready to train. A user's mistakes are found here, before Ray starts."""
 
-import hashlib
+from contextlib import nullcontext
 from pathlib import Path
 
-import numpy as np
+from rich.console import Console
 
 from navol.errors import NavolError, require
 from navol.learner.learner import LearnerState
-from navol.planner.episodes import draw_episodes
+from navol.planner.episodes import drivable
 from navol.policy.checkpoint import Checkpoint, Description
-from navol.robot.settings import Robot, load_robot
-from navol.scenes.files import find_scenes, read_scene
-from navol.scenes.floor import Floor
-from navol.scenes.scene import Scene
+from navol.robot.settings import load_robot
+from navol.scenes.building import Building
+from navol.scenes.files import find_scenes
+from navol.scenes.library import Library, Storey, survey
+from navol.scenes.source import Source
+from navol.services.display import say
 from navol.services.run import Run
 from navol.services.run_folder import RunFolder, Tally, saved_settings
 from navol.services.train_settings import TrainSettings
 from navol.settings import plain
+from navol.types import Footprint
 
 
 def open_run(out: Path, settings: TrainSettings) -> Run:
     """Begin a run in `out`, or take up the one that is there."""
     folder = RunFolder(out)
-    state, tally = folder.load() or (None, Tally())
-    if state is None:
-        state = LearnerState(_first_policy(settings))
-        scenes = _read_scenes(settings, state.policy.description.robot)
-    else:
-        scenes = _read_scenes(settings, state.policy.description.robot)
-        _check_same_run(folder, settings, state.policy.description, scenes)
-    folder.begin(settings.seed, {str(path): _hash(scene) for path, scene in scenes.items()})
+    resumed = folder.load()
+    state, tally = resumed or (LearnerState(_first_policy(settings)), Tally())
+    scenes = _open_scenes(settings, state.policy.description.robot.footprint)
+    hashes = {str(source.layer.twin if source.layer else source.path): digest for source, _, digest in scenes.storeys}
+    if resumed:
+        _check_same_run(folder, settings, state.policy.description, hashes)
+    folder.begin(settings.seed, hashes)
     folder.save(state, tally)
-    return Run(settings, folder, list(scenes.values()), state, tally)
+    return Run(settings, folder, scenes, state, tally)
 
 
 def _first_policy(settings: TrainSettings) -> Checkpoint:
@@ -48,19 +50,20 @@ def _first_policy(settings: TrainSettings) -> Checkpoint:
         )
         robot = load_robot(settings.robot) if settings.robot else known.robot
         policy = policy.with_description(robot=robot, settings=known.settings | settings.model_settings, version=0)
-    ranges = settings.rollout.mounts.around(robot.camera)
-    return policy.with_description(settings=plain(policy.model().settings), camera_ranges=ranges)
+        policy = policy.with_description(settings=plain(policy.model().settings))  # The weights must fit them.
+    return policy.with_description(camera_ranges=settings.rollout.mounts.around(robot.camera))
 
 
-def _read_scenes(settings: TrainSettings, robot: Robot) -> dict[Path, Scene]:
-    scenes = {}
-    for path in find_scenes(settings.scenes):
-        scenes[path] = read_scene(path, settings.reading)
-        draw_episodes(Floor(scenes[path], robot.footprint), 1, np.random.default_rng(0))
-    return scenes
+def _open_scenes(settings: TrainSettings, footprint: Footprint) -> Library:
+    def storeys(source: Source, building: Building) -> list[Storey]:
+        return [Storey(source, number, building.geometry) for number in drivable(building.storeys, footprint, say)]
+
+    sources = find_scenes(settings.scenes, settings.reading)
+    with Console(stderr=True).status(f"Checking {len(sources)} scenes") if sources else nullcontext():
+        return Library([storey for building in survey(sources, storeys) for storey in building])
 
 
-def _check_same_run(folder: RunFolder, settings: TrainSettings, policy: Description, scenes: dict[Path, Scene]) -> None:
+def _check_same_run(folder: RunFolder, settings: TrainSettings, policy: Description, hashes: dict[str, str]) -> None:
     """A resumed run may have another budget or other processes, but it must be learning the same thing."""
     assert folder.record is not None
     before, now = saved_settings(folder.path), plain(settings)
@@ -70,14 +73,9 @@ def _check_same_run(folder: RunFolder, settings: TrainSettings, policy: Descript
     changed += ["model"] * (settings.model not in (None, policy.model))
     changed += ["robot"] * (settings.robot is not None and load_robot(settings.robot) != policy.robot)
     changed += ["rollout.mounts"] * (settings.rollout.mounts.around(policy.robot.camera) != policy.camera_ranges)
-    changed += ["scenes"] * (sorted(map(_hash, scenes.values())) != sorted(folder.record["scenes"].values()))
+    changed += ["scenes"] * (sorted(hashes.values()) != sorted(folder.record["scenes"].values()))
     if changed:
         raise NavolError(
             f"the run in {folder.path} was begun with other {' and '.join(changed)}: to go on from its weights, "
             f"choose another --out and give --init {folder.path}"
         )
-
-
-def _hash(scene: Scene) -> str:
-    """Of the geometry as it was read, so that it covers the files that a scene file refers to."""
-    return hashlib.sha256(scene.triangles.round(4).tobytes()).hexdigest()

@@ -54,9 +54,6 @@ def _start(run: Run, scratch: Path) -> Division:
     # Unless its home holds this file, Ray asks the clouds' metadata addresses where it is, even with statistics off.
     (scratch / "ray_bootstrap_config.yaml").write_text("{}")
     workers = _WORKER_ENVIRONMENT | {"HOME": str(Path.home()), "GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
-    scene_bytes = sum(
-        array.nbytes for s in run.scenes for array in (s.triangles, s.colours, s.uv, s.texture_of, *s.textures)
-    )
     weight_bytes = sum(array.nbytes for array in run.policy.weights.values())
     os.environ["PYTHONUSERBASE"], os.environ["HOME"] = site.getuserbase(), str(scratch)
     try:
@@ -64,7 +61,7 @@ def _start(run: Run, scratch: Path) -> Division:
             address="local",
             num_cpus=int(division.cpus),
             num_gpus=int(division.gpus),
-            object_store_memory=_OBJECT_STORE_BYTES + scene_bytes + 12 * weight_bytes,
+            object_store_memory=_OBJECT_STORE_BYTES + 12 * weight_bytes,
             runtime_env={"env_vars": workers},
             logging_level=logging.ERROR,
         )

@@ -9,6 +9,7 @@ from navol.services.cluster.crew import Crew
 from navol.services.cluster.crews import Learners, Replay, Rollouts, Validation, here
 from navol.services.cluster.dashboard import Dashboard
 from navol.services.cluster.division import Division
+from navol.services.cluster.remote_scenes import RemoteScenes
 from navol.services.run import Run
 
 _RESIZE_SECONDS = 3.0
@@ -17,7 +18,7 @@ _RESIZE_SECONDS = 3.0
 class Supervisor:
     def __init__(self, run: Run, division: Division) -> None:
         self._run, self._division = run, division
-        self._scenes = ray.put(run.scenes)  # Nodes need share no disk.
+        self._scenes = ray.put(RemoteScenes(run.scenes) if run.settings.address else run.scenes)
         self._replay = Replay(run)
         self._learners = Learners(run, division, self._replay)
         self._validation = [Validation(run, division, self._learners)] if run.settings.validation.episodes else []

@@ -12,9 +12,10 @@ from support import box, room, save_mesh
 from navol.errors import NavolError
 from navol.frames import to_world
 from navol.grid import sample
-from navol.scenes.files import Reading, find_scenes, read_scene
+from navol.scenes.files import find_scenes, read_scene
 from navol.scenes.floor import Floor
 from navol.scenes.solids import solids_to_scene
+from navol.scenes.source import Source
 from navol.types import Footprint
 
 WALLS = [box(2, 1, 0.2, 6), box(-1, -3, 5, 0.2)]
@@ -35,11 +36,9 @@ def test_collada_units_and_up_axis_are_applied(tmp_path):
     assert np.allclose(read_scene(file).triangles, room(*WALLS).triangles, atol=1e-4)
 
 
-def test_a_building_on_its_side_is_refused_until_its_axis_is_named(tmp_path):
+def test_a_building_on_its_side_is_stood_up(tmp_path):
     file = save_mesh(room(*WALLS), tmp_path / "room.glb", up="z")
-    with pytest.raises(NavolError, match="--up"):
-        read_scene(file)
-    assert clearance_at(read_scene(file, Reading(up="z")), 1, 0) == pytest.approx(0.9, abs=0.01)
+    assert clearance_at(read_scene(file), 1, 0) == pytest.approx(0.9, abs=0.01)
 
 
 @pytest.mark.parametrize("roof", [[], [box(0, 0, 8, 8, 2, 2.1)]])
@@ -102,7 +101,7 @@ def test_folders_are_searched_and_a_scene_is_found_once(tmp_path):
     (tmp_path / "inner").mkdir()
     file = save_mesh(room(), tmp_path / "inner" / "room.glb")
     (tmp_path / "inner" / "._room.glb").touch()
-    assert find_scenes([tmp_path, file]) == [file]
+    assert find_scenes([tmp_path, file]) == [Source("room", file)]
 
 
 def test_draco_meshes_are_decoded(data):

@@ -1,0 +1,65 @@
+"""What the readers of mesh files hand back, and the handling of textures that they share."""
+
+import io
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from navol.arrays import Array, Floats
+from navol.scenes.scene import Scene, join, painted
+
+_LARGEST_SIDE = 2048
+_MAX_TEXELS = 64 << 20
+"""In all the textures of a scene."""
+
+
+class Part(NamedTuple):
+    """F triangles with one look."""
+
+    triangles: Floats
+    """(F, 3, 3) float64, in the file's own frame and unit."""
+    colours: Array
+    """RGB bytes that broadcast to (F, 3, 3)."""
+    uv: Floats | None = None
+    """(F, 3, 2)."""
+    picture: bytes | None = None
+    """The texture, as an image file."""
+
+
+@dataclass(frozen=True)
+class Contents:
+    parts: list[Part]
+    up: str | None
+    """The axis that the file declares, if any."""
+    unit: float | None
+    """Metres in the unit that the file declares, if any."""
+
+
+def assemble(name: str, parts: list[Part], to_world: Floats) -> Scene:
+    """One scene of parts, turned and scaled by a matrix."""
+    textures = _decode({part.picture for part in parts if part.picture and part.uv is not None})
+    scenes = []
+    for part in parts:
+        scene = painted(name, (part.triangles.reshape(-1, 3) @ to_world.T).reshape(-1, 3, 3), part.colours)
+        if part.uv is not None and part.picture in textures:
+            uv = np.nan_to_num(part.uv.astype(np.float32), posinf=0, neginf=0)
+            scene = replace(scene, uv=uv, texture_of=np.zeros(len(uv), np.int32), textures=(textures[part.picture],))
+        scenes.append(scene)
+    return join(name, scenes)
+
+
+def _decode(pictures: set[bytes]) -> dict[Hashable, Array]:
+    """Those that can be read, shrunk until they fit together. A surface whose picture is damaged keeps its colour."""
+    side = min(_LARGEST_SIDE, int((_MAX_TEXELS / max(len(pictures), 1)) ** 0.5))
+    textures: dict[Hashable, Array] = {}
+    for picture in pictures:
+        try:
+            with Image.open(io.BytesIO(picture)) as image:
+                image.thumbnail((side, side))
+                textures[picture] = np.asarray(image.convert("RGB"))
+        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+            continue
+    return textures

@@ -1,0 +1,53 @@
+"""Any number of scenes, of which only those in use are in memory."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from navol.errors import NavolError, require
+from navol.scenes.building import Building
+from navol.scenes.cache import prepared
+from navol.scenes.mesh_file import forget_stack
+from navol.scenes.scene import Scene
+from navol.scenes.source import Source
+
+Result = TypeVar("Result")
+
+
+class Storey(NamedTuple):
+    source: Source
+    number: int
+    """Counted from 0 at the bottom."""
+    geometry: str
+    """That of the building when it was first read."""
+
+
+class Library(Sequence[Scene]):
+    """Loads a storey from the cache each time that it is asked for. It is small enough to send anywhere."""
+
+    def __init__(self, storeys: Sequence[Storey]) -> None:
+        self.storeys = storeys
+
+    def __len__(self) -> int:
+        return len(self.storeys)
+
+    def __getitem__(self, index: Any) -> Any:
+        source, number, geometry = self.storeys[index]
+        building = prepared(source)
+        require(building.geometry == geometry, f"{source.path} has changed since the run began")
+        return building.storeys[number]
+
+
+def survey(sources: Sequence[Source], examine: Callable[[Source, Building], Result]) -> list[Result]:
+    """Open the buildings one at a time. If any cannot be read or fails `examine`, one error names them all."""
+    results, faults = [], []
+    for source in sources:
+        try:
+            results.append(examine(source, prepared(source)))
+        except NavolError as error:
+            faults.append(str(error))
+    forget_stack()
+    if len(faults) > 1:
+        listed = " ".join(f"({number}) {fault}." for number, fault in enumerate(faults, 1))
+        raise NavolError(f"{len(faults)} of {len(sources)} scenes cannot be used. {listed}")
+    require(not faults, "".join(faults))
+    return results

@@ -1,0 +1,134 @@
+"""Triangles seen from above, as masks on a lattice."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from navol.arrays import Bools, Floats, kernel
+from navol.grid import Grid
+
+_FAR = 1e6
+
+
+class Lattice(NamedTuple):
+    """Node [i, j] is the point (x + i * cell, y + j * cell)."""
+
+    x: float
+    y: float
+    cell: float
+    shape: tuple[int, int]
+
+    @classmethod
+    def over(cls, low: Floats, high: Floats, cell: float) -> "Lattice":
+        """With two nodes to spare all round, and none on the round numbers that edges tend to lie on."""
+        origin = (np.floor(np.asarray(low[:2], np.float64) / cell) - 2.5) * cell
+        rows, columns = np.ceil((high[:2] - origin) / cell).astype(int).tolist()
+        return cls(float(origin[0]), float(origin[1]), cell, (rows + 3, columns + 3))
+
+    def grid(self, values: Floats | Bools) -> Grid:
+        return Grid(np.ascontiguousarray(values, np.float32), self.x, self.y, self.cell)
+
+    def area(self, nodes: Bools) -> float:
+        return int(np.count_nonzero(nodes)) * self.cell**2
+
+    def no_points(self) -> Floats:
+        """Room for `cover` to note each node's nearest point in."""
+        return np.full((*self.shape, 2), _FAR, np.float32)
+
+    def cover(self, triangles: Floats, low: float, high: float, nearest: Floats | None = None) -> Bools:
+        """The nodes under the parts of triangles that lie between two heights.
+
+        The nodes beside those parts get, in `nearest`, their nearest point of them, counted in nodes.
+        """
+        inside = np.zeros(self.shape, bool)
+        _draw(triangles, float(low), float(high), self.x, self.y, self.cell, inside, nearest)
+        return inside
+
+    def touch(self, triangles: Floats, low: float, high: float) -> Bools:
+        """The nodes under or beside those parts, so that a wall with no thickness leaves no gap."""
+        nearest = self.no_points()
+        return self.cover(triangles, low, high, nearest) | (nearest[..., 0] < _FAR)
+
+
+@kernel
+def _draw(
+    triangles: Floats, low: float, high: float, x: float, y: float, cell: float, inside: Bools, nearest: Floats | None
+) -> None:
+    whole, cut, polygon = np.empty((3, 3)), np.empty((4, 3)), np.empty((5, 3))
+    for n in range(len(triangles)):
+        heights = triangles[n, 0, 2], triangles[n, 1, 2], triangles[n, 2, 2]
+        if min(heights) > high or max(heights) < low:
+            continue
+        for k in range(3):
+            whole[k] = (triangles[n, k, 0] - x) / cell, (triangles[n, k, 1] - y) / cell, heights[k] * 1.0
+        count = _clip(whole, 3, low, 1.0, cut)
+        count = _clip(cut, count, high, -1.0, polygon)
+        if count:
+            _fill(polygon[:count], inside)
+        if nearest is not None:
+            for k in range(count):
+                _trace(polygon[k], polygon[(k + 1) % count], nearest)
+
+
+@kernel
+def _clip(polygon: Floats, count: int, level: float, side: float, out: Floats) -> int:
+    """Write the part of a convex polygon on one side of a height. Returns its number of corners."""
+    kept = 0
+    for k in range(count):
+        a, b = polygon[k], polygon[(k + 1) % count]
+        over_a, over_b = side * (a[2] - level), side * (b[2] - level)
+        if over_a >= 0 and kept < len(out):
+            out[kept] = a
+            kept += 1
+        if over_a * over_b < 0 and kept < len(out):
+            for axis in range(3):
+                out[kept, axis] = a[axis] + (b[axis] - a[axis]) * over_a / (over_a - over_b)
+            kept += 1
+    return kept
+
+
+@kernel
+def _fill(polygon: Floats, inside: Bools) -> None:
+    for i in range(max(math.ceil(polygon[:, 0].min()), 0), min(math.floor(polygon[:, 0].max()) + 1, inside.shape[0])):
+        first, last = _FAR, -_FAR
+        for k in range(len(polygon)):
+            a, b = polygon[k], polygon[(k + 1) % len(polygon)]
+            if a[0] != b[0] and (a[0] - i) * (b[0] - i) <= 0:
+                j = a[1] + (b[1] - a[1]) * (i - a[0]) / (b[0] - a[0])
+                first, last = min(first, j), max(last, j)
+        inside[i, max(math.ceil(first), 0) : max(math.floor(last) + 1, 0)] = True
+
+
+@kernel
+def _trace(a: Floats, b: Floats, nearest: Floats) -> None:
+    """Offer the nodes around a segment their closest point on it."""
+    du, dv = b[0] - a[0], b[1] - a[1]
+    squared = max(du * du + dv * dv, 1e-12)
+    samples = int(math.sqrt(squared)) + 1
+    for k in range(samples + 1):
+        low_i, low_j = math.floor(a[0] + du * k / samples), math.floor(a[1] + dv * k / samples)
+        for i in range(max(low_i, 0), min(low_i + 2, nearest.shape[0])):
+            for j in range(max(low_j, 0), min(low_j + 2, nearest.shape[1])):
+                share = min(max(((i - a[0]) * du + (j - a[1]) * dv) / squared, 0.0), 1.0)
+                u, v = a[0] + share * du, a[1] + share * dv
+                if (u - i) ** 2 + (v - j) ** 2 < (nearest[i, j, 0] - i) ** 2 + (nearest[i, j, 1] - j) ** 2:
+                    nearest[i, j, 0], nearest[i, j, 1] = u, v
+
+
+def rectangles(mask: Bools) -> Floats:
+    """Cover a mask with (low i, low j, high i, high j), joining equal runs of neighbouring rows."""
+    found = []
+    open_since: dict[tuple[int, int], int] = {}
+    for i, row in enumerate(np.pad(mask, ((0, 1), (1, 1)))):
+        edges = np.flatnonzero(row[1:] != row[:-1]).tolist()
+        runs = {run: open_since.pop(run, i) for run in zip(edges[::2], edges[1::2], strict=True)}
+        found += [(since, low, i, high) for (low, high), since in open_since.items()]
+        open_since = runs
+    return np.array(found, np.float64).reshape(-1, 4)
+
+
+def tiles(boxes: Floats, height: float) -> Floats:
+    """(2 N, 3, 3) level triangles, facing up, over rectangles (N, 4) of low x, low y, high x and high y."""
+    corners = boxes[:, [[0, 1], [2, 1], [2, 3], [0, 1], [2, 3], [0, 3]]].reshape(-1, 3, 2)
+    return np.pad(corners, ((0, 0), (0, 0), (0, 1)), constant_values=height)
