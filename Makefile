@@ -4,11 +4,14 @@ CLUSTER ?= deploy/own-machines.yaml
 # `cluster-submit` uploads this folder, and runs `navol train $(ARGS)` in it.
 FILES ?= configs
 ARGS ?= --config cluster.yaml
+PYTHON_312 ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.12*/bin/python) python3.12)
+# Another interpreter is used as it is, with nothing installed into it.
+GPU_PYTHON ?= $(BIN)/python
 BIN := .venv/bin
 FOLDERS := actors evaluation learner planner policy replay robot scenes services sim
 KERNELS := $(shell grep -rl --include='*.py' '^@kernel' navol $(FOLDERS))
 
-.PHONY: train test test-cluster check format proto setup cluster-up cluster-dashboard cluster-submit cluster-down
+.PHONY: train test test-isaac test-gpu test-cluster check format proto setup cluster-up cluster-dashboard cluster-submit cluster-down
 
 train: setup  ## Train for ten minutes, and evaluate
 	$(BIN)/navol train --out $(RUN) --minutes 10
@@ -17,6 +20,14 @@ train: setup  ## Train for ten minutes, and evaluate
 
 test: setup
 	$(BIN)/pytest
+
+test-isaac: .venv-isaac/installed .venv-isaac/kernels  ## On the real Isaac Lab, with or without a GPU
+	.venv-isaac/bin/pytest tests/sim tests/isaac tests/gpu/test_planner.py
+
+test-gpu: build/typing/navol $(if $(filter $(BIN)/python,$(GPU_PYTHON)),.venv/cuda)  ## Check and time the CUDA paths
+	$(GPU_PYTHON) -c 'import torch, sys; torch.cuda.is_available() or sys.exit("test-gpu needs a GPU that torch can use")'
+	PYTHONPATH=build/typing $(GPU_PYTHON) -P -m pytest tests/gpu
+	PYTHONPATH=build/typing $(GPU_PYTHON) benchmarks/gpu.py
 
 test-cluster: setup  ## As root: `ray up` and jobs on two hosts in network namespaces
 	unshare --net --pid --fork --mount-proc --kill-child $(BIN)/pytest -s tests/deploy/two_hosts.py
@@ -54,8 +65,18 @@ setup: .venv/installed .venv/kernels
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,usd]'
 	touch $@
 
+.venv/cuda: .venv/installed | .venv/kernels
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[cuda]'
+	touch $@
+
+.venv-isaac/installed: pyproject.toml constraints-isaac.txt
+	$(PYTHON_312) -m venv .venv-isaac
+	.venv-isaac/bin/pip install --quiet --only-binary :all: --no-compile --constraint constraints-isaac.txt \
+		--editable '.[isaac]' hypothesis pytest
+	touch $@
+
 # Numba notices a change in a kernel's own file, but not in that of a kernel which it calls.
-.venv/kernels: $(KERNELS) | .venv/installed
+.venv/kernels .venv-isaac/kernels: %/kernels: $(KERNELS) | %/installed
 	find navol $(FOLDERS) -name '*.nb[ic]' -delete
 	touch $@
 

@@ -1,9 +1,12 @@
 """What a rollout computes with: a simulator and, if it holds one, a GPU."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
 from typing import Literal
 
+from navol.planner.cpu_fields import CpuFields
 from navol.planner.expert import Planner
 from navol.robot.settings import Robot
 from navol.sim.embedded import EmbeddedSimulator
@@ -38,7 +41,14 @@ class Backend:
         return self._open(robot, sensors, count)
 
     def new_planner(self, radius: float, horizon: Horizon, count: int) -> Planner:
-        return Planner(radius, horizon, count)
+        """On the GPU if there is one, and numba-cuda with it."""
+        if self.gpu and find_spec("numba_cuda"):
+            from navol.planner.cuda_fields import CudaFields
+
+            return Planner(CudaFields(radius, count), horizon, count)
+        if self.gpu:
+            warnings.warn("the planner runs on the CPU: install navol with the extra `cuda`", stacklevel=1)
+        return Planner(CpuFields(radius, count), horizon, count)
 
     def _open(self, robot: Robot, sensors: Sensors, count: int) -> Simulator:
         if self.simulator == "isaac":

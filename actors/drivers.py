@@ -29,6 +29,8 @@ class ExpertDriver:
         for slot in np.flatnonzero(observation.first).tolist():
             episode = self._rollout.episodes[slot]
             self.planner.assign(slot, episode.floor, episode.goal)
+        if observation.first.any():
+            self.planner.expect(self._rollout.upcoming)
         return _only(self.planner.paths(self._rollout.simulator.poses))
 
 

@@ -71,6 +71,11 @@ class Rollout:
         for slot in range(count):
             self._begin(slot)
 
+    @property
+    def upcoming(self) -> list[Episode]:
+        """The next few episodes that will begin."""
+        return [episode for _, episode in self._upcoming]
+
     def observe(self) -> Observation:
         poses = self.simulator.poses
         depth, rgb = self.simulator.observe(self.active)
@@ -129,7 +134,7 @@ class Rollout:
         if not self._upcoming:
             return
         self.numbers[slot], episode = self._upcoming.popleft()
-        self.simulator.expect([later.floor for _, later in self._upcoming])
+        self.simulator.expect([later.floor for later in self.upcoming])
         mount = episode.mount or self.robot.camera.mount
         self.simulator.reset(slot, episode.floor, episode.start, mount)
         self.episodes[slot] = episode

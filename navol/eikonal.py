@@ -4,6 +4,7 @@ The planner solves this on the true floor, and a policy's memory on what its cam
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -12,18 +13,22 @@ from navol.grid import Grid, locate
 
 _BUCKETS = 4096
 _IDLE, _END = -2, -1
+_HALF: Any = np.float32(0.5)
+IMPROVEMENT = np.float32(1 - 1e-5)
+"""A node's cost is replaced only by less than this share of it."""
 
 
 @kernel
 def upwind_update(along_x: float, along_y: float, crossing: float) -> float:
     """A cell's cost from its cheaper neighbour on each axis and the cost of crossing it (first order).
 
-    Scalars in, scalar out, so that any order of visiting cells, on any device, can share it.
+    Scalars in, scalar out, so that any order of visiting cells, on any device, can share it. It keeps to single
+    precision, in which most GPUs are many times faster.
     """
     low, high = min(along_x, along_y), max(along_x, along_y)
     if not high - low < crossing:
         return low + crossing
-    return 0.5 * (low + high + math.sqrt(2 * crossing * crossing - (high - low) * (high - low)))
+    return _HALF * (low + high + math.sqrt((crossing + crossing) * crossing - (high - low) * (high - low)))
 
 
 @kernel
@@ -77,7 +82,7 @@ def march(slowness: Grid, goal_x: float, goal_y: float, limit: float, start_x: f
             along_x = min(cost[np.uint32(side - columns)], cost[np.uint32(side + columns)])
             along_y = min(cost[np.uint32(side - 1)], cost[np.uint32(side + 1)])
             better = upwind_update(along_x, along_y, crossing[side])
-            if better >= cost[side] * np.float32(1 - 1e-5):
+            if better >= cost[side] * IMPROVEMENT:
                 continue
             cost[side] = better
             if following[side] == _IDLE:

@@ -36,12 +36,19 @@ def sample(grid: Grid, x: float, y: float) -> float:
 
 
 @kernel
-def window(grid: Grid, x: float, y: float, reach: float) -> Grid:
-    """A copy of the nodes within `reach` of a point along both axes."""
+def view(grid: Grid, x: float, y: float, reach: float) -> Grid:
+    """The nodes within `reach` of a point along both axes, not copied."""
     low_i, low_j, _, _ = locate(grid, x - reach, y - reach)
     high_i, high_j, _, _ = locate(grid, x + reach, y + reach)
-    values = grid.values[low_i : high_i + 2, low_j : high_j + 2].copy()
+    values = grid.values[low_i : high_i + 2, low_j : high_j + 2]
     return Grid(values, grid.x + low_i * grid.cell, grid.y + low_j * grid.cell, grid.cell)
+
+
+@kernel
+def window(grid: Grid, x: float, y: float, reach: float) -> Grid:
+    """A contiguous copy of that view."""
+    part = view(grid, x, y, reach)
+    return Grid(part.values.copy(), part.x, part.y, part.cell)
 
 
 def empty_grid() -> Grid:

@@ -1,7 +1,6 @@
 """Cost-to-go and distance-to-go on the true floor."""
 
 import math
-from collections import OrderedDict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,13 +8,11 @@ import numpy as np
 
 from navol.arrays import Floats, kernel
 from navol.eikonal import cost_at, downhill, march
-from navol.grid import Grid, window
-from navol.robot.routing import to_slowness
+from navol.grid import Grid, view, window
 from navol.scenes.floor import Floor
 
 Point = tuple[float, float]
 _FIRST_REACH = 18.0
-_CACHE_BYTES = 128 << 20
 
 
 def distance_field(floor: Floor, goal: Point, reach: float) -> Grid:
@@ -50,37 +47,22 @@ def geodesics(floor: Floor, goal: Point, starts: Sequence[Point]) -> Floats:
         reach *= 2
 
 
-class CostField(NamedTuple):
-    costs: Grid
-    reach: float
-    """How far from the goal it was solved: infinite if that took in the whole floor."""
-
-
-class FieldCache:
-    """The expert's most recently used cost fields, bounded in bytes and in number.
+class Target(NamedTuple):
+    """What one of the expert's cost fields is solved for.
 
     A field covers only a window around its goal, so that its price does not grow with the building.
     """
 
-    def __init__(self) -> None:
-        self._fields: OrderedDict[tuple[Floor, Point], CostField] = OrderedDict()
-        self._bytes = 0
+    floor: Floor
+    goal: Point
+    reach: float = _FIRST_REACH
 
-    def get(self, floor: Floor, goal: Point, reach: float = _FIRST_REACH) -> CostField:
-        field = self._fields.pop((floor, goal), None)
-        self._bytes -= field.costs.values.nbytes if field else 0
-        if field is None or field.reach < reach:
-            field = _solve(floor, goal, reach)
-        while self._fields and (self._bytes > _CACHE_BYTES or len(self._fields) >= 64):
-            self._bytes -= self._fields.popitem(last=False)[1].costs.values.nbytes
-        self._fields[floor, goal] = field
-        self._bytes += field.costs.values.nbytes
-        return field
+    @property
+    def clearance(self) -> Grid:
+        """The floor's within the window, not copied."""
+        return view(self.floor.clearance, *self.goal, self.reach)
 
-
-def _solve(floor: Floor, goal: Point, reach: float) -> CostField:
-    radius = floor.footprint.radius
-    solid = radius - 1.5 * floor.clearance.cell  # Every node around a robot in contact is still reached.
-    slowness = to_slowness(window(floor.clearance, *goal, reach), radius, solid)
-    whole = slowness.values.shape == floor.clearance.values.shape
-    return CostField(march(slowness, *goal, math.inf, *goal), math.inf if whole else reach)
+    @property
+    def solid(self) -> float:
+        """The clearance under which a node is a wall. Every node around a robot in contact has more."""
+        return self.floor.footprint.radius - 1.5 * self.floor.clearance.cell

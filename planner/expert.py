@@ -1,104 +1,78 @@
 """The planner: for robots anywhere on their floors, the path to take and the worth of any other."""
 
 import math
+from collections.abc import Iterable, Sequence
+from typing import Protocol
 
 import numpy as np
-from numba.typed import List
 
-from navol.arrays import Bools, Floats, kernel
-from navol.eikonal import cost_at
+from navol.arrays import Floats
 from navol.frames import to_robot, to_world
-from navol.grid import Grid, empty_grid, sample
-from navol.planner.cost_field import FieldCache, Point
-from navol.robot.routing import descend
+from navol.planner.cost_field import Point, Target
+from navol.planner.episodes import Episode
 from navol.scenes.floor import Floor
 from navol.types import Horizon
 
-SAFE_GAP = 0.2
-"""Metres of gap at which a path is wholly safe."""
+
+class Fields(Protocol):
+    """The cost fields of N robots, on some device, and what is read from them. All is in the world frame."""
+
+    def put(self, slot: int, target: Target) -> None: ...
+
+    def expect(self, targets: Sequence[Target]) -> None:
+        """A hint of the next targets, for a device that would rather solve many at once."""
+
+    def descend(self, poses: Floats, goals: Floats, horizon: Horizon) -> tuple[Floats, Floats]:
+        """The expert's paths (N, H, 2), and the costs (N,) from their starts."""
+
+    def judge(self, poses: Floats, paths: Floats) -> Floats:
+        """(N, K, 2 + H) for paths (N, K, H, 2), as `judge_path` fills it."""
 
 
 class Planner:
     """Plans for `count` robots, each on the floor and towards the goal that it was last assigned."""
 
-    def __init__(self, radius: float, horizon: Horizon, count: int) -> None:
-        self._radius, self._horizon = radius, horizon
-        self._cache = FieldCache()
-        self._floors: dict[int, Floor] = {}
+    def __init__(self, fields: Fields, horizon: Horizon, count: int) -> None:
+        self._fields, self._horizon = fields, horizon
+        self._targets: dict[int, Target] = {}
         self._goals, self._reaches = np.zeros((count, 2)), np.full(count, math.inf)
-        self._fields, self._clearances = List([empty_grid()] * count), List([empty_grid()] * count)
 
     def assign(self, slot: int, floor: Floor, goal: Point) -> None:
-        self._floors[slot], self._goals[slot], self._clearances[slot] = floor, goal, floor.clearance
-        self._fields[slot], self._reaches[slot] = self._cache.get(floor, goal)
+        self._put(slot, Target(floor, goal))
+
+    def expect(self, episodes: Iterable[Episode]) -> None:
+        self._fields.expect([Target(episode.floor, episode.goal) for episode in episodes])
 
     def paths(self, poses: Floats) -> Floats:
         """The expert's waypoints (N, H, 2), in the frame of each robot at `poses` (N, 3)."""
-        poses = np.ascontiguousarray(poses)
-        while (strayed := _beyond_reach(self._fields, self._reaches, self._goals, poses)).any():
+        poses = np.ascontiguousarray(poses, np.float64)
+        distances = np.linalg.norm(poses[:, :2] - self._goals, axis=1)
+        while True:
+            paths, costs = self._fields.descend(poses, self._goals, self._horizon)
+            # Where a route that leaves the field's window could be cheaper than the one within it.
+            strayed = np.maximum(costs, distances + 1) + distances > 2 * self._reaches
+            if not strayed.any():
+                return to_robot(poses, paths)
             for slot in np.flatnonzero(strayed).tolist():
-                goal = tuple(self._goals[slot].tolist())
-                self._fields[slot], self._reaches[slot] = self._cache.get(
-                    self._floors[slot], goal, 2 * self._reaches[slot]
-                )
-        paths = np.empty((len(poses), self._horizon.count, 2))
-        _descend_all(self._fields, self._clearances, self._radius, poses, self._goals, self._horizon.spacing, paths)
-        return to_robot(poses, paths)
+                self._put(slot, self._targets[slot]._replace(reach=2 * self._targets[slot].reach))
 
     def score(self, poses: Floats, paths: Floats) -> tuple[Floats, Floats]:
         """The safety and the progress (N, K) of paths (N, K, H, 2) in each robot's frame.
 
-        Safety is the mean, over the waypoints, of the narrowest gap met so far: 1 for `SAFE_GAP` or more, 0 at a
-        touch, and -1 from the first collision on. Progress is the fall in cost-to-go up to that collision or the end,
-        as a share of the horizon's length.
+        Progress is the fall in cost-to-go as a share of the horizon's length. `judge_path` defines both.
         """
-        safety, fall = _score(
-            self._fields, self._clearances, self._radius, np.ascontiguousarray(poses), to_world(poses, paths)
-        )
-        return safety, fall / (self._horizon.count * self._horizon.spacing)
+        verdicts = self._judge(poses, paths)
+        return verdicts[..., 0], verdicts[..., 1] / (self._horizon.count * self._horizon.spacing)
 
+    def gaps(self, poses: Floats, paths: Floats) -> Floats:
+        """Metres (N, K, H) between the body and the nearest obstacle, at each waypoint of paths (N, K, H, 2)."""
+        return self._judge(poses, paths)[..., 2:]
 
-@kernel
-def _beyond_reach(fields: list[Grid], reaches: Floats, goals: Floats, poses: Floats) -> Bools:
-    """Where a route that leaves the field's window could be cheaper than the one within it."""
-    strayed = np.zeros(len(poses), np.bool_)
-    for n in range(len(poses)):
-        distance = math.hypot(poses[n, 0] - goals[n, 0], poses[n, 1] - goals[n, 1])
-        strayed[n] = max(cost_at(fields[n], poses[n, 0], poses[n, 1]), distance + 1) + distance > 2 * reaches[n]
-    return strayed
+    def _judge(self, poses: Floats, paths: Floats) -> Floats:
+        return self._fields.judge(np.ascontiguousarray(poses, np.float64), to_world(poses, paths))
 
-
-@kernel
-def _descend_all(
-    fields: list[Grid], clearances: list[Grid], radius: float, poses: Floats, goals: Floats, spacing: float, out: Floats
-) -> None:
-    for n in range(len(poses)):
-        descend(fields[n], clearances[n], radius, poses[n], goals[n], spacing, out[n])
-
-
-@kernel
-def _score(
-    fields: list[Grid], clearances: list[Grid], radius: float, poses: Floats, paths: Floats
-) -> tuple[Floats, Floats]:
-    count, each, length, _ = paths.shape
-    safety, fall = np.zeros((count, each)), np.zeros((count, each))
-    for n in range(count):
-        field, clearance = fields[n], clearances[n]
-        before = cost_at(field, poses[n, 0], poses[n, 1])
-        for k in range(each):
-            x, y, narrowest = poses[n, 0], poses[n, 1], SAFE_GAP
-            for h in range(length):
-                dx, dy = paths[n, k, h, 0] - x, paths[n, k, h, 1] - y
-                checks = int(math.sqrt(dx * dx + dy * dy) / clearance.cell) + 1
-                for _ in range(checks if narrowest >= 0 else 0):
-                    gap = sample(clearance, x + dx / checks, y + dy / checks) - radius
-                    if gap < 0:
-                        narrowest = -SAFE_GAP
-                        break
-                    x, y = x + dx / checks, y + dy / checks
-                    # The robot cannot help where it starts, so only a collision counts before the first waypoint.
-                    narrowest = min(narrowest, gap) if h else narrowest
-                safety[n, k] += narrowest / SAFE_GAP / length
-            after = cost_at(field, x, y)
-            fall[n, k] = before - after if max(before, after) < np.inf else 0.0
-    return safety, fall
+    def _put(self, slot: int, target: Target) -> None:
+        whole = target.clearance.values.shape == target.floor.clearance.values.shape
+        self._targets[slot], self._goals[slot] = target, target.goal
+        self._reaches[slot] = math.inf if whole else target.reach
+        self._fields.put(slot, target)

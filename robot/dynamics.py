@@ -58,7 +58,7 @@ def respond_all(
 ) -> Floats:
     """The velocities (steps, N, 2) of N robots that nothing hinders. Their state (N, 2) is advanced in place."""
     history = np.empty((steps, len(commands), 2))
-    for step, n, k in np.ndindex(history.shape):
+    for step, n, k in np.ndindex(steps, len(commands), 2):
         velocities[n, k], accelerations[n, k] = respond(
             axes[k], velocities[n, k], accelerations[n, k], commands[n, k], dt
         )

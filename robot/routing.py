@@ -20,8 +20,11 @@ _SUBSTEPS = 4
 
 
 @kernel
-def slowness(gap: float) -> float:
-    """Cost per metre. It stays finite inside the inflated zone, so that a robot pressed to a wall has a way out."""
+def slowness(clearance: float, radius: float, solid: float) -> float:
+    """Cost per metre. It stays finite down to a clearance of `solid`, so a robot pressed to a wall has a way out."""
+    gap = clearance - radius
+    if clearance < solid:
+        return np.inf
     if gap < 0:
         return _OVERLAP_SLOWNESS
     unease, squeeze = max(1 - gap / COMFORTABLE_GAP, 0.0), max(1 - gap / _TIGHT_GAP, 0.0)
@@ -30,10 +33,10 @@ def slowness(gap: float) -> float:
 
 @kernel
 def to_slowness(clearance: Grid, radius: float, solid: float) -> Grid:
-    """Turn a clearance grid into slowness, in place. Nodes with less clearance than `solid` become walls."""
+    """Turn a clearance grid into slowness, in place."""
     values = clearance.values.ravel()
     for node in range(len(values)):
-        values[node] = np.inf if values[node] < solid else slowness(values[node] - radius)
+        values[node] = slowness(values[node], radius, solid)
     return clearance
 
 

@@ -15,6 +15,7 @@ COMMANDS = {
     "export": "Write a policy in another format.",
     "serve": "Hand out the policies of a run folder, or one file, over gRPC.",
     "fetch": "Download a policy from a run or a server.",
+    "doctor": "Check that this machine can train, and say what to fix.",
     "status": "Show how a run is doing.",
 }
 

@@ -1,4 +1,4 @@
-"""A trial in a known room. A simulator that is set up wrongly raises no error: it just yields data that teach nothing."""
+"""A trial in a known room. A simulator that is set up wrongly raises no error: its data just teach nothing."""
 
 import math
 from collections.abc import Callable

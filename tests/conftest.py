@@ -1,5 +1,6 @@
 import os
 
+import numba
 import platformdirs
 import pytest
 import torch
@@ -9,6 +10,9 @@ from support import DATA, navol
 settings.register_profile("navol", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("navol")
 torch.set_num_threads(1)
+if not torch.cuda.is_available():
+    os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
+    numba.config.reload_config()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,1 +1,1 @@
-"""Isaac Lab behind the `Simulator` interface. Only `world` imports it, and only when a world is built."""
+"""Isaac Lab behind the `Simulator` interface. Nothing of Isaac is imported until such a simulator is made."""

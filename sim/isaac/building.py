@@ -87,7 +87,7 @@ def _surfaces(scene: Scene) -> Iterator[tuple[Floats, Floats, Array]]:
 
 
 def _palette(colours: Array) -> tuple[Floats, Array]:
-    """Texture coordinates and a texture with 2 x 2 texels for each set of corner colours (F, 3, 3), to blend between."""
+    """Coordinates into a texture whose blocks of 2 x 2 texels blend each set of corner colours (F, 3, 3)."""
     distinct, index = np.unique(np.ascontiguousarray(colours).reshape(-1, 9).view("V9").ravel(), return_inverse=True)
     a, b, c = distinct.view(np.uint8).reshape(-1, 3, 3).astype(np.int16).transpose(1, 0, 2)
     side = math.isqrt(len(distinct) - 1) + 1

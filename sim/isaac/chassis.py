@@ -60,10 +60,10 @@ class Chassis:
         hull.AddTranslateOp().Set(Gf.Vec3d(0, 0, (footprint.height + footprint.step) / 2))
         make_solid(hull, friction=1.0)
         for name, side in (("front", 1), ("back", -1)):
-            centre = (side * 0.8 * footprint.radius, 0, wheel / 2 + _CASTER_LIFT)
+            centre = (side * 0.8 * footprint.radius, 0.0, wheel / 2 + _CASTER_LIFT)
             _ball(stage, f"/Root/base/{name}_caster", centre, wheel / 2, friction=0)
         for name, side in (("left", 1), ("right", -1)):
-            centre = (0, side * self.half_track, wheel)
+            centre = (0.0, side * self.half_track, wheel)
             body = _body(stage, name, centre, _WHEEL_MASS, (0.4 * _WHEEL_MASS * wheel**2,) * 3)
             _ball(stage, f"/Root/{name}/{name}_tyre", (0, 0, 0), wheel, friction=1.0)
             axle = UsdPhysics.RevoluteJoint.Define(stage, f"/Root/{name}_wheel")

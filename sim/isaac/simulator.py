@@ -64,15 +64,15 @@ class IsaacSimulator:
 
     def _ready_world(self) -> "World":
         """A world that has every robot where `poses` says."""
+        from navol.sim.isaac.layout import Layout
         from navol.sim.isaac.world import World
 
         world, in_use = self._world, self._floors.values()
         if world is None or not world.alive or not all(floor in world.offsets for floor in in_use):
             world = self._world = None  # So that the two are never in memory together.
             floors = list(dict.fromkeys([*in_use, *self._expected]))
-            world = self._world = World(
-                floors, self._robot, self._sensors, len(self.poses), self._settings, self._device
-            )
+            layout = Layout(floors, self._robot, self._sensors, len(self.poses), self._settings, self._device)
+            world = self._world = World(layout)
             self._moved[:], self.builds = True, self.builds + 1
         if len(slots := np.flatnonzero(self._moved)):
             self._offsets[slots] = [world.offsets[self._floors[slot]] for slot in slots.tolist()]

@@ -10,6 +10,7 @@ from navol.errors import NavolError
 from navol.frames import to_world
 from navol.grid import sample
 from navol.planner.cost_field import geodesics
+from navol.planner.cpu_fields import CpuFields
 from navol.planner.episodes import draw_episodes
 from navol.planner.expert import Planner
 from navol.scenes.floor import Floor
@@ -18,7 +19,7 @@ from navol.types import Footprint, Horizon
 
 
 def planner_for(floor, goal):
-    planner = Planner(0.2, Horizon(), 1)
+    planner = Planner(CpuFields(0.2, 1), Horizon(), 1)
     planner.assign(0, floor, goal)
     return planner
 

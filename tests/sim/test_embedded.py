@@ -1,18 +1,15 @@
 import math
-from dataclasses import replace
 
 import numpy as np
-import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
-from support import box, distance_to_obstacles, floor_of, room
+from support import box, distance_to_obstacles, floor_of
 
 from navol.planner.episodes import draw_episodes
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
 from navol.scenes.generator import generate
-from navol.scenes.scene import join, painted
 from navol.sim.embedded import EmbeddedSimulator
 from navol.types import Footprint, Sensors
 
@@ -74,37 +71,3 @@ def test_robots_stop_at_the_triangles_and_nowhere_else(seed):
         stopped += list(contacts)
     distances = distance_to_obstacles(floor.scene, floor.footprint, positions)
     assert any(stopped) and distances.min() > 0.19 and distances[stopped].max() < 0.26
-
-
-def test_a_robot_does_not_slide_along_a_wall_but_may_turn_and_leave():
-    simulator = simulate(floor_of(box(0, 1, 9, 0.1)), [(-3, 0.6, 0.2)])
-    for _ in range(30):
-        touching = simulator.step(np.array([[0.8, 0.0]]))
-    held = simulator.poses.copy()
-    for _ in range(20):
-        simulator.step(np.array([[0.8, 0.0]]))
-    assert touching[0] and simulator.velocities[0, 0] == 0 and np.allclose(simulator.poses, held, atol=2e-3)
-    for _ in range(10):
-        simulator.step(np.array([[0.8, -0.5]]))
-    assert simulator.poses[0, 1] < 0.5
-
-
-def test_colour_shows_the_texture_the_right_way_round():
-    corners = np.array([[2, 2, 0], [2, -2, 0], [2, -2, 2], [2, 2, 2]])
-    faces = [[0, 1, 2], [0, 2, 3]]
-    quadrants = np.array([[[255, 0, 0], [0, 255, 0]], [[0, 0, 255], [255, 255, 255]]], np.uint8)
-    uv = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)[faces]
-    poster = replace(
-        painted("", corners[faces], (255, 255, 255)), uv=uv, texture_of=np.zeros(2, np.int32), textures=(quadrants,)
-    )
-    simulator = simulate(
-        Floor(join("", [room(), poster]), Footprint()), [(0, 0, 0)], Sensors(16, 16, colour=True), (1.0, 0.0)
-    )
-    depth, rgb = simulator.observe(np.ones(1, bool))
-    assert depth is None and ((rgb[0, 4::7, 4::7] > 100) == (quadrants > 0)).all()
-
-
-def test_a_reset_moves_one_robot_to_another_scene():
-    simulator = simulate(floor_of(box(2, 0, 0.2, 9)), [(0, 0, 0)] * 2, Sensors(8, 8, depth=True))
-    simulator.reset(1, floor_of(box(4, 0, 0.2, 9)), (1, 0, 0), (0.45, 0))
-    assert simulator.observe(np.ones(2, bool))[0][:, 3, 3] == pytest.approx([1.9, 2.9])

@@ -1,0 +1,68 @@
+"""The planner's fields on the CPU, solved one at a time."""
+
+import math
+from collections import OrderedDict
+from collections.abc import Sequence
+
+import numpy as np
+from numba.typed import List
+
+from navol.arrays import Floats, kernel
+from navol.eikonal import cost_at, march
+from navol.grid import Grid, empty_grid, window
+from navol.planner.cost_field import Target
+from navol.planner.safety import judge_path
+from navol.robot.routing import descend, to_slowness
+from navol.types import Horizon
+
+_CACHE_BYTES, _CACHE_FIELDS = 128 << 20, 64
+
+
+class CpuFields:
+    """It keeps the most recently used fields, since several episodes share a goal."""
+
+    def __init__(self, radius: float, count: int) -> None:
+        self._radius = radius
+        self._fields, self._clearances = List([empty_grid()] * count), List([empty_grid()] * count)
+        self._cache: OrderedDict[Target, Grid] = OrderedDict()
+
+    def put(self, slot: int, target: Target) -> None:
+        cache, (floor, goal, reach) = self._cache, target
+        field = cache.pop(target, None)
+        if field is None:
+            field = march(
+                to_slowness(window(floor.clearance, *goal, reach), self._radius, target.solid), *goal, math.inf, *goal
+            )
+            while len(cache) >= _CACHE_FIELDS or sum(kept.values.nbytes for kept in cache.values()) > _CACHE_BYTES:
+                cache.popitem(last=False)
+        cache[target], self._fields[slot], self._clearances[slot] = field, field, floor.clearance
+
+    def expect(self, targets: Sequence[Target]) -> None:
+        """One core gains nothing from solving them together."""
+
+    def descend(self, poses: Floats, goals: Floats, horizon: Horizon) -> tuple[Floats, Floats]:
+        paths = np.empty((len(poses), horizon.count, 2))
+        return paths, _descend_all(self._fields, self._clearances, self._radius, poses, goals, horizon.spacing, paths)
+
+    def judge(self, poses: Floats, paths: Floats) -> Floats:
+        return _judge_all(self._fields, self._clearances, self._radius, poses, paths)
+
+
+@kernel
+def _descend_all(
+    fields: list[Grid], clearances: list[Grid], radius: float, poses: Floats, goals: Floats, spacing: float, out: Floats
+) -> Floats:
+    costs = np.empty(len(poses))
+    for n in range(len(poses)):
+        descend(fields[n], clearances[n], radius, poses[n], goals[n], spacing, out[n])
+        costs[n] = cost_at(fields[n], poses[n, 0], poses[n, 1])
+    return costs
+
+
+@kernel
+def _judge_all(fields: list[Grid], clearances: list[Grid], radius: float, poses: Floats, paths: Floats) -> Floats:
+    count, each, length, _ = paths.shape
+    verdicts = np.empty((count, each, 2 + length))
+    for n, k in np.ndindex(count, each):
+        judge_path(fields[n], clearances[n], radius, poses[n], paths[n, k], verdicts[n, k])
+    return verdicts

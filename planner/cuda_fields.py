@@ -1,0 +1,128 @@
+"""The planner's fields on a GPU. Floors and fields stay there: only poses and paths go in, and labels come out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numba import cuda
+
+from navol.arrays import Floats
+from navol.eikonal import cost_at
+from navol.grid import empty_grid
+from navol.planner import cuda_grids
+from navol.planner.cost_field import Target
+from navol.planner.cuda_grids import Arena, Place, grid_at, on_device
+from navol.planner.safety import judge_path
+from navol.robot.routing import descend, slowness
+from navol.scenes.floor import Floor
+from navol.types import Horizon
+
+_WARP = 32
+_HEADROOM = 3
+"""A new arena has this many times the room that its first fields need."""
+
+
+class CudaFields:
+    """When a field is missing, it is solved together with all that are expected."""
+
+    def __init__(self, radius: float, count: int) -> None:
+        self._radius, self._count = radius, count
+        self._targets: dict[int, Target] = {}
+        self._expected: Sequence[Target] = ()
+        self._table: Floats | None = None
+        self._start_anew(0)
+
+    def put(self, slot: int, target: Target) -> None:
+        self._targets[slot], self._table = target, None
+
+    def expect(self, targets: Sequence[Target]) -> None:
+        self._expected = targets
+
+    def descend(self, poses: Floats, goals: Floats, horizon: Horizon) -> tuple[Floats, Floats]:
+        table, count = self._ready_table(), len(poses)
+        paths, costs = cuda.device_array((count, horizon.count, 2)), cuda.device_array(count)
+        descend_kernel[-(-count // _WARP), _WARP](
+            self._arena.values, table, self._radius, on_device(poses), on_device(goals), horizon.spacing, paths, costs
+        )
+        return paths.copy_to_host(), costs.copy_to_host()
+
+    def judge(self, poses: Floats, paths: Floats) -> Floats:
+        table, (count, each, length, _) = self._ready_table(), paths.shape
+        verdicts = cuda.device_array((count, each, 2 + length))
+        judge_kernel[-(-count * each // _WARP), _WARP](
+            self._arena.values, table, self._radius, on_device(poses), on_device(paths), verdicts
+        )
+        return verdicts.copy_to_host()
+
+    def _ready_table(self) -> Floats:
+        """(N, 2, 6) the places of each robot's field and of its floor's clearance."""
+        if self._table is None:
+            if not all(target in self._fields for target in self._targets.values()):
+                self._solve(list(dict.fromkeys([*self._targets.values(), *self._expected])))
+            table = [(self._nowhere, self._nowhere)] * self._count
+            for slot, target in self._targets.items():
+                table[slot] = self._fields[target], self._clearances[target.floor]
+            self._table = on_device(table)
+        return self._table
+
+    def _solve(self, wanted: list[Target]) -> None:
+        if self._nodes_missing(wanted) > self._arena.free:
+            self._start_anew(0)
+            self._start_anew(_HEADROOM * self._nodes_missing(wanted))
+        missing = [target for target in wanted if target not in self._fields]
+        for target in missing:
+            if target.floor not in self._clearances:
+                self._clearances[target.floor] = self._arena.upload(target.floor.clearance)
+            self._fields[target] = self._arena.reserve(target.clearance)
+        table = on_device([(self._fields[target], self._clearances[target.floor]) for target in missing])
+        solids = on_device([target.solid for target in missing])
+        slowness_kernel[len(missing), cuda_grids.THREADS](self._arena.values, table, self._radius, solids)
+        self._arena.solve([self._fields[target] for target in missing], np.array([target.goal for target in missing]))
+
+    def _nodes_missing(self, wanted: list[Target]) -> int:
+        floors = {target.floor for target in wanted} - self._clearances.keys()
+        fields = [target.clearance for target in wanted if target not in self._fields]
+        return sum(grid.values.size for grid in [*fields, *(floor.clearance for floor in floors)])
+
+    def _start_anew(self, nodes: int) -> None:
+        """Forget everything. Solving again what is still in use is one launch, and simpler than freeing pieces."""
+        self._fields: dict[Target, Place] = {}
+        self._clearances: dict[Floor, Place] = {}
+        self._arena = Arena(nodes + empty_grid().values.size)
+        self._nowhere = self._arena.upload(empty_grid())
+
+
+@cuda.jit
+def slowness_kernel(arena: Floats, table: Floats, radius: float, solids: Floats) -> None:
+    number = cuda.blockIdx.x
+    field, clearance = grid_at(arena, table[number, 0]), grid_at(arena, table[number, 1])
+    low_i, low_j = round((field.x - clearance.x) / field.cell), round((field.y - clearance.y) / field.cell)
+    rows, columns = field.values.shape
+    for node in range(cuda.threadIdx.x, rows * columns, cuda.blockDim.x):
+        i, j = node // columns, node % columns
+        field.values[i, j] = slowness(clearance.values[low_i + i, low_j + j], radius, solids[number])
+
+
+@cuda.jit
+def descend_kernel(
+    arena: Floats,
+    table: Floats,
+    radius: float,
+    poses: Floats,
+    goals: Floats,
+    spacing: float,
+    paths: Floats,
+    costs: Floats,
+) -> None:
+    n = cuda.grid(1)
+    if n < len(poses):
+        field = grid_at(arena, table[n, 0])
+        descend(field, grid_at(arena, table[n, 1]), radius, poses[n], goals[n], spacing, paths[n])
+        costs[n] = cost_at(field, poses[n, 0], poses[n, 1])
+
+
+@cuda.jit
+def judge_kernel(arena: Floats, table: Floats, radius: float, poses: Floats, paths: Floats, verdicts: Floats) -> None:
+    n, k = cuda.grid(1) // paths.shape[1], cuda.grid(1) % paths.shape[1]
+    if n < len(poses):
+        field, clearance = grid_at(arena, table[n, 0]), grid_at(arena, table[n, 1])
+        judge_path(field, clearance, radius, poses[n], paths[n, k], verdicts[n, k])

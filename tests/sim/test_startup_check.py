@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+
+from navol.errors import NavolError
+from navol.robot.camera import Camera
+from navol.robot.settings import Robot
+from navol.sim.embedded import EmbeddedSimulator
+from navol.sim.startup_check import check_simulator
+from navol.types import Footprint, Sensors
+
+
+class Blind(EmbeddedSimulator):
+    def observe(self, wanted):
+        return super().observe(~wanted)
+
+
+class Colourless(EmbeddedSimulator):
+    def observe(self, wanted):
+        depth, rgb = super().observe(wanted)
+        return depth, np.zeros_like(rgb)
+
+
+class Stale(EmbeddedSimulator):
+    first = None
+
+    def observe(self, wanted):
+        self.first = self.first or super().observe(wanted)
+        return self.first
+
+
+class Ghost(EmbeddedSimulator):
+    def step(self, commands):
+        self.poses[:, 0] += 0.2 * commands[:, 0]
+        return np.zeros(len(commands), bool)
+
+
+class Sinking(EmbeddedSimulator):
+    def step(self, commands):
+        self._cameras[:, 0] -= 0.02
+        return super().step(commands)
+
+
+class Numb(EmbeddedSimulator):
+    def step(self, commands):
+        return super().step(commands) & False
+
+
+@pytest.mark.parametrize(
+    ("kind", "fault"),
+    [
+        (Blind, "depth frames are blank"),
+        (Colourless, "colour frames are blank"),
+        (Stale, "does not follow a reset"),
+        (Ghost, "passes through a wall"),
+        (Sinking, "does not stay on the floor"),
+        (Numb, "with no contact"),
+    ],
+)
+def test_each_fault_is_named(kind, fault):
+    with pytest.raises(NavolError, match=fault):
+        check_simulator(kind, Robot(), Sensors(colour=True), "it")
+
+
+@pytest.mark.parametrize(
+    "robot",
+    [
+        Robot(Footprint(2, 5, 0.5), max_speed=3, period=1),
+        Robot(Footprint(0.1, 0.07), max_speed=0.02, period=0.05, camera=Camera(pitch=60, near=3, far=4)),
+    ],
+)
+def test_a_sound_simulator_passes_with_any_robot(robot):
+    built = []
+    check_simulator(lambda *given: built.append(EmbeddedSimulator(*given)) or built[0], robot, Sensors(), "it")
+    assert built[0].poses[0, 0] == pytest.approx(-robot.footprint.radius, abs=0.05)
