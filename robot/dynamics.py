@@ -58,9 +58,10 @@ def respond_all(
 ) -> Floats:
     """The velocities (steps, N, 2) of N robots that nothing hinders. Their state (N, 2) is advanced in place."""
     history = np.empty((steps, len(commands), 2))
-    for step, n, k in np.ndindex(steps, len(commands), 2):
-        velocities[n, k], accelerations[n, k] = respond(
-            axes[k], velocities[n, k], accelerations[n, k], commands[n, k], dt
-        )
-        history[step, n, k] = velocities[n, k]
+    for n in range(len(commands)):
+        velocity, acceleration, command = velocities[n], accelerations[n], commands[n]
+        for step in range(steps):
+            for k in range(2):
+                velocity[k], acceleration[k] = respond(axes[k], velocity[k], acceleration[k], command[k], dt)
+            history[step, n] = velocity
     return history

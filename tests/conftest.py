@@ -17,9 +17,10 @@ if not torch.cuda.is_available():
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
-    """Nothing that an earlier run prepared can hide a fault. Models from the hub stay where they are."""
+    """Nothing that an earlier run prepared can hide a fault. Downloads and Warp's kernels stay where they are."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(platformdirs.user_cache_path("huggingface"))))
+        for variable, folder in {"HF_HOME": "huggingface", "WARP_CACHE_PATH": "warp"}.items():
+            patch.setenv(variable, os.environ.get(variable, str(platformdirs.user_cache_path(folder))))
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
 
