@@ -1,4 +1,4 @@
-"""Rays and cost fields beside their peers, on one core: python benchmarks/kernels.py [SCENE]"""
+"""Rays and cost fields beside their peers, on one core: python benchmarks/rays_and_fields.py [SCENE]"""
 
 import math
 import sys
