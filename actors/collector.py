@@ -71,7 +71,7 @@ class Collector:
         stay = settings.episodes_per_scene or (_LONG_STAY if backend.loads_slowly else _SHORT_STAY)
         episodes = training_episodes(scenes, model.robot, settings.mounts, self._rng, settings.scenes_at_once, stay)
         self._rollout = Rollout(episodes, model.robot, model.sensors, model.horizon, count, backend, _PATIENCE)
-        self._policy = PolicyDriver(model, count, int(self._rng.integers(2**62)))
+        self._policy = PolicyDriver(model, count, int(self._rng.integers(2**62)), collecting=True)
         self._expert = ExpertDriver(self._rollout)
         self._policy_drives = np.zeros(count, bool)
         self._scenes = np.zeros(count, f"S{_SCENE_NAME_BYTES}")
@@ -118,7 +118,7 @@ class Collector:
             "policy_version": np.full(len(expert), self._version, np.int32),
         }
         waypoints = np.where(self._policy_drives[:, None, None], plan.waypoints, expert)
-        return self._policy.features | labels | stamps, waypoints
+        return self._policy.model.to_store(self._policy.features) | labels | stamps, waypoints
 
     def _label(self, expert: Floats, plan: Plan) -> Rows:
         """The critic must know bad paths too: it gets the chosen one, another candidate and a good one bent."""
@@ -128,10 +128,14 @@ class Collector:
         turns = self._rng.normal(size=(count, 1)) + 0.4 * self._rng.normal(size=(count, length)).cumsum(1)
         bent = (steps * np.exp(1j * turns * self._rng.uniform(0, 0.6, (count, 1)))).cumsum(1)
         paths = np.stack([expert, plan.waypoints, plan.candidates[:, -1], np.stack([bent.real, bent.imag], 2)], axis=1)
-        safety, progress = self._expert.planner.score(self._rollout.simulator.poses, paths)
-        regret = (progress[:, :1] - progress[:, 1:]).clip(-0.5, 2)
-        labels = {"expert": expert, "paths": paths[:, 1:], "safety": safety[:, 1:], "regret": regret}
-        return {name: column.astype(np.float16) for name, column in labels.items()}
+        planner, poses, wanted = self._expert.planner, self._rollout.simulator.poses, self._policy.model.labels
+        labels = {"expert": expert, "paths": paths[:, 1:]}
+        if "safety" in wanted or "regret" in wanted:
+            safety, progress = planner.score(poses, paths)
+            labels |= {"safety": safety[:, 1:], "regret": (progress[:, :1] - progress[:, 1:]).clip(-0.5, 2)}
+        if "gaps" in wanted:
+            labels["gaps"] = planner.gaps(poses, paths)
+        return {name: labels[name].astype(np.float16) for name in wanted}
 
     @contextmanager
     def _timing(self, part: str) -> Iterator[None]:

@@ -1,12 +1,16 @@
 """What passes between the simulator, the drivers and the robot."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from navol.arrays import Array, Bools, Floats
 from navol.errors import require
 
 ARRIVAL_RADIUS = 0.5
 """Metres from the goal at which the robot has arrived."""
+
+GoalKind = Literal["point", "image", "pixel", "image+point", "none"]
+"""How the robot is told where to go: by a position, a picture taken there, or a pixel of its frame. Or it wanders."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ class Horizon:
 
     count: int = 12
     spacing: float = 0.2
+    paced: bool = True
+    """If not, the waypoints give only the path's shape, and it is followed at top speed."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,7 @@ class Observation:
     mount: Floats
     """(N, 2) the camera's height in metres and its downward pitch in radians."""
     goal: Floats
-    """(N, 2) in the robot's frame."""
+    """(N, 2) in the robot's frame. It is not read unless `goal_kind` has a point."""
     pose: Floats
     """(N, 3) from odometry, whose origin tells nothing of the building."""
     velocity: Floats
@@ -68,6 +74,11 @@ class Observation:
     """(N, 2) the velocity that the robot last asked of itself."""
     first: Bools
     """(N,) where an episode begins, so that memories must be wiped."""
+    goal_kind: GoalKind = "point"
+    goal_image: Array | None = None
+    """(N, H, W, 3) bytes, of any size, if `goal_kind` has an image."""
+    goal_pixel: Floats | None = None
+    """(N, 2) a column and a row of `rgb`, if `goal_kind` is a pixel."""
 
 
 @dataclass(frozen=True)
@@ -80,3 +91,7 @@ class Plan:
     """(N, K, H, 2) the paths that it was chosen from."""
     scores: Floats
     """(N, K) their ranking: the highest was chosen."""
+
+    @staticmethod
+    def best_of(candidates: Floats, scores: Floats) -> "Plan":
+        return Plan(candidates[range(len(scores)), scores.argmax(1)], candidates, scores)

@@ -1,5 +1,8 @@
 """A policy at rest: its weights, and a description of what they are."""
 
+import logging
+import pkgutil
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -8,15 +11,17 @@ import numpy as np
 import torch
 
 from navol.arrays import Rows
-from navol.errors import NavolError, require
-from navol.policy.checkpoint_file import read_tensors, tensor_bytes
-from navol.policy.compact import Compact
+from navol.errors import require
+from navol.policy.checkpoint_file import is_torch_file, read_header, read_tensors, tensor_bytes
 from navol.policy.model import Model
+from navol.policy.navdp import published
 from navol.policy.versions import stored_versions
 from navol.robot.settings import Robot
 from navol.settings import parse, plain
 
-MODELS: dict[str, type[Model]] = {Compact.name: Compact}
+MODELS = {"compact": "navol.policy.compact:Compact", "navdp": "navol.policy.navdp.model:Navdp"}
+"""Each is imported at its first use, so that nobody waits for the libraries of another."""
+_NAMES_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -32,12 +37,38 @@ class Description:
     def __post_init__(self) -> None:
         require(self.model in MODELS, f"there is no model {self.model!r}; choose from {', '.join(MODELS)}")
 
+    @staticmethod
+    def load(path: Path) -> "Description":
+        """That of `Checkpoint.load(path)`, without the wait for its weights."""
+        path = _file(path)
+        return parse(Description, published.read(path)[0] if is_torch_file(path) else read_header(path, "policy"), path)
+
+    @property
+    def frozen(self) -> tuple[str, ...]:
+        """How the names begin of the weights that training leaves alone."""
+        return self._kind.frozen(self._parsed_settings)
+
+    @property
+    def training_defaults(self) -> dict[str, Any]:
+        return self._kind.training_defaults(self._parsed_settings)
+
     def build(self, seed: int = 0) -> Model:
         """The model, with random weights."""
-        kind = MODELS[self.model]
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            return kind(parse(kind.Settings, self.settings, f"the settings of {self.model}"), self.robot)
+            model = self._kind(self._parsed_settings, self.robot)
+        frozen = self.frozen
+        for name, parameter in model.named_parameters():
+            parameter.requires_grad_(not name.startswith(frozen))
+        return model
+
+    @property
+    def _kind(self) -> type[Model]:
+        return pkgutil.resolve_name(MODELS[self.model])
+
+    @property
+    def _parsed_settings(self) -> Any:
+        return parse(self._kind.Settings, self.settings, f"the settings of {self.model}")
 
 
 @dataclass(frozen=True)
@@ -48,18 +79,27 @@ class Checkpoint:
     @staticmethod
     def untrained(description: Description, seed: int) -> "Checkpoint":
         model = description.build(seed)
+        model.initialise()
         return Checkpoint(replace(description, settings=plain(model.settings)), model.weights())
 
     @staticmethod
     def load(path: Path) -> "Checkpoint":
-        """Read a file, or the newest version in a run folder."""
-        if path.is_dir():
-            versions = stored_versions(path)
-            require(versions, f"{path} is not a run folder with a checkpoint in it")
-            path = versions[max(versions)]
-        header, weights = read_tensors(path, "policy")
+        """Read a file of navol, NavDP or NavOL, or the newest version in a run folder."""
+        path = _file(path)
+        if is_torch_file(path):
+            header, weights = published.read(path)
+            description = parse(Description, header, path)
+            with torch.device("meta"):
+                model = description.build()
+            extra = _check_fit(weights, model, f"the weights in {path}")
+            if extra:
+                logging.getLogger("navol").warning(f"{path} has keys that are not used: {_some(extra)}")
+            weights = {name: array.copy() for name, array in weights.items() if name not in extra}  # Off the file.
+        else:
+            header, weights = read_tensors(path, "policy")
+            description = parse(Description, header, path)
         require(all(np.isfinite(array).all() for array in weights.values()), f"{path} has weights that are not finite")
-        return Checkpoint(parse(Description, header, path), weights)
+        return Checkpoint(description, weights)
 
     def to_bytes(self) -> bytes:
         return tensor_bytes("policy", plain(self.description), self.weights)
@@ -67,10 +107,47 @@ class Checkpoint:
     def with_description(self, **changes: Any) -> "Checkpoint":
         return Checkpoint(replace(self.description, **changes), self.weights)
 
+    def trained_part(self) -> "Checkpoint":
+        """All that whoever has another version of the same run lacks."""
+        frozen = self.description.frozen
+        return Checkpoint(self.description, {n: array for n, array in self.weights.items() if not n.startswith(frozen)})
+
+    def updated(self, part: "Checkpoint") -> "Checkpoint":
+        """The whole of the version whose trained part is given."""
+        return Checkpoint(part.description, self.weights | part.weights)
+
     def model(self) -> Model:
         model = self.description.build()
-        try:
-            model.load_weights(self.weights)
-        except RuntimeError as error:
-            raise NavolError(f"the weights do not fit the model {model.name}: {error}") from error
+        extra = _check_fit(self.weights, model, "the weights")
+        require(not extra, f"the weights do not fit the model {model.name}, which has no {_some(extra)}")
+        model.load_weights(self.weights)
         return model.eval()
+
+
+def _file(path: Path) -> Path:
+    if not path.is_dir():
+        return path
+    versions = stored_versions(path)
+    require(versions, f"{path} is not a run folder with a checkpoint in it")
+    return versions[max(versions)]
+
+
+def _check_fit(weights: Rows, model: Model, subject: str) -> list[str]:
+    """Refuse weights that are missing or misshapen. Returns the names of those that the model has no use for."""
+    shapes = {name: tuple(tensor.shape) for name, tensor in model.state_dict().items()}
+    faults = {
+        "missing": [name for name in shapes if name not in weights],
+        "misshapen": [
+            f"{name} is {weights[name].shape}, not {shape}"
+            for name, shape in shapes.items()
+            if name in weights and weights[name].shape != shape
+        ],
+    }
+    found = "; ".join(f"{fault}: {_some(names)}" for fault, names in faults.items() if names)
+    require(not found, f"{subject} do not fit the model {model.name}; {found}")
+    return [name for name in weights if name not in shapes]
+
+
+def _some(names: Collection[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(list(names)[:_NAMES_SHOWN]) + f" and {more} more" * (more > 0)

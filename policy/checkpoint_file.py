@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,15 @@ FORMAT = 1
 
 def tensor_bytes(kind: str, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> bytes:
     return safetensors.numpy.save(arrays, {"navol": json.dumps({"kind": kind, "format": FORMAT, **header})})
+
+
+def is_torch_file(path: Path) -> bool:
+    """Whether it begins as `torch.save` would begin it, whatever its name: as a zip archive or as a pickle."""
+    with suppress(OSError), path.open("rb") as file:
+        start = file.read(9)
+        # A safetensors file opens with a length, whose bytes may look like anything, and then with a brace.
+        return start.startswith((b"PK\x03\x04", b"\x80\x02")) and not start.endswith(b"{")
+    return False
 
 
 def read_header(path: Path, kind: str) -> dict[str, Any]:

@@ -10,10 +10,17 @@ from navol.types import Observation, Plan
 
 
 class PolicyDriver:
-    """Drives `count` robots by the candidate that the critic likes and that keeps to the previous plan."""
+    """Drives `count` robots by the candidate that the critic likes and that keeps to the previous plan.
 
-    def __init__(self, model: Model, count: int, seed: int) -> None:
-        self.model = model
+    When `collecting` rows for training, a model may spend less on each choice. A `stop_threshold` is that of NavDP's
+    protocol: see `Model.cautious`.
+    """
+
+    def __init__(
+        self, model: Model, count: int, seed: int, collecting: bool = False, stop_threshold: float | None = None
+    ) -> None:
+        model.prepare_to_drive(collecting)
+        self.model, self._stop_threshold = model, stop_threshold
         self.features: Rows = {}
         """What the network read at the last step."""
         self._memory = model.new_memory(count)
@@ -22,11 +29,14 @@ class PolicyDriver:
 
     @torch.inference_mode()
     def plan(self, observation: Observation) -> Plan:
+        self.model.check_goal_kind(observation.goal_kind)
         self.features = self._memory.update(observation)
         proposal = self.model.propose(self.model.tensors(self.features), self._generator)
         candidates, scores = (tensor.cpu().numpy() for tensor in proposal)
         departure = np.linalg.norm(candidates - to_robot(observation.pose, self._previous)[:, None], axis=3).mean(2)
         scores = scores - self.model.persistence * departure * ~observation.first[:, None]
-        waypoints = candidates[np.arange(len(scores)), scores.argmax(1)]
-        self._previous = to_world(observation.pose, waypoints)
-        return Plan(waypoints, candidates, scores)
+        plan = Plan.best_of(candidates, scores)
+        if self._stop_threshold is not None:
+            plan = self.model.cautious(plan, observation.goal_kind, self._stop_threshold)
+        self._previous = to_world(observation.pose, plan.waypoints)
+        return plan

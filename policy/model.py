@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from navol.arrays import Rows
+from navol.errors import require
 from navol.robot.settings import Robot
-from navol.types import Horizon, Observation, Sensors
+from navol.types import GoalKind, Horizon, Observation, Plan, Sensors
 
 Tensors = dict[str, Tensor]
 
@@ -17,7 +18,7 @@ class Memory(Protocol):
     """What N robots keep between decisions."""
 
     def update(self, observation: Observation) -> Rows:
-        """Take in a step. Returns all that the network reads, which is also what replay stores."""
+        """Take in a step. Returns all that the network reads."""
 
 
 class Model(nn.Module, ABC):
@@ -28,10 +29,29 @@ class Model(nn.Module, ABC):
     horizon: Horizon
     persistence: float = 0.0
     """Score that a candidate loses for each metre by which it departs, on average, from the previous plan."""
+    goal_kinds: tuple[GoalKind, ...] = ("point",)
+    labels: tuple[str, ...] = ("expert", "paths", "safety", "regret")
+    """Those of the planner's labels that `forward` reads, and that replay therefore stores."""
 
     def __init__(self, settings: Any, robot: Robot) -> None:
         super().__init__()
         self.settings, self.robot = settings, robot
+
+    @staticmethod
+    def frozen(settings: Any) -> tuple[str, ...]:
+        """How the names begin of the weights that training leaves alone."""
+        return ()
+
+    @staticmethod
+    def training_defaults(settings: Any) -> dict[str, Any]:
+        """The settings of `navol train` that suit this model better than the usual ones, laid out as in a file."""
+        return {}
+
+    def initialise(self) -> None:
+        """Give a new model the weights that must not start at random. It may download them."""
+
+    def prepare_to_drive(self, collecting: bool) -> None:
+        """Called on the device that it will drive on. It is neither trained nor saved afterwards."""
 
     @abstractmethod
     def new_memory(self, count: int) -> Memory: ...
@@ -44,9 +64,24 @@ class Model(nn.Module, ABC):
     def forward(self, batch: Tensors) -> Tensors:
         """Named losses, to be summed.
 
-        A batch holds the features, the label `expert` (N, H, 2), and other `paths` (N, P, H, 2) with their `safety`
-        and `regret` (N, P): the progress that they lose against the expert's.
+        A batch holds the stored features and the `labels`, out of: the `expert` path (N, H, 2); other `paths`
+        (N, P, H, 2); their `safety` and `regret` (N, P), the progress that they lose against the expert's; and the
+        `gaps` (N, 1 + P, H) between body and obstacles along the expert's path and then the others.
         """
+
+    def to_store(self, features: Rows) -> Rows:
+        """The features as replay keeps them."""
+        return features
+
+    def cautious(self, plan: Plan, goal_kind: GoalKind, stop_threshold: float) -> Plan:
+        """The plan after the model's own rules for not following a path that scores under a threshold, if any."""
+        return plan
+
+    def check_goal_kind(self, kind: GoalKind) -> None:
+        require(
+            kind in self.goal_kinds,
+            f"this {self.name} policy takes no goal of the kind {kind!r}, only {', '.join(map(repr, self.goal_kinds))}",
+        )
 
     @property
     def device(self) -> torch.device:
@@ -57,9 +92,12 @@ class Model(nn.Module, ABC):
         tensors = {name: torch.tensor(column, device=self.device) for name, column in rows.items()}
         return {name: tensor.float() if tensor.is_floating_point() else tensor for name, tensor in tensors.items()}
 
-    def weights(self) -> Rows:
+    def weights(self, trained_only: bool = False) -> Rows:
         """A copy of the weights as NumPy arrays, which Ray moves many times faster than tensors."""
-        return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
+        left_out = self.frozen(self.settings) if trained_only else ()
+        tensors = self.state_dict().items()
+        return {name: tensor.cpu().numpy().copy() for name, tensor in tensors if not name.startswith(left_out)}
 
     def load_weights(self, weights: Rows) -> None:
-        self.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        """Replace the weights that are given, in place."""
+        self.load_state_dict({name: torch.tensor(array) for name, array in weights.items()}, strict=False)

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from navol.arrays import Floats
+from navol.arrays import Array, Floats
 from navol.errors import require
 from navol.frames import relative_poses, wrap
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.driver import PolicyDriver
 from navol.robot.tracker import Tracker
-from navol.types import ARRIVAL_RADIUS, Observation
+from navol.types import ARRIVAL_RADIUS, GoalKind, Observation
 
 
 @dataclass(frozen=True)
@@ -33,16 +33,16 @@ class Decision:
 class Navigator:
     """Call `step` once in each of the robot's periods. The camera must be the one in the checkpoint's robot."""
 
-    def __init__(self, checkpoint: Checkpoint, seed: int = 0) -> None:
-        model = checkpoint.model()
-        self.robot = model.robot
+    def __init__(self, checkpoint: Checkpoint, seed: int = 0, device: str = "cpu") -> None:
+        model = checkpoint.model().to(device)
+        self.robot, self.goal_kinds = model.robot, model.goal_kinds
         self._driver, self._tracker = PolicyDriver(model, 1, seed), Tracker(self.robot, model.horizon, 1)
         self.reset()
 
     @classmethod
-    def load(cls, policy: str | Path, seed: int = 0) -> "Navigator":
-        """From a checkpoint file or a run folder."""
-        return cls(Checkpoint.load(Path(policy)), seed)
+    def load(cls, policy: str | Path, seed: int = 0, device: str = "cpu") -> "Navigator":
+        """From a checkpoint file, a file of NavDP or NavOL, or a run folder."""
+        return cls(Checkpoint.load(Path(policy)), seed, device)
 
     def reset(self) -> None:
         """Forget everything seen so far."""
@@ -53,26 +53,34 @@ class Navigator:
     def step(
         self,
         depth: ArrayLike,
-        goal: ArrayLike,
+        goal: ArrayLike | None,
         pose: ArrayLike,
         rgb: ArrayLike | None = None,
         velocity: ArrayLike | None = None,
         time: float | None = None,
+        goal_image: ArrayLike | None = None,
+        goal_pixel: ArrayLike | None = None,
     ) -> Decision:
         """Decide from a depth frame (H, W) of any size, in float metres or 16-bit millimetres.
 
         `goal` is (x, y) in the robot's frame and `pose` is (x, y, yaw) from odometry. Without a `velocity`
         (m/s, rad/s) it comes from the last pose, which is taken to be one period old unless `time` gives the seconds.
+
+        Where `goal_kinds` allows, `goal` may be None. The robot then heads for a `goal_image`, or a `goal_pixel`
+        (column, row) of `rgb`, or with neither wanders. Pictures are (H, W, 3) bytes in the order red, green, blue.
         """
+        kind = _goal_kind(goal is not None, goal_image is not None, goal_pixel is not None)
+        self._driver.model.check_goal_kind(kind)
         frame = self._in_metres(np.asarray(depth))
-        goals, poses = _row(goal, 2, "goal"), _row(pose, 3, "pose")
+        goals, poses = _row((0, 0) if goal is None else goal, 2, "goal"), _row(pose, 3, "pose")
+        pixels = None if goal_pixel is None else _row(goal_pixel, 2, "goal_pixel")
         velocities = None if velocity is None else _row(velocity, 2, "velocity")
-        if not all(np.isfinite(values).all() for values in (goals, poses, velocities) if values is not None):
+        if not all(np.isfinite(values).all() for values in (goals, pixels, poses, velocities) if values is not None):
             return self._stop("the goal, the pose or the velocity is not finite")
         if velocities is None:
             velocities = self._velocity_to(poses, time)
         self._last = poses, time
-        if math.hypot(*goals[0]) <= ARRIVAL_RADIUS:
+        if goal is not None and math.hypot(*goals[0]) <= ARRIVAL_RADIUS:
             return self._stop("arrived")
         if not frame.any():
             return self._stop("the depth frame is blank")
@@ -80,7 +88,7 @@ class Navigator:
         camera = self.robot.camera
         observation = Observation(
             depth=frame[None],
-            rgb=None if rgb is None else np.asarray(rgb)[None],
+            rgb=_picture(rgb, "rgb"),
             intrinsics=camera.intrinsics(frame.shape[1], frame.shape[0])[None],
             mount=np.array([camera.mount]),
             goal=goals,
@@ -88,6 +96,9 @@ class Navigator:
             velocity=velocities,
             command=self._command,
             first=np.array([self._first]),
+            goal_kind=kind,
+            goal_image=_picture(goal_image, "goal_image"),
+            goal_pixel=pixels,
         )
         plan = self._driver.plan(observation)
         self._command, self._first = self._tracker.track(plan.waypoints, velocities, observation.first), False
@@ -120,3 +131,21 @@ def _row(values: ArrayLike, length: int, name: str) -> Floats:
     row = np.array(values, np.float64)
     require(row.shape == (length,), f"{name} must be {length} numbers, not an array of shape {row.shape}")
     return row[None]
+
+
+def _picture(values: ArrayLike | None, name: str) -> Array | None:
+    if values is None:
+        return None
+    picture = np.asarray(values)
+    require(
+        picture.dtype == np.uint8 and picture.shape[2:] == (3,) and picture.size,
+        f"{name} must be bytes of the shape (height, width, 3), not {picture.dtype} of the shape {picture.shape}",
+    )
+    return picture[None]
+
+
+def _goal_kind(point: bool, image: bool, pixel: bool) -> GoalKind:
+    require(not (pixel and (point or image)), "goal_pixel goes with no other goal: give goal=None and no goal_image")
+    if image:
+        return "image+point" if point else "image"
+    return "point" if point else "pixel" if pixel else "none"

@@ -45,7 +45,17 @@ class Robot:
         return int(np.ceil(self.period * RATE - 1e-3))
 
 
-PRESETS = {"standard": Robot()}
+PRESETS = {
+    "standard": Robot(),
+    # The Clearpath Dingo of NavDP and NavOL. Their code gives it no body: the radius is their navigation mesh's.
+    "dingo": Robot(
+        footprint=Footprint(radius=0.25, height=0.4),
+        max_speed=0.5,
+        max_turn_rate=0.5,
+        period=0.15,
+        camera=Camera(horizontal_fov=67.757, vertical_fov=41.381, height=0.3, near=0.01, far=100.0),
+    ),
+}
 
 
 def load_robot(name: str) -> Robot:

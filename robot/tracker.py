@@ -34,9 +34,9 @@ class Tracker:
     def track(self, waypoints: Floats, velocities: Floats, first: Bools) -> Floats:
         """Commands (N, 2) for waypoints (N, H, 2) in each robot's frame. `first` marks a new episode."""
         self._accelerations[first] = 0.0
-        robot = self._robot
+        robot, waypoints = self._robot, np.ascontiguousarray(waypoints, np.float64)
         return _track(
-            np.ascontiguousarray(waypoints, np.float64),
+            waypoints if self._horizon.paced else _at_top_speed(waypoints, self._horizon.spacing),
             np.ascontiguousarray(velocities, np.float64),
             self._accelerations,
             self._models,
@@ -58,6 +58,23 @@ def _linear_model(axis: Floats, robot: Robot, steps: int) -> Floats:
             velocity, acceleration = respond(unbounded, velocity, acceleration, commands[step], dt)
             model[step, column] += velocity / robot.substeps
     return model
+
+
+@kernel
+def _at_top_speed(paths: Floats, spacing: float) -> Floats:
+    """The same paths (N, H, 2) with a waypoint at every `spacing` metres along them, resting at their ends."""
+    paced = np.empty_like(paths)
+    for n in range(len(paths)):
+        x, y, index = 0.0, 0.0, 0
+        for waypoint in paced[n]:
+            left = spacing
+            while left > 0 and index < paths.shape[1]:
+                dx, dy = paths[n, index, 0] - x, paths[n, index, 1] - y
+                length = math.hypot(dx, dy)
+                share = left / max(length, left)
+                x, y, index, left = x + share * dx, y + share * dy, index + int(length <= left), left - length
+            waypoint[0], waypoint[1] = x, y
+    return paced
 
 
 @kernel

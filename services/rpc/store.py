@@ -9,7 +9,7 @@ from io import BufferedReader
 from pathlib import Path
 from typing import NamedTuple
 
-from navol.policy.checkpoint_file import read_header
+from navol.policy.checkpoint_file import is_torch_file, read_header
 from navol.policy.versions import best_version, stored_versions
 
 _DIGESTS_KEPT = 4096
@@ -28,6 +28,7 @@ class PolicyStore:
     def __init__(self, path: Path) -> None:
         self._path, self._single = path, not path.is_dir()
         self._digests: dict[tuple[int, ...], str] = {}
+        self._proven: tuple[int, ...] = ()
         self._hashing = threading.Lock()
 
     def resolve(self, name: str) -> int | None:
@@ -62,8 +63,20 @@ class PolicyStore:
 
     def _files(self) -> dict[int, Path]:
         if self._single:
-            return {read_header(self._path, "policy")["version"]: self._path} if self._path.exists() else {}
+            return {self._number(): self._path} if self._path.exists() else {}
         return stored_versions(self._path)
+
+    def _number(self) -> int:
+        """Of the one file. Those of NavDP and NavOL have none, and are served as they are once they prove to load."""
+        if not is_torch_file(self._path):
+            return read_header(self._path, "policy")["version"]
+        from navol.policy.checkpoint import Checkpoint  # Serving anything else needs no torch.
+
+        with self._hashing:
+            if (identity := _identity(self._path.stat())) != self._proven:
+                Checkpoint.load(self._path)
+                self._proven = identity
+        return 0
 
     def _best(self) -> int | None:
         if self._single:
@@ -73,8 +86,7 @@ class PolicyStore:
 
     def _digest(self, file: BufferedReader) -> str:
         """Worked out once for each file, however many callers come at the same time."""
-        stat = os.fstat(file.fileno())
-        identity = (stat.st_ino, stat.st_size, stat.st_mtime_ns)
+        identity = _identity(os.fstat(file.fileno()))
         with self._hashing:
             if identity not in self._digests:
                 if len(self._digests) >= _DIGESTS_KEPT:
@@ -82,3 +94,7 @@ class PolicyStore:
                 self._digests[identity] = hashlib.file_digest(file, "sha256").hexdigest()
                 file.seek(0)
             return self._digests[identity]
+
+
+def _identity(stat: os.stat_result) -> tuple[int, ...]:
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns

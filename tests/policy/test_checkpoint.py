@@ -1,14 +1,24 @@
+import io
 import json
+import subprocess
+import sys
+from fractions import Fraction
 
 import numpy as np
 import pytest
 import safetensors.numpy
+import torch
 
 from navol.errors import NavolError
 from navol.policy.checkpoint import Checkpoint, Description
 from navol.robot.settings import Robot
 
 POLICY = Checkpoint.untrained(Description("compact", {"width": 16}, Robot(max_speed=0.5), {"height": [0.3, 0.7]}, 7), 0)
+
+
+def torch_bytes(content):
+    torch.save(content, file := io.BytesIO())
+    return file.getvalue()
 
 
 def test_a_checkpoint_describes_itself(tmp_path):
@@ -29,10 +39,20 @@ def test_a_checkpoint_describes_itself(tmp_path):
         (safetensors.numpy.save({}, {"navol": '{"kind": "policy", "format": 2}'}), "upgrade navol"),
         (Checkpoint(POLICY.description, POLICY.weights | {"levels": np.full(1, np.nan)}).to_bytes(), "not finite"),
         (Checkpoint(POLICY.description, POLICY.weights | {"levels": np.zeros(1)}).to_bytes(), "(?s)do not fit.*levels"),
+        (Checkpoint(POLICY.description, POLICY.weights | {"spare": np.zeros(1)}).to_bytes(), "has no spare"),
+        (torch_bytes({"a": torch.ones(99)})[:-99], "damaged"),
+        (torch_bytes({"a": Fraction(1, 2)}), "not safe to load"),
+        (torch_bytes([torch.ones(1)]), "no dictionary"),
     ],
-    ids=["cut short", "foreign", "newer", "not finite", "misshapen"],
+    ids=["cut short", "foreign", "newer", "not finite", "misshapen", "extra", "torch cut", "torch code", "torch list"],
 )
 def test_a_bad_checkpoint_says_what_is_wrong(tmp_path, content, message):
     (tmp_path / "policy").write_bytes(content)
     with pytest.raises(NavolError, match=message):
         Checkpoint.load(tmp_path / "policy").model()
+
+
+def test_compact_does_not_import_transformers(tmp_path):
+    (tmp_path / "policy").write_bytes(POLICY.to_bytes())
+    code = "import navol, sys; navol.Navigator.load(sys.argv[1]); sys.exit('transformers' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code, tmp_path / "policy"]).returncode == 0

@@ -31,9 +31,9 @@ def test_commands_keep_to_the_limits_whatever_the_waypoints(seed):
     assert (commands >= [-1e-9, -1.5 - 1e-9]).all() and (commands <= [0.8 + 1e-9, 1.5 + 1e-9]).all()
 
 
-def follow(curve, yaw, stride, steps=50):
+def follow(curve, yaw, stride, steps=50, paced=True):
     """Track a curve of points 1 cm apart, with waypoints `stride` of them apart. Returns the errors and the speed."""
-    simulator, tracker = EmbeddedSimulator(Robot(), Sensors(), 1), Tracker(Robot(), Horizon(), 1)
+    simulator, tracker = EmbeddedSimulator(Robot(), Sensors(), 1), Tracker(Robot(), Horizon(paced=paced), 1)
     simulator.reset(0, floor_of(size=30), (*curve[0], yaw), (0.45, 0))
     errors = []
     for step in range(steps):
@@ -58,3 +58,10 @@ def test_closer_waypoints_slow_the_robot_and_the_last_stops_it():
     assert follow(line, 0.0, stride=10)[1] == pytest.approx(0.4, abs=0.03)
     errors, speed = follow(line[:200], 0.0, stride=20)
     assert errors[-1] < 0.05 and speed < 0.01
+
+
+def test_an_unpaced_path_is_followed_at_top_speed_to_its_end():
+    line = np.column_stack([np.arange(1000) / 100, np.zeros(1000)])
+    assert follow(line, 0.0, stride=10, paced=False)[1] > 0.75
+    errors, speed = follow(line[:200], 0.0, stride=10, paced=False)
+    assert errors[-1] < 0.1 and speed < 0.01
