@@ -82,7 +82,7 @@ class Collector:
         self._rollout.advance(self._decide()[1])
 
     def collect(self, policy: Checkpoint | None = None) -> tuple[pa.RecordBatch, ChunkReport]:
-        """The next chunk, driven by `policy` if one is given and otherwise by the last."""
+        """The next chunk, driven by `policy` if one is given and otherwise by the last. Its trained part will do."""
         if policy is not None:
             self._policy.model.load_weights(policy.weights)
             self._version = policy.description.version

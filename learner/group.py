@@ -32,9 +32,9 @@ class Group:
         """The module whose backward pass averages gradients over the group."""
         return DistributedDataParallel(model) if self.size > 1 else model
 
-    def precision(self) -> AbstractContextManager[object]:
-        """Mixed precision on GPUs that have bfloat16, which needs no loss scaling."""
-        mixed = self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    def precision(self, mixed: bool) -> AbstractContextManager[object]:
+        """Mixed precision is for GPUs that have bfloat16, which needs no loss scaling."""
+        mixed = mixed and self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.autocast(self.device.type, torch.bfloat16, enabled=mixed)
 
     def agree(self, *claims: bool) -> list[bool]:

@@ -4,7 +4,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -15,12 +15,8 @@ from navol.errors import require
 from navol.learner.group import Group
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.model import Tensors
+from navol.replay.epochs import Place
 from navol.replay.rows import STAMPS, from_arrow
-
-_WARM_UP = 100
-"""Updates over which the learning rate rises."""
-_FINAL_RATE = 0.02
-"""Share of the learning rate that is left at the end of the run."""
 
 
 @dataclass(frozen=True)
@@ -29,9 +25,18 @@ class LearnerSettings:
     """Rows in an update, on each rank."""
     learning_rate: float = 1.5e-3
     """AdamW's peak rate. It falls along a cosine over the run's budget."""
+    warm_up: int = 100
+    """Updates over which the rate rises at the start."""
+    final_rate: float = 0.02
+    """Share of the rate that is left at the end of the run. With 1 it is constant."""
+    betas: tuple[float, float] = (0.9, 0.98)
     weight_decay: float = 0.01
     gradient_clip: float = 1.0
     """Greatest norm of the gradient."""
+    mixed_precision: bool = True
+    """Whether a GPU learns in bfloat16."""
+    batches_at_once: int = 10
+    """The most batches that a rank asks of replay in one call."""
     push_updates: int = 200
     """Weights are published after this many updates..."""
     push_seconds: float = 5.0
@@ -39,14 +44,18 @@ class LearnerSettings:
 
     def __post_init__(self) -> None:
         require(1 <= self.batch_size <= 65536, f"learner.batch_size must be from 1 to 65536, not {self.batch_size}")
-        require(0 <= self.weight_decay < math.inf, f"learner.weight_decay must be 0 or more, not {self.weight_decay}")
+        require(0 <= self.final_rate <= 1, f"learner.final_rate must be from 0 to 1, not {self.final_rate}")
+        require(all(0 <= b < 1 for b in self.betas), f"learner.betas must be 0 or more and under 1, not {self.betas}")
+        require(1 <= self.batches_at_once <= 100, "learner.batches_at_once must be from 1 to 100")
+        for name in ("warm_up", "weight_decay"):
+            require(0 <= getattr(self, name) < math.inf, f"learner.{name} must be 0 or more, not {getattr(self, name)}")
         for name in ("learning_rate", "gradient_clip", "push_updates", "push_seconds"):
             require(0 < getattr(self, name) < math.inf, f"learner.{name} must be above 0, not {getattr(self, name)}")
 
     @property
     def block(self) -> int:
         """Rows that a rank asks of replay at once, to spread the price of the call. Pushes fall between blocks."""
-        return self.batch_size * max(batches for batches in range(1, 11) if self.push_updates % batches == 0)
+        return self.batch_size * max(n for n in range(1, self.batches_at_once + 1) if self.push_updates % n == 0)
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,7 @@ class Round:
     """What happened between two pushes."""
 
     state: LearnerState
+    """Its policy is only the trained part."""
     samples: int
     losses: dict[str, float]
 
@@ -74,9 +84,9 @@ class Learner:
         torch.manual_seed(int(np.random.default_rng([seed, self._group.rank, state.updates]).integers(2**62)))
         self._model = state.policy.model().to(self._group.device).train()
         self._losses_of = self._group.replicate(self._model)
-        parameters = list(self._model.parameters())
+        parameters = [parameter for parameter in self._model.parameters() if parameter.requires_grad]
         self._optimiser = torch.optim.AdamW(
-            parameters, betas=(0.9, 0.98), weight_decay=settings.weight_decay, fused=True
+            parameters, betas=settings.betas, weight_decay=settings.weight_decay, fused=True
         )
         moments: dict[int, Tensors] = defaultdict(dict)
         for key, array in state.optimiser.items():
@@ -86,6 +96,12 @@ class Learner:
         self._loss_sums: dict[str, torch.Tensor] = {}
         self._pushed_at, self._push_time = self._updates, time.monotonic()
         self._waiting: pa.RecordBatch | None = None
+
+    def place(self, ahead: int = 0) -> Place:
+        """That of this rank's next block, or of the one so many `ahead` of it."""
+        settings, group = self._settings, self._group
+        learnt = (self._updates - self._pushed_at) * settings.batch_size * group.size
+        return Place(self._description.version, learnt + (ahead * group.size + group.rank) * settings.block)
 
     def train(
         self, fetch: Callable[[], pa.RecordBatch | None], progress: float, seconds: float = math.inf, last: bool = False
@@ -118,26 +134,28 @@ class Learner:
             self._update({name: column[start : start + size] for name, column in columns.items()}, progress)
 
     def push(self) -> Round:
-        """Close the round, and hand over the state."""
+        """Close the round, and hand over the state as the next version."""
+        self._description = replace(self._description, version=self._description.version + 1)
         updates = self._updates - self._pushed_at
         self._pushed_at, self._push_time = self._updates, time.monotonic()
         losses, self._loss_sums = {name: float(total) / updates for name, total in self._loss_sums.items()}, {}
         moments = self._optimiser.state_dict()["state"]
         optimiser = {f"{i}.{name}": t.cpu().numpy().copy() for i, state in moments.items() for name, t in state.items()}
-        state = LearnerState(Checkpoint(self._description, self._model.weights()), optimiser, self._updates)
+        state = LearnerState(
+            Checkpoint(self._description, self._model.weights(trained_only=True)), optimiser, self._updates
+        )
         return Round(state, updates * self._settings.batch_size * self._group.size, losses)
 
     def _update(self, batch: Tensors, progress: float) -> None:
-        self._updates += 1
-        decay = _FINAL_RATE + (1 - _FINAL_RATE) * (1 + math.cos(math.pi * min(progress, 1))) / 2
-        self._optimiser.param_groups[0]["lr"] = self._settings.learning_rate * decay * min(self._updates / _WARM_UP, 1)
-        with self._group.precision():
+        settings, self._updates = self._settings, self._updates + 1
+        decay = settings.final_rate + (1 - settings.final_rate) * (1 + math.cos(math.pi * min(progress, 1))) / 2
+        warmth = min(self._updates / max(settings.warm_up, 1), 1)
+        self._optimiser.param_groups[0]["lr"] = settings.learning_rate * decay * warmth
+        with self._group.precision(settings.mixed_precision):
             losses = self._losses_of(batch)
         self._optimiser.zero_grad()
         torch.stack(list(losses.values())).sum().backward()
-        torch.nn.utils.clip_grad_norm_(
-            self._optimiser.param_groups[0]["params"], self._settings.gradient_clip, foreach=True
-        )
+        torch.nn.utils.clip_grad_norm_(self._optimiser.param_groups[0]["params"], settings.gradient_clip, foreach=True)
         self._optimiser.step()
         for name, loss in losses.items():
             self._loss_sums[name] = self._loss_sums.get(name, 0) + loss.detach()

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from navol.arrays import Rows
 from navol.errors import require
+from navol.replay.epochs import Place
 from navol.replay.rows import from_arrow, to_arrow
 from navol.replay.shards import Shards
 
@@ -61,8 +62,8 @@ class ReplayBuffer:
             self._allowance += len(batch) * self._settings.samples_per_insert
         return len(self)
 
-    def sample(self, count: int) -> pa.RecordBatch | None:
-        """`count` rows drawn with replacement, or None if the caller must wait for more to arrive."""
+    def sample(self, count: int, place: Place | None = None) -> pa.RecordBatch | None:
+        """`count` rows drawn with replacement, whatever the `place`, or None if the caller must wait for more."""
         if self._allowance < count:
             return None
         self._allowance -= count

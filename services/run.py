@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from statistics import fmean
 from typing import Any
 
@@ -15,6 +16,8 @@ from navol.errors import require
 from navol.learner.learner import LearnerState, Round
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.versions import best_version
+from navol.replay.buffer import ReplayBuffer
+from navol.replay.epochs import EpochBuffer
 from navol.replay.shards import Shards
 from navol.scenes.scene import Scene
 from navol.services.exporters import Curves
@@ -46,6 +49,7 @@ class Run:
         self._results: deque[tuple[bool, bool]] = deque(maxlen=200)
         self._history = deque([self._counts()])
         self._latest: Status = {}
+        self._fresh_chunks = 0
         self.status = self._measure("starting")
         """Replaced whole, so other threads may read it."""
 
@@ -58,8 +62,21 @@ class Run:
         return min(self.settings.progress(self.tally.seconds, self.tally.labelled_steps), 1.0)
 
     @property
+    def chunks_wanted(self) -> float:
+        """How many more the newest version is to drive. There is no limit unless collecting and learning alternate."""
+        return self.settings.rollout_chunks - self._fresh_chunks if self.settings.epochs else math.inf
+
+    @property
     def ending(self) -> bool:
-        return self.progress >= 1 or self.stop_signal is not None
+        """A rollout that is whole when the budget runs out is learnt from first."""
+        return (self.progress >= 1 and self.chunks_wanted > 0) or self.stop_signal is not None
+
+    def new_replay(self, seed: int) -> Callable[[], ReplayBuffer | EpochBuffer]:
+        """What opens the buffer, in whichever process is to hold it. It takes the place of any before it."""
+        settings, self._fresh_chunks = self.settings, 0
+        if settings.epochs:
+            return partial(EpochBuffer, settings.rollout_chunks, settings.epochs, seed)
+        return partial(ReplayBuffer, settings.replay, seed, self.folder.replay)
 
     def new_number(self) -> int:
         """A number for a chunk or a collector, which no other in the run has."""
@@ -78,6 +95,7 @@ class Run:
         for part, seconds in report.seconds.items():
             tally.actor_seconds[f"{actor}/{part}"] = tally.actor_seconds.get(f"{actor}/{part}", 0.0) + seconds
         self._results += report.results
+        self._fresh_chunks += report.policy_version == self.policy.description.version
         self._latest |= {
             "replay_rows": replay_rows,
             "policy_lag": self.policy.description.version - report.policy_version,
@@ -99,10 +117,10 @@ class Run:
             f"the loss or the weights stopped being finite after version {version}, and were not published: "
             "resume with a lower --learner.learning-rate",
         )
-        state = replace(round.state, policy=round.state.policy.with_description(version=version + 1))
+        state = replace(round.state, policy=self.policy.updated(round.state.policy))
         self.tally.samples += round.samples
         self.folder.save(state, self.tally)
-        self.state, self._latest["loss"] = state, round.losses
+        self.state, self._latest["loss"], self._fresh_chunks = state, round.losses, 0
         self.folder.prune(self.settings.keep_versions)
 
     def to_validate(self, last: bool = False) -> Checkpoint | None:

@@ -19,7 +19,7 @@ from navol.settings import parse, plain, read_yaml
 
 FORMAT = 1
 _OURS = ("run.json", "settings.yaml", "summary.json", "state.safetensors", "checkpoints", "replay", "tensorboard")
-_PACKAGES = ("navol", "diffusers", "embreex", "numba", "numpy", "pyarrow", "ray", "torch", "trimesh")
+_PACKAGES = ("navol", "diffusers", "embreex", "numba", "numpy", "pyarrow", "ray", "torch", "transformers", "trimesh")
 
 
 @dataclass
@@ -88,11 +88,14 @@ class RunFolder:
             for group in ("policy/", "optimiser/")
         )
         policy = Checkpoint(parse(Description, header["policy"], self._state), weights)
+        if policy.description.frozen:
+            require(stored_versions(self.path), f"{self.path} has lost its checkpoints, which held the frozen weights")
+            policy = Checkpoint.load(self.path).updated(policy)
         return LearnerState(policy, optimiser, header["updates"]), parse(Tally, header["tally"], self._state)
 
     def save(self, state: LearnerState, tally: Tally) -> None:
         """Save the state and then publish its policy: a number that anyone has seen is thus never used again."""
-        arrays = {f"policy/{name}": array for name, array in state.policy.weights.items()}
+        arrays = {f"policy/{name}": array for name, array in state.policy.trained_part().weights.items()}
         arrays |= {f"optimiser/{name}": array for name, array in state.optimiser.items()}
         header = {"policy": plain(state.policy.description), "updates": state.updates, "tally": plain(tally)}
         write_atomically(self._state, tensor_bytes("training state", header, arrays))

@@ -1,7 +1,8 @@
 """Everything that can be set for a training run."""
 
 import math
-from dataclasses import dataclass, field
+import sys
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -41,14 +42,16 @@ class TrainSettings:
     simulator: SimulatorName = "embedded"
     """What renders and moves the robots."""
     model: str | None = None
-    """By default that of --init, or `compact`."""
+    """`compact` or `navdp`. By default that of --init, or `compact`. `navdp` brings defaults of its own."""
     model_settings: Annotated[dict[str, Any], tyro.conf.Suppress] = field(default_factory=dict)
     init: Path | None = None
-    """A checkpoint or run folder whose weights to start from."""
+    """A checkpoint, a file of NavDP or NavOL, or a run folder, whose weights to start from."""
     minutes: float | None = None
     """Training time of the whole run, resumed parts included. 10 if --steps is not given either."""
     steps: int | None = None
     """Labelled steps in the whole run."""
+    epochs: int | None = None
+    """Alternate as the paper does: each actor collects one chunk, and the learner goes through those so many times."""
     seed: int = 0
     """With --in-process and --steps alone, the same seed gives the same weights."""
     actors: int | None = None
@@ -58,7 +61,9 @@ class TrainSettings:
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` takes GPUs if there are any at the start; `cuda` waits for a cluster's to join."""
     actor_gpus: float | None = None
-    """Share of a GPU for each actor. By default Isaac's actors share what the learner leaves, and others get none."""
+    """Share of a GPU for each actor. By default they share what the learner leaves for Isaac or `navdp`, else none."""
+    policy_needs_gpu: Annotated[bool, tyro.conf.Suppress] = False
+    """Whether the actors are given GPUs as Isaac's are, whatever the simulator."""
     learner_gpus: float | None = None
     """Share of a GPU for each rank. By default a whole one, or 0.6 if that would leave the actors nothing."""
     address: str | None = None
@@ -82,7 +87,8 @@ class TrainSettings:
     validation: ValidationSettings = ValidationSettings()
 
     def __post_init__(self) -> None:
-        for name in ("minutes", "steps", "actors", "learners", "stall_seconds", "node_wait_seconds", "keep_versions"):
+        counts = ("steps", "epochs", "actors", "learners", "keep_versions")
+        for name in ("minutes", "stall_seconds", "node_wait_seconds", *counts):
             value = getattr(self, name)
             require(value is None or 0 < value < math.inf, f"{name} must be above 0, not {value}")
         actor, rank = self.actor_gpus, self.learner_gpus
@@ -100,6 +106,29 @@ class TrainSettings:
             "--in-process has one actor and one learner, and joins no cluster",
         )
 
+    @property
+    def rollout_chunks(self) -> int:
+        """Chunks in the rollout that `epochs` go through."""
+        require(self.actors or self.in_process, "--epochs needs --actors, whose number sets the size of a rollout")
+        return self.actors or 1
+
+    @property
+    def schedule(self) -> LearnerSettings:
+        """The learner's settings, with its pushes where the other settings need them."""
+        never = sys.float_info.max
+        if self.epochs:
+            rows = self.rollout_chunks * self.rollout.environments * self.rollout.chunk_steps
+            batch = self.learners * self.learner.batch_size
+            require(
+                rows % batch == 0,
+                f"with --epochs a rollout (actors x rollout.environments x rollout.chunk_steps = {rows} rows) must "
+                f"divide into whole updates (learners x learner.batch_size = {batch} rows)",
+            )
+            updates = self.epochs * rows // batch
+            return replace(self.learner, batches_at_once=1, push_updates=updates, push_seconds=never)
+        repeatable = self.in_process and self.steps and not self.minutes  # Nothing may then depend on the clock.
+        return replace(self.learner, push_seconds=never) if repeatable else self.learner
+
     def learns_on(self, gpus: float) -> bool:
         """Whether the learner runs on GPUs, given how many there are."""
         wanted = self.device == "cuda" or (self.device == "auto" and gpus > 0)
@@ -113,7 +142,7 @@ class TrainSettings:
     def acts_on(self, gpus: float) -> bool:
         """Whether the actors run on GPUs, given how many there are."""
         if self.actor_gpus is None:
-            return self.simulator == "isaac" and self.device != "cpu" and gpus > 0
+            return (self.simulator == "isaac" or self.policy_needs_gpu) and self.device != "cpu" and gpus > 0
         wanted = self.actor_gpus > 0 and self.device != "cpu"
         require(gpus or not wanted, "--actor-gpus asks for GPUs, and there are none: give --device cpu to do without")
         return wanted

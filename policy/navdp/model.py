@@ -64,6 +64,7 @@ class Navdp(Model):
         learner = {"batch_size": 32, "batches_at_once": 1, "push_updates": 2000, "push_seconds": 120.0}
         fine_tuning = {"learning_rate": 1e-5, "weight_decay": 0.0, "gradient_clip": 0.01, "warm_up": 10}
         return {
+            "policy_needs_gpu": True,
             "stall_seconds": 300.0,
             "keep_versions": 3,
             "rollout": {"environments": 8, "chunk_steps": 4},
@@ -74,7 +75,7 @@ class Navdp(Model):
 
     def initialise(self) -> None:
         settings, encoder = self.settings, self.rgbd_encoder
-        require(settings.train_compressor, "the compressor would stay random: give --init, or let train_compressor be")
+        require(settings.train_compressor, "the compressor would stay random: give --init, or train_compressor: true")
         require(not settings.all_goals, "the encoders of image and pixel goals would stay random: give --init")
         encoder.rgb_model.start_from(settings.trunk)
         encoder.depth_model.load_state_dict(encoder.rgb_model.state_dict())

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import pyarrow as pa
 import ray
@@ -18,6 +19,7 @@ from navol.services.cluster.division import Division
 from navol.services.cluster.learner_actor import LearnerActor
 from navol.services.cluster.replay_actor import ReplayActor
 from navol.services.cluster.rollout_actors import RolloutActor, ValidationActor
+from navol.services.cluster.shelf import Shelf
 from navol.services.run import Run
 
 _CHUNKS_IN_FLIGHT = 3
@@ -47,12 +49,18 @@ class Replay(Crew):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self.unstored: dict[int, _Chunk] = {}
+        self.suppliers: WeakSet[Crew] = WeakSet()
+
+    @property
+    def coming(self) -> int:
+        """Chunks that have been asked for and are not yet stored."""
+        return len(self.unstored) + sum(len(crew.calls) for crew in self.suppliers if crew.ready)
 
     def launch(self) -> list[ray.ObjectRef]:
         for chunk in self.unstored.values():  # The buffer knows them by number, so none is stored twice.
             chunk.sent = False
         self.actors = [ray.remote(ReplayActor).options(num_cpus=0, scheduling_strategy=here()).remote()]
-        return [self.actors[0].start.remote(self.run.settings.replay, self.run.new_number(), self.run.folder.replay)]
+        return [self.actors[0].start.remote(self.run.new_replay(self.run.new_number()))]
 
     def accept(self, actor: int, reference: ray.ObjectRef, content: tuple[pa.RecordBatch, ChunkReport]) -> None:
         self.unstored[self.run.new_number()] = _Chunk(actor, reference, content)
@@ -75,6 +83,7 @@ class Learners(Crew):
         super().__init__(run)
         self.done = False
         """Whether the run's last weights have been published."""
+        self.shelf = Shelf(run.policy)
         self._replay, self._size = replay, division.learners
         self._bundle = {"CPU": division.share} | ({"GPU": division.learner_gpus} if division.learner_gpus else {})
         self.lent_gpus = _VALIDATION_GPUS if division.actor_gpus else 0
@@ -103,7 +112,7 @@ class Learners(Crew):
         elif self._size > 1:  # A TCP store would listen on every interface.
             rendezvous = Path(self._scratch.name) / uuid.uuid4().hex
         return [
-            actor.start.remote(settings.learner, state, settings.seed, rank, self._size, rendezvous)
+            actor.start.remote(settings.schedule, state, settings.seed, rank, self._size, rendezvous)
             for rank, actor in enumerate(self.actors)
         ]
 
@@ -134,22 +143,26 @@ class Rollouts(Crew):
         self._backend = run.settings.backend(gpu=division.actor_gpus > 0)
         self.patience = _LOADING_PATIENCE if self._backend.loads_slowly else 1.0
         self._version = -1
+        replay.suppliers.add(self)
 
     def launch(self) -> list[ray.ObjectRef]:
-        run, settings = self.run, self.run.settings
-        self._version = run.policy.description.version
+        run, settings, shelf = self.run, self.run.settings, self._learners.shelf
+        self._version = shelf.whole_version
         self.actors = [ray.remote(RolloutActor).options(**self._resources).remote()]
-        arguments = settings.rollout, run.policy, self._scenes, self._backend, settings.seed, run.new_number()
+        arguments = settings.rollout, shelf.whole, self._scenes, self._backend, settings.seed, run.new_number()
         return [self.actors[0].start.remote(*arguments)]
 
     def work(self) -> None:
         if self.run.ending or not (self._learners.ready or self.run.status["state"] == "training"):
             return
         unstored = sum(chunk.actor == self._index for chunk in self._replay.unstored.values())
-        while len(self.calls) < min(2, _CHUNKS_IN_FLIGHT - unstored):
+        queue = 1 if self.run.settings.epochs else 2  # Each actor is to have its part in a rollout.
+        while (
+            len(self.calls) < min(queue, _CHUNKS_IN_FLIGHT - unstored) and self._replay.coming < self.run.chunks_wanted
+        ):
             policy = self.run.policy
-            reference = self.actors[0].collect.remote(policy if policy.description.version != self._version else None)
-            self._version = policy.description.version
+            news = self._learners.shelf.trained_part(policy) if policy.description.version != self._version else None
+            reference, self._version = self.actors[0].collect.remote(news), policy.description.version
             self.call(reference, partial(self._replay.accept, self._index, reference))
 
 
@@ -168,7 +181,7 @@ class Validation(Crew):
         return [self.actors[0].start.remote()]
 
     def work(self) -> None:
-        settings = self.run.settings
+        episodes, shelf = self.run.settings.validation.episodes, self._learners.shelf
         if not self.calls and (policy := self.run.to_validate(last=self._learners.done)):
-            reference = self.actors[0].validate.remote(policy, settings.validation.episodes, self._backend)
+            reference = self.actors[0].validate.remote(shelf.whole, shelf.trained_part(policy), episodes, self._backend)
             self.call(reference, partial(self.run.record_validation, policy))

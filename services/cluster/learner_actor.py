@@ -49,7 +49,7 @@ class LearnerActor:
         """The next block is always on its way while the last is being learnt. A dead replay just gives nothing."""
         deadline = time.monotonic() + _TURN_SECONDS / 2
         while (left := deadline - time.monotonic()) > 0 and self._replay is not None:
-            self._asked = self._asked or self._replay.sample.remote(self._block)
+            self._asked = self._asked or self._replay.sample.remote(self._block, self._learner.place())
             if not ray.wait([self._asked], timeout=left)[0]:
                 break
             answer, self._asked = self._asked, None
@@ -58,7 +58,7 @@ class LearnerActor:
             except ray.exceptions.RayActorError:
                 block = None
             if block is not None:
-                self._asked = self._replay.sample.remote(self._block)
+                self._asked = self._replay.sample.remote(self._block, self._learner.place(ahead=1))
             if block is not None or not patient:
                 return block
             time.sleep(0.03)

@@ -1,19 +1,20 @@
 """The actor that holds the replay buffer."""
 
-from pathlib import Path
+from collections.abc import Callable
 
 import pyarrow as pa
 
 from navol.actors.report import ChunkReport
-from navol.replay.buffer import ReplayBuffer, ReplaySettings
+from navol.replay.buffer import ReplayBuffer
+from navol.replay.epochs import EpochBuffer, Place
 
 
 class ReplayActor:
-    def start(self, settings: ReplaySettings, seed: int, folder: Path) -> None:
-        self._buffer = ReplayBuffer(settings, seed, folder)
+    def start(self, open_buffer: Callable[[], ReplayBuffer | EpochBuffer]) -> None:
+        self._buffer = open_buffer()
 
     def add(self, number: int, chunk: tuple[pa.RecordBatch, ChunkReport]) -> int:
         return self._buffer.add(number, chunk[0])
 
-    def sample(self, count: int) -> pa.RecordBatch | None:
-        return self._buffer.sample(count)
+    def sample(self, count: int, place: Place) -> pa.RecordBatch | None:
+        return self._buffer.sample(count, place)

@@ -24,5 +24,5 @@ class ValidationActor:
     def start(self) -> None:
         """There is nothing to build, but the answer shows that the process is up."""
 
-    def validate(self, policy: Checkpoint, count: int, backend: Backend) -> dict[str, float]:
-        return validate(policy, count, backend)
+    def validate(self, whole: Checkpoint, trained: Checkpoint, count: int, backend: Backend) -> dict[str, float]:
+        return validate(whole.updated(trained), count, backend)

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import tyro
 
-from navol.errors import NavolError
+from navol.errors import NavolError, require
+from navol.policy.checkpoint import Description
 from navol.policy.versions import version_path
+from navol.robot.settings import Robot
 from navol.services.arguments import parse_arguments
 from navol.services.cluster.connection import connect
 from navol.services.cluster.division import divide_this_machine
@@ -42,6 +44,7 @@ class Options:
 def main(arguments: list[str]) -> int:
     out, settings = _read_options(arguments)
     settings.grpc.check()
+    _ = settings.schedule  # It can be checked only now that every layer of settings is in place.
     if not (settings.in_process or settings.address):
         divide_this_machine(settings)
     run = open_run(out, settings)
@@ -63,14 +66,16 @@ def main(arguments: list[str]) -> int:
 
 
 def _read_options(arguments: list[str]) -> tuple[Path, TrainSettings]:
-    """Options overrule the config file, which overrules the settings of the run that is being resumed."""
+    """Options overrule the config file, which overrules the saved settings of the run or else the model's defaults."""
     first = parse_arguments(Options, "train", arguments)
     out = first.out.expanduser()
-    layers = saved_settings(out)
-    if first.config:
-        layers = overlay(layers, read_yaml(first.config))
-    underneath = parse(TrainSettings, layers, first.config or out / "settings.yaml")
-    settings = parse_arguments(Options, "train", arguments, Options(tyro.MISSING, None, underneath)).settings
+    saved, config = saved_settings(out), read_yaml(first.config) if first.config else {}
+
+    def on_top_of(lowest: dict[str, Any]) -> TrainSettings:
+        underneath = parse(TrainSettings, overlay(lowest, config), first.config or out / "settings.yaml")
+        return parse_arguments(Options, "train", arguments, Options(tyro.MISSING, None, underneath)).settings
+
+    settings = on_top_of(saved or _model_defaults(on_top_of({})))
     # A budget on the command line is the whole budget.
     if first.settings.minutes or first.settings.steps:
         settings = replace(settings, minutes=first.settings.minutes, steps=first.settings.steps)
@@ -81,6 +86,14 @@ def _read_options(arguments: list[str]) -> tuple[Path, TrainSettings]:
         settings.init and settings.init.expanduser().resolve(),
     )
     return out, replace(settings, robot=robot, scenes=scenes, init=init)
+
+
+def _model_defaults(settings: TrainSettings) -> dict[str, Any]:
+    if settings.init is None:
+        return Description(settings.model or "compact", settings.model_settings, Robot()).training_defaults
+    known = Description.load(settings.init.expanduser())
+    require(settings.model in (None, known.model), f"{settings.init} is a {known.model} model, not {settings.model}")
+    return replace(known, settings=known.settings | settings.model_settings).training_defaults
 
 
 def _train(run: Run) -> None:
