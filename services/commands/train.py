@@ -26,6 +26,7 @@ from navol.services.run import Run
 from navol.services.run_folder import saved_settings
 from navol.services.train_settings import Flat, TrainSettings
 from navol.settings import overlay, parse, read_yaml
+from navol.sim.isaac.launch import check_installed
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -45,6 +46,8 @@ def main(arguments: list[str]) -> int:
     out, settings = _read_options(arguments)
     settings.grpc.check()
     _ = settings.schedule  # It can be checked only now that every layer of settings is in place.
+    if settings.simulator == "isaac" and not settings.address:  # On a cluster, only the actors' nodes need it.
+        check_installed(settings.isaac)
     if not (settings.in_process or settings.address):
         divide_this_machine(settings)
     run = open_run(out, settings)

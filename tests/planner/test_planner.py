@@ -79,3 +79,9 @@ def test_scores_rank_clear_over_close_over_colliding_and_forward_over_back():
 def test_a_floor_with_no_route_says_so():
     with pytest.raises(NavolError, match="too small or too open"):
         draw_episodes(floor_of(size=2), 1, np.random.default_rng(0))
+
+
+def test_gaps_are_measured_from_the_body_at_each_waypoint():
+    planner = planner_for(floor_of(box(2.5, 0, 1, 7)), (-2.0, 0.0))
+    rightwards = np.array([[[[0.0, -0.5], [0.0, -1.0], [0.0, -1.9]]]])
+    assert planner.gaps(np.array([[0, 0, math.pi / 2]]), rightwards)[0, 0] == pytest.approx([1.3, 0.8, -0.1], abs=0.02)

@@ -96,7 +96,7 @@ def test_fine_tuning_has_gentle_defaults_stores_tokens_and_resumes_from_the_trai
 def test_the_compressor_can_learn_by_turns_in_one_process(tmp_path):
     policy = small_policy(train_compressor=True, all_goals=False)
     arguments = [*write_inputs(tmp_path, policy), "--in-process", "--device", "cpu", "--epochs", "3", "--steps", "64"]
-    with pytest.raises(NavolError, match="32 rows.*whole updates"):
+    with pytest.raises(NavolError, match=r"32 rows.*whole updates"):
         train.main([*arguments, "--learner.batch-size", "5"])
     assert train.main([*arguments, "--learner.batch-size", "16"]) == 0
     summary = json.loads((tmp_path / "run/summary.json").read_text())
