@@ -9,11 +9,11 @@ from navol.types import Observation
 SMALL = {"width": 64, "trunk_layers": 1, "layers": 2, "image_size": 42, "memory_frames": 2, "render_width": 42}
 
 
-def small_policy(**settings):
+def small_policy(seed=0, **settings):
     """Like one from a published file: it has every encoder, and they are frozen."""
     settings = SMALL | {"train_compressor": False, "all_goals": True} | settings
     description = Description("navdp", settings, PRESETS["dingo"])
-    weights, rng = description.build().weights(), np.random.default_rng(0)
+    weights, rng = description.build(seed).weights(), np.random.default_rng(seed)
     for name, array in weights.items():
         if "_model." in name or "goal_encoder." in name:  # A trunk is built empty.
             scale = array[0].size ** -0.5 if array.ndim > 1 else 0.1

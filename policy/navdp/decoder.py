@@ -4,6 +4,8 @@ It has the weights and the results of `nn.TransformerDecoder`. But that would pr
 again for each candidate at each step. Here that is done once, and all candidates of a robot attend to it together.
 """
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, linear, scaled_dot_product_attention
@@ -78,5 +80,5 @@ def _split_heads(projections: Tensor, parts: int) -> Tensor:
 
 def level_tokens(levels: Tensor, width: int) -> Tensor:
     """Noise levels (...) as sines and cosines (..., width)."""
-    angles = levels[..., None] * 1e4 ** -torch.linspace(0, 1, width // 2, device=levels.device)
+    angles = levels[..., None] * torch.linspace(0, -math.log(1e4), width // 2, device=levels.device).exp()
     return torch.cat([angles.sin(), angles.cos()], dim=-1)

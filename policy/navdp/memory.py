@@ -5,7 +5,7 @@ from torch import Tensor
 
 from navol.arrays import Array, Rows
 from navol.errors import NavolError
-from navol.policy.cuda import Accelerator
+from navol.policy.acceleration import Accelerator
 from navol.policy.navdp.encoders import GoalEncoder, RgbdEncoder
 from navol.policy.navdp.frames import prepare_colour, prepare_depth, prepare_mark
 from navol.policy.navdp.settings import NavdpSettings

@@ -9,7 +9,7 @@ from torch.nn.functional import mse_loss, pad
 
 from navol.arrays import Rows
 from navol.errors import require
-from navol.policy.cuda import Accelerator, halve_matrices
+from navol.policy.acceleration import Accelerator, pack_matrices
 from navol.policy.model import Model, Tensors
 from navol.policy.navdp.decoder import Decoder, Positions, level_tokens
 from navol.policy.navdp.diffusion import NoiseDiffusion
@@ -82,10 +82,9 @@ class Navdp(Model):
 
     def prepare_to_drive(self, collecting: bool) -> None:
         self._candidates = self.settings.collecting_candidates if collecting else self.settings.candidates
-        if self.device.type == "cuda":
-            for part in self.children():
-                if isinstance(part, RgbdEncoder | GoalEncoder | Decoder):
-                    halve_matrices(part)
+        for part in self.children():
+            if isinstance(part, RgbdEncoder | GoalEncoder | Decoder):
+                pack_matrices(part)
 
     def new_memory(self, count: int) -> FrameMemory:
         goals = {"image": self.image_encoder, "pixel": self.pixel_encoder} if self.settings.all_goals else {}

@@ -1,12 +1,18 @@
+import runpy
+
 import numpy as np
 import pytest
 import torch
+from diffusers import DDPMScheduler
 from navdp_support import SMALL, observation, random_frames, small_policy
+from support import ROOT
 from transformers import Dinov2Config, Dinov2Model
 
 from navol.errors import NavolError
+from navol.policy.acceleration import Accelerator
 from navol.policy.checkpoint import Checkpoint, Description
 from navol.policy.driver import PolicyDriver
+from navol.policy.navdp.diffusion import NoiseDiffusion
 from navol.policy.navdp.frames import prepare_colour, prepare_mark
 from navol.policy.navdp.model import critic_label
 from navol.policy.navdp.rules import apply_rules
@@ -25,6 +31,51 @@ def test_a_robot_that_begins_again_forgets_its_frames_and_its_neighbour_does_not
     now = observation(*random_frames(2, 1), first=[True, False])
     change = np.abs(memory.update(now)["tokens"] - fresh.update(now)["tokens"]).max((1, 2))
     assert change[0] == 0 and change[1] > 1e-3
+
+
+def test_decisions_equal_those_of_stock_torch_also_after_new_weights_arrive():
+    stock_navdp = runpy.run_path(ROOT / "benchmarks/navdp_stock.py")["StockNavdp"]
+    driver, generator = PolicyDriver(small_policy(seed=1).model(), 2, 0), torch.Generator().manual_seed(0)
+    driver.model.load_weights(POLICY.trained_part().weights)
+    weights = {name: torch.tensor(w) for name, w in small_policy(seed=1).updated(POLICY.trained_part()).weights.items()}
+    stocks = [stock_navdp(weights, driver.model.settings) for _ in range(2)]
+    for step in range(3):  # One more than the memory holds.
+        rgb, depth = random_frames(2, step)
+        plan, noises = driver.plan(observation(rgb, depth)), torch.randn((10, 2, 16, 24, 3), generator=generator)
+        for n, stock in enumerate(stocks):
+            stock.remember(torch.tensor(rgb[n, None]))
+            paths, values = stock.decide(torch.tensor(depth[n, None]).float(), torch.tensor([3.0, 1, 0]), noises[:, n])
+            assert np.allclose(plan.candidates[n], paths, atol=1e-3) and np.allclose(plan.scores[n], values, atol=1e-4)
+
+
+@pytest.mark.parametrize("steps", [2, 3, 10])
+def test_a_sampler_of_any_length_stays_on_the_noise_schedule(steps):
+    diffusion, noises = NoiseDiffusion(steps), torch.randn((steps, 200_000), generator=torch.Generator().manual_seed(0))
+    signals = DDPMScheduler(10, beta_schedule="squaredcos_cap_v2").alphas_cumprod[diffusion.levels]
+
+    def true_noise(noisy, step):
+        noise = (noisy - signals[step].sqrt() * 0.25) / (1 - signals[step]).sqrt()
+        assert (noise.mean(), noise.std()) == pytest.approx((0, 1), abs=0.05)
+        return noise
+
+    assert torch.allclose(diffusion.sample(true_noise, noises), torch.tensor(0.25), atol=1e-4)
+
+
+@pytest.mark.parametrize("train_compressor", [False, True])
+def test_what_a_gpu_would_capture_reads_no_value_and_takes_nothing_from_the_host(monkeypatch, train_compressor):
+    model, calls = small_policy(train_compressor=train_compressor).model(), []
+    monkeypatch.setattr(
+        Accelerator, "run", lambda _, function, *inputs: calls.append((function, inputs)) or function(*inputs)
+    )
+    driver, (rgb, depth) = PolicyDriver(model, 1, 0), random_frames(1, 0)
+    driver.plan(observation(rgb, depth, goal_kind="image+point", goal_image=rgb))
+    assert len(calls) == 4
+    forbidden = {"_local_scalar_dense", "is_nonzero", "item", "lift_fresh", "nonzero", "randn"}
+    with torch.inference_mode(), torch.profiler.profile() as profile:
+        for function, inputs in calls:
+            function(*inputs)
+    operations = {event.name.removeprefix("aten::") for event in profile.events()}
+    assert "linear" in operations and not operations & forbidden
 
 
 def test_each_kind_of_goal_gives_a_plan_of_its_own():
