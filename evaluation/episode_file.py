@@ -77,10 +77,8 @@ def _array_rows(path: Path) -> _Rows:
 
 def _text_rows(path: Path) -> _Rows:
     """The header is the first line that names `start_x`. Other columns and empty rows are ignored."""
-    try:
-        lines = path.read_text("utf-8-sig").split("\n")
-    except UnicodeDecodeError as error:
-        raise NavolError(f"{path} is not UTF-8 text: save it as CSV UTF-8") from error
+    # Names and numbers are ASCII, so a note in a spreadsheet's own code page does no harm.
+    lines = path.read_text("utf-8-sig", errors="replace").split("\n")
     first, delimiter, names = _find_header(path, lines)
 
     reader = csv.reader((line + "\n" for line in lines[first:]), delimiter=delimiter, skipinitialspace=True)
@@ -109,7 +107,7 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
                     require(name in names or name == "floor_z", f"{path}, line {number}: there is no column {name}")
                     require(names.count(name) <= 1, f"{path}, line {number}: there are two columns {name}")
                 return number, delimiter, names
-    raise NavolError(f"{path} has no header line with the columns {', '.join(_COLUMNS)}")
+    raise NavolError(f"{path} has no header line with the columns {', '.join(_COLUMNS)}: save it as CSV UTF-8")
 
 
 def _number(cell: str, column: str, source: str) -> float:

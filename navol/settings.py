@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import re
 import typing
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,8 +15,19 @@ from navol.errors import NavolError, require
 Settings = TypeVar("Settings")
 
 
+_MISREAD = re.compile(r"[-+]?0[\d_]+|[-+]?\d.*:.*|\d{4}-.*|yes|no|on|off", re.IGNORECASE)
+"""YAML 1.1 takes 010 for eight, 1:30 for ninety, a name for a date and `on` for 1. As text, their setting decides."""
+_UNKNOWN = "unexpected_keyword_argument"
+_INVISIBLE = {"\t": "a tab", "\xa0": "a no-break space"}
+
+
 class _Loader(yaml.SafeLoader):
     """Refuses a key that is given twice, where PyYAML would keep the last."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
+        if kind is yaml.ScalarNode and _MISREAD.fullmatch(value):
+            return self.DEFAULT_SCALAR_TAG
+        return super().resolve(kind, value, implicit)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         names = [key.value for key, _ in node.value]
@@ -27,11 +39,14 @@ class _Loader(yaml.SafeLoader):
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        data = yaml.load(path.read_bytes(), _Loader)
+        data = yaml.load(text := path.read_bytes(), _Loader)
     except OSError as error:
         raise NavolError(f"cannot read {path}: {error.strerror}") from error
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        for number, row in enumerate(text.decode(errors="replace").splitlines()[:line], 1):
+            for character, name in _INVISIBLE.items():
+                require(character not in row.partition("#")[0], f"{path}, line {number} has {name}: use plain spaces")
         raise NavolError(f"{path}, line {line}: {error.problem}") from error
     except yaml.YAMLError as error:
         raise NavolError(f"{path} is not UTF-8 text") from error
@@ -51,7 +66,9 @@ def parse(kind: type[Settings], data: dict[str, Any], source: object) -> Setting
         name = ".".join(map(str, first["loc"]))
         if first["type"] == "missing":
             raise NavolError(f"{source}: {name} is missing") from errors
-        if first["type"] != "unexpected_keyword_argument":
+        require(first["input"] is not None or first["type"] == _UNKNOWN, f"{source}: {name} has no value")
+        require(first["type"] != "tuple_type", f"{source}: {name} must be a list in brackets, not {first['input']!r}")
+        if first["type"] != _UNKNOWN:
             raise NavolError(f"{source}: {name}: {first['msg'].lower()}, not {first['input']!r}") from errors
         nearest = difflib.get_close_matches(name, _names(kind), n=1, cutoff=0)[0]
         raise NavolError(f"{source}: there is no setting {name}; the nearest is {nearest}") from errors

@@ -28,6 +28,11 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path_factory, rows, dia
     assert [(*task.start, *task.goal) for task in read_tasks(file)] == rows
 
 
+def test_a_note_in_a_windows_code_page_is_passed_over(tmp_path):
+    (tmp_path / "episodes.csv").write_text(HEADER.strip() + ",note\n1,2,3,4,5,caf\xe9\n", "cp1252")
+    assert read_tasks(tmp_path / "episodes.csv")[0][:2] == ((1, 2, 3), (4, 5))
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -40,6 +45,8 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path_factory, rows, dia
         (HEADER + "-3,0,90,-1,3\n", "line 2: start_yaw.*radians"),
         (HEADER + "0,0,0,-3,0\n", "line 2: the robot does not fit at the start"),
         (HEADER + "-3,0,0,50,0\n", "line 2: the robot does not fit at the goal"),
+        (HEADER + "0,0,0,-3,0\n-3,0,0,-1,3\n-3,0,0,3,0\n", "line 2: .* start.*line 4: .* reach"),
+        (HEADER.strip() + ",floor_z\n-3,0,0,-1,3,3\n", "line 2: there is no floor at a height of 3.0 m, only at 0.00"),
         (HEADER + "-3,0,0,3,0\n", "line 2: the robot cannot reach the goal"),
     ],
 )
