@@ -54,9 +54,9 @@ def draw_episodes(floor: Floor, count: int, rng: np.random.Generator) -> list[Ep
         if episodes:
             return episodes
     raise NavolError(
-        f"{floor.scene.name} is too small or too open for episodes: found no route of {LENGTHS[0]:.0f} to "
-        f"{LENGTHS[1]:.0f} m that bends round something; if its unit is not the metre, give --scale"
-        + ", and to drive outside the building, --outdoors"
+        f"{floor.scene.name} is too small or too open to drive in: found no route of {LENGTHS[0]:.0f} to "
+        f"{LENGTHS[1]:.0f} m that bends round something; if its size is wrong, check --scale or a map's resolution"
+        + "; --outdoors allows starts and goals outside the building"
         * (floor.scene.indoors is not None)
     )
 

@@ -10,19 +10,21 @@ from navol.arrays import Floats
 from navol.errors import require
 from navol.scenes import floor, indoors
 from navol.scenes.contents import Contents, assemble
-from navol.scenes.frame import find_scale, find_up, rotation
-from navol.scenes.ground import PLANE_MARGIN, SAME_STOREY, find_floors, has_ground, plane_height, plane_under
-from navol.scenes.holes import patches
+from navol.scenes.frame import LEAST_LENGTH, find_scale, find_up, rotation
+from navol.scenes.ground import PLANE_MARGIN, SAME_STOREY, find_floors, find_tilt, has_ground, plane_height, plane_under
+from navol.scenes.holes import STEP, patches
 from navol.scenes.mesh_file import read_layer, read_mesh_file
 from navol.scenes.raster import Lattice
 from navol.scenes.ros_map import MAP_SUFFIXES, read_keep_out, read_ros_map
-from navol.scenes.scene import Scene, area_vectors, join
+from navol.scenes.scene import Scene, join
 from navol.scenes.source import Source
 from navol.scenes.surfaces import Surfaces
 from navol.scenes.usd_file import USD_SUFFIXES, read_usd_file
 
 MAX_DISTANCE = 20_000.0
 """Metres from the origin, past which float32 is coarser than 2 mm."""
+_ENOUGH_TRIANGLES = 200_000
+"""To tell the up axis and the unit by."""
 _SITE_MARGIN = 10.0
 """Metres around the building that are kept of a ground too large to keep whole."""
 
@@ -70,6 +72,12 @@ def _settle(source: Source, used: list[Path]) -> Building:
     scene, up, scale, notes = _stand_up(_contents(source, used), source, name)
     surfaces = Surfaces(scene.triangles)
     low, high = _site(surfaces, name)
+    geometry = _hash(scene)
+    if (tilt := find_tilt(surfaces)) is not None:
+        # Heights alone are changed, so that x and y stay those of the user's maps and episodes.
+        scene.triangles[..., 2] -= (scene.triangles[..., :2] - (low + high) / 2) @ tilt
+        surfaces = Surfaces(scene.triangles)
+        notes.append(f"leans by {np.degrees(np.hypot(*tilt)):.1f} degrees, and is levelled about its middle")
     lattice = Lattice.over(low - PLANE_MARGIN, high + PLANE_MARGIN, indoors.CELL)
 
     heights = find_floors(surfaces, lattice)
@@ -86,28 +94,22 @@ def _settle(source: Source, used: list[Path]) -> Building:
         heights = heights or [plane_height(surfaces, lattice, name)]
         scene = join(scene.name, [scene, plane_under(surfaces, heights[0])])
         notes.append(f"has no floor mesh, so it stands on a plane at {heights[0]:z.2f} m")
-    geometry = _hash(scene)
+        geometry = _hash(scene)
 
     mended = [] if floorless else [patches(surfaces, z, Lattice.over(low, high, floor.CELL)) for z in heights]
     if holes := sum(count for _, count in mended):
         scene = join(scene.name, [scene, *(tiles for tiles, _ in mended)])
         notes.append(f"had small holes in its floor, which are closed: {holes}")
     walls, roofs = surfaces.triangles[surfaces.upright], surfaces.triangles[~surfaces.upright]
+    # A chair, or a building that was scaled to fit a unit cube, gets none of the plane around it.
+    site = (*low.tolist(), *high.tolist()) if (high - low).max() < LEAST_LENGTH else None
     storeys = []
     for z in heights:
-        ground = lattice.cover(scene.triangles, z - 0.06, z + 0.06)
+        ground = lattice.cover(scene.triangles, z - STEP, z + STEP)
+        require(ground.any(), f"{name} has no floor at a height of {z:.2f} m")
         inside = indoors.find_indoors(walls, roofs, z, ground, lattice)
-        rows, columns = (np.flatnonzero(ground.any(axis)) for axis in (1, 0))
-        require(len(rows), f"{name} has no floor at a height of {z:.2f} m")
-        bounds = np.array([rows[0] - 1, columns[0] - 1, rows[-1] + 1, columns[-1] + 1]) * lattice.cell
-        storeys.append(
-            replace(
-                scene,
-                floor_z=z,
-                indoors=None if inside is None else lattice.grid(inside),
-                bounds=tuple((bounds + [lattice.x, lattice.y] * 2).tolist()),
-            )
-        )
+        grid = None if inside is None else lattice.grid(inside)
+        storeys.append(replace(scene, floor_z=z, indoors=grid, bounds=site or lattice.bounds(ground)))
     return Building(tuple(storeys), geometry, tuple(np.subtract(*surfaces.box[::-1]).tolist()), up, scale, tuple(notes))
 
 
@@ -121,22 +123,19 @@ def _contents(source: Source, used: list[Path]) -> Contents:
 
 def _stand_up(contents: Contents, source: Source, name: Path) -> tuple[Scene, str, float, list[str]]:
     """The scene in metres with Z up, the up axis and the scale that made it so, and notes on those."""
-    raw = np.concatenate([part.triangles for part in contents.parts])
-    require(np.isfinite(raw).all(), f"{name} has vertices that are not finite numbers")
-    require(area_vectors(raw).any(), f"{name} has no surfaces")
-    reading, notes = source.reading, []
+    finite = all(np.abs(part.triangles).max() < 1e15 for part in contents.parts)
+    require(finite, f"{name} has vertices that are not finite numbers")
+    raw = Surfaces(np.concatenate([part.triangles for part in contents.parts]))
+    require(raw.areas.any(), f"{name} has no surfaces")
+    raw, reading, notes = raw.thinned(_ENOUGH_TRIANGLES), source.reading, []
     up = reading.up or find_up(raw, contents.up, reading.scale or contents.unit, name)
-    scale = reading.scale or find_scale(raw @ rotation(up).T, contents.unit, source.units, name)
+    scale = reading.scale or find_scale(raw.turned(rotation(up)), contents.unit, source.units, name)
     if not reading.up and up != contents.up:
-        notes.append(
-            f"has {up.upper()} up by its shape" + (f", though it declares {contents.up.upper()}" if contents.up else "")
-        )
+        declared = contents.up.upper() if contents.up else "none"
+        notes.append(f"has {up.upper()} up by its shape; it declares {declared}")
     if not reading.scale and scale != contents.unit:
-        notes.append(
-            f"has a unit of {scale:g} m by its height"
-            + (f", though it declares {contents.unit:g}" if contents.unit else "")
-        )
-    del raw
+        declared = f"{contents.unit:g} m" if contents.unit else "none"
+        notes.append(f"has a unit of {scale:g} m by its height; it declares {declared}")
     return assemble(source.name, contents.parts, rotation(up) * scale), up, scale, notes
 
 

@@ -87,7 +87,7 @@ def _without_parts(sources: list[Source]) -> list[Source]:
     for stage in sorted(stages, key=lambda path: len(path.parts)) if len(stages) > 1 else ():
         if stage.resolve() not in parts:
             with suppress(NavolError):  # It is reported when it is read.
-                parts |= {layer.resolve() for layer in usd_layers(stage)[0]} - {stage.resolve()}
+                parts |= {layer.resolve() for layer in usd_layers(stage)} - {stage.resolve()}
     return [source for source in sources if source.path.resolve() not in parts]
 
 

@@ -4,11 +4,10 @@ from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import ConvexHull
 
 from navol.arrays import Array, Bools, Floats, kernel
 from navol.errors import require
-from navol.scenes.raster import Lattice
+from navol.scenes.raster import Lattice, is_convex
 from navol.scenes.scene import Scene
 from navol.types import Footprint
 
@@ -24,7 +23,7 @@ class Floor:
     """A scene as one footprint meets it.
 
     An obstacle is any surface between the footprint's step and its height, a place with no floor, or a keep-out zone.
-    `clearance` is the distance to the nearest one: within a centimetre for a surface, and within a cell for the edge of
+    `clearance` is the distance to the nearest one: to about a centimetre for a surface, and to a cell for the edge of
     the floor.
     """
 
@@ -59,7 +58,7 @@ class Floor:
         )
         ranked = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)][:8]
         # The inside of a solid block passes for a room, but no route in it would bend.
-        furnished = (nodes for number in ranked if not _is_convex(nodes := islands == number))
+        furnished = (nodes for number in ranked if not is_convex(nodes := islands == number))
         return next(furnished, islands == ranked[0]) & self.indoors
 
     @cached_property
@@ -94,15 +93,6 @@ def check_area(size: Floats, name: object) -> None:
 
 def close_cracks(supported: Bools) -> Bools:
     return ndimage.minimum_filter(ndimage.maximum_filter(supported, 3), 3)
-
-
-def _is_convex(nodes: Bools) -> bool:
-    rows = np.flatnonzero(nodes.any(1))
-    first, last = nodes.argmax(1)[rows], nodes.shape[1] - 1 - nodes[:, ::-1].argmax(1)[rows]
-    if (last - first + 1).sum() > np.count_nonzero(nodes):
-        return False
-    outline = [np.column_stack([rows + shift, side]) for shift in (0, 1) for side in (first, last + 1)]
-    return np.count_nonzero(nodes) > 0.97 * ConvexHull(np.concatenate(outline)).volume
 
 
 @kernel

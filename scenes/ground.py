@@ -1,7 +1,9 @@
 """Finding the floors in a heap of triangles."""
 
+import numpy as np
 from scipy import ndimage
 
+from navol.arrays import Floats
 from navol.errors import require
 from navol.scenes.indoors import find_indoors
 from navol.scenes.raster import Lattice
@@ -16,14 +18,34 @@ PLANE_MARGIN = 3.0
 _LEVEL = 0.04
 """Metres within which flat surfaces count as one level."""
 _HEADROOM = 1.5
+_STEEPEST = 0.08
 _LEAST_WIDTH = 2.5
 """Metres across the widest place on an upper storey. The top of a rack is narrower."""
+
+
+def find_tilt(surfaces: Surfaces) -> Floats | None:
+    """The rise per metre along x and y of floors that lean by a few degrees, as those of a scan do."""
+    (low, high), tilt = surfaces.wall_box, np.zeros(2)
+    points = surfaces.points(4000, surfaces.flat)[0] if surfaces.flat.any() else np.empty((0, 3))
+    points = points[((points >= low) & (points <= high))[:, :2].all(1)]
+    if len(points) < 100:
+        return None
+
+    def sharpness(tilt: Floats, thickness: float) -> int:
+        heights = np.sort(points[:, 2] - points[:, :2] @ tilt)
+        return int((heights.searchsorted(heights + thickness) - np.arange(len(heights))).sum())
+
+    for reach in _STEEPEST / 3.0 ** np.arange(6):
+        thickness = max(reach * (high - low)[:2].max() / 3, _LEVEL / 4)
+        tries = tilt + reach * (np.indices((7, 7)).reshape(2, -1).T / 3 - 1)
+        tilt = tries[np.argmax([sharpness(guess, thickness) for guess in tries])]
+    return tilt if sharpness(tilt, _LEVEL) > 1.3 * sharpness(np.zeros(2), _LEVEL) else None
 
 
 def find_floors(surfaces: Surfaces, lattice: Lattice) -> list[float]:
     """The height of each storey's floor, from the bottom up. There are none in a scene with no floor mesh."""
     walls, flats, tops = (surfaces.triangles[kind] for kind in (surfaces.upright, surfaces.flat, surfaces.facing_up))
-    footing = surfaces.footing()
+    footing = surfaces.footing
     rooms: dict[float, float] = {}  # By height, the square metres indoors that have headroom.
     sides_are_right = False
     for height in surfaces.levels(_LEVEL, 0.1 * surfaces.base):
@@ -55,11 +77,12 @@ def has_ground(surfaces: Surfaces, height: float) -> bool:
 
 def plane_height(surfaces: Surfaces, lattice: Lattice, name: object) -> float:
     """Where a scene with no floor mesh stands."""
-    footing, lowest = surfaces.footing(), float(surfaces.box[0][2])
-    sloping = lattice.cover(surfaces.triangles[surfaces.facing_up], lowest + _LEVEL, footing + 0.25)
+    footing, lowest = surfaces.footing, float(surfaces.box[0][2])
+    middle = (footing + surfaces.wall_box[1][2]) / 2
+    low_surfaces = lattice.cover(surfaces.triangles[surfaces.facing_up], lowest - _LEVEL, middle)
     require(
-        lattice.area(sloping) < 0.3 * surfaces.base or has_ground(surfaces, footing),
-        f"{name} has a floor that is not level: level the mesh, or give --floor with the height to drive at",
+        lattice.area(low_surfaces) <= 0.6 * surfaces.base,
+        f"{name} has a floor that is not level, or has no headroom: give --floor with the height to drive at",
     )
     return lowest if footing - lowest < _LEVEL else footing
 

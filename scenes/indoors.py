@@ -6,15 +6,18 @@ import numpy as np
 from scipy import ndimage
 
 from navol.arrays import Array, Bools, Floats, kernel
-from navol.scenes.raster import Lattice
+from navol.scenes.raster import Lattice, is_convex
 
 CELL = 0.1
 _DIRECTIONS = 8
 """In each quarter turn."""
-_FENCE_BAND, _WALL_BAND = (0.1, 4.5), (1.3, 4.5)
-"""Metres above the floor. Both reach up to the lintels, which close the doors."""
+_FENCE_BAND, _WALL_BAND = (0.1, 2.2), (1.3, 2.2)
+"""Metres above the floor. Both reach up to the lintels, which close the doors, and stay under the eaves."""
+_FURNITURE_BAND = (0.1, 1.0)
 _ROOF_BAND = (1.8, 15.0)
 _EAVES = 1.5
+_THICKEST_WALL = 7
+"""Nodes."""
 _LEAST_ROOM, _LEAST_BUILDING = 1.5, 8.0
 """Square metres."""
 
@@ -26,16 +29,25 @@ def find_indoors(walls: Floats, roofs: Floats, floor_z: float, ground: Bools, la
     """
     eaves = 2 * round(_EAVES / lattice.cell) + 1
     roofed = ndimage.minimum_filter(lattice.cover(roofs, *np.add(floor_z, _ROOF_BAND)), eaves, mode="constant")
-    fences, tall = (lattice.touch(walls, *np.add(floor_z, band)) for band in (_FENCE_BAND, _WALL_BAND))
+    bands = _FURNITURE_BAND, _FENCE_BAND, _WALL_BAND
+    furniture, fences, tall = (lattice.touch(walls, *np.add(floor_z, band)) for band in bands)
     fenced, walled = _openness(fences) <= 0.15, _openness(tall) < 0.5
     # A garden is fenced but not walled. The second choice is for a maze, whose walls are all low.
     for closed in (fenced & walled | roofed, fenced):
         rooms, _ = ndimage.label(closed & ~tall)
         inside = (np.bincount(rooms.ravel()) * lattice.cell**2 >= _LEAST_ROOM)[rooms] & (rooms > 0)
-        if lattice.area(ground & inside & ~fences) >= _LEAST_BUILDING:
+        if _holds_a_building(ground & closed & ~furniture, lattice):
             outside = ground & ~closed & ~walled
+            inside = ndimage.binary_closing(inside, np.ones((_THICKEST_WALL,) * 2))  # Doorways.
             return inside if lattice.area(outside) > 0.03 * lattice.area(ground) else None
     return None
+
+
+def _holds_a_building(free: Bools, lattice: Lattice) -> bool:
+    """Whether one of the enclosed spaces is large, and is more than the hollow of a block or a column."""
+    spaces, _ = ndimage.label(free)
+    large = np.flatnonzero(np.bincount(spaces[free]) * lattice.cell**2 >= _LEAST_BUILDING)
+    return any(not is_convex(spaces == number) for number in large)
 
 
 def _openness(walls: Bools) -> Floats:

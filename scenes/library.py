@@ -46,8 +46,12 @@ def survey(sources: Sequence[Source], examine: Callable[[Source, Building], Resu
         except NavolError as error:
             faults.append(str(error))
     forget_stack()
+    refuse_scenes(faults, len(sources))
+    return results
+
+
+def refuse_scenes(faults: Sequence[str], scene_count: int) -> None:
     if len(faults) > 1:
         listed = " ".join(f"({number}) {fault}." for number, fault in enumerate(faults, 1))
-        raise NavolError(f"{len(faults)} of {len(sources)} scenes cannot be used. {listed}")
+        raise NavolError(f"{len(faults)} of {scene_count} scenes cannot be used. {listed}")
     require(not faults, "".join(faults))
-    return results

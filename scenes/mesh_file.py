@@ -15,6 +15,7 @@ import trimesh
 from navol.arrays import Array, Floats
 from navol.errors import NavolError, require
 from navol.scenes.contents import Contents, Part
+from navol.scenes.polygons import mend_fans
 from navol.scenes.scene import check_triangle_count
 from navol.scenes.source import Layer
 
@@ -32,6 +33,10 @@ def read_mesh_file(path: Path, used: list[Path]) -> Contents:
     placed, frame, referred = _load(path, whole=True)
     used += referred
     check_triangle_count(sum(len(mesh.faces) for mesh, _ in placed), path)
+    if path.suffix.lower() in (".dae", ".obj", ".ply"):
+        for mesh, _ in placed:
+            faces = np.asarray(mesh.faces)
+            mesh.faces = faces.ravel()[mend_fans(np.asarray(mesh.vertices)[faces])]
     return Contents([_part(mesh, matrix, slice(None)) for mesh, matrix in placed], *frame)
 
 

@@ -3,6 +3,26 @@
 import numpy as np
 
 from navol.arrays import Array, Floats, kernel
+from navol.scenes.scene import area_vectors
+
+
+def mend_fans(triangles: Floats) -> Array:
+    """(F, 3) indices into the corners of triangles (F, 3, 3), with each concave polygon among them cut again.
+
+    trimesh cuts every polygon as a fan. That of a concave one spills over its edge, and shows it by folding back.
+    """
+    corners = np.arange(3 * len(triangles)).reshape(-1, 3)
+    goes_on = (triangles[1:, :2] == triangles[:-1, ::2]).all((1, 2))
+    if not goes_on.any():
+        return corners
+    firsts = np.flatnonzero(np.concatenate([[True], ~goes_on]))
+    counts, vectors = np.diff(firsts, append=len(triangles)), area_vectors(triangles)
+    whole, parts = np.add.reduceat(vectors, firsts).repeat(counts, 0), np.linalg.norm(vectors, axis=1)
+    folds = (vectors * whole).sum(1) < -0.999 * parts * np.linalg.norm(whole, axis=1)
+    for first, count in np.column_stack([firsts, counts])[np.logical_or.reduceat(folds, firsts)].tolist():
+        ring = np.concatenate([corners[first, :2], corners[first : first + count, 2]])
+        corners[first : first + count] = ring[triangulate(triangles.reshape(-1, 3)[ring], np.array([len(ring)]))]
+    return corners
 
 
 @kernel

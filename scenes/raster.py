@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import ConvexHull
 
 from navol.arrays import Bools, Floats, kernel
 from navol.grid import Grid
@@ -31,6 +32,14 @@ class Lattice(NamedTuple):
 
     def area(self, nodes: Bools) -> float:
         return int(np.count_nonzero(nodes)) * self.cell**2
+
+    def bounds(self, nodes: Bools) -> tuple[float, float, float, float]:
+        """The lowest x and y and the highest x and y of some nodes, with a cell to spare."""
+        (low_x, high_x), (low_y, high_y) = (
+            (start + self.cell * (np.flatnonzero(nodes.any(axis))[[0, -1]] + [-1, 1])).tolist()
+            for start, axis in ((self.x, 1), (self.y, 0))
+        )
+        return low_x, low_y, high_x, high_y
 
     def no_points(self) -> Floats:
         """Room for `cover` to note each node's nearest point in."""
@@ -114,6 +123,15 @@ def _trace(a: Floats, b: Floats, nearest: Floats) -> None:
                 u, v = a[0] + share * du, a[1] + share * dv
                 if (u - i) ** 2 + (v - j) ** 2 < (nearest[i, j, 0] - i) ** 2 + (nearest[i, j, 1] - j) ** 2:
                     nearest[i, j, 0], nearest[i, j, 1] = u, v
+
+
+def is_convex(nodes: Bools) -> bool:
+    if any((np.diff(nodes, axis=axis, prepend=False, append=False).sum(axis) > 2).any() for axis in (0, 1)):
+        return False
+    rows = np.flatnonzero(nodes.any(1))
+    first, last = nodes.argmax(1)[rows], nodes.shape[1] - 1 - nodes[:, ::-1].argmax(1)[rows]
+    outline = [np.column_stack([rows + shift, side]) for shift in (0, 1) for side in (first, last + 1)]
+    return bool(np.count_nonzero(nodes) > 0.95 * ConvexHull(np.concatenate(outline)).volume)
 
 
 def rectangles(mask: Bools) -> Floats:

@@ -77,7 +77,8 @@ def read_ros_map(path: Path, used: list[Path]) -> Scene:
     # The wall round the picture is not the building's, so the inside is found from the pixels alone.
     solid, lattice = header.zones(~free), Lattice.over(low - 1, high + 1, indoors.CELL)
     ground = lattice.cover(header.zones(free), -1, 1)
-    inside = indoors.find_indoors(solid, solid[:0], -_WALL_HEIGHT, ground, lattice)
+    slices = np.concatenate([solid + np.array([0, 0, z], np.float32) for z in (0.5, 2.0)])
+    inside = indoors.find_indoors(slices, solid[:0], 0.0, ground, lattice)
     return replace(
         solids_to_scene(path.stem, solids),
         keep_out=solid,  # The walls are hollow.

@@ -12,15 +12,25 @@ _FLAT, _UPRIGHT = 0.85, 0.3
 
 
 class Surfaces:
-    """Triangles (F, 3, 3) with Z up."""
+    """Triangles (F, 3, 3) with Z up. They stand for `areas`, by default their own."""
 
-    def __init__(self, triangles: Floats) -> None:
-        self.triangles = triangles
-        vectors = area_vectors(triangles.astype(np.float64))
-        self.areas = np.linalg.norm(vectors, axis=1)
-        self.facing_up: Bools = vectors[:, 2] > _FLAT * self.areas
-        self.flat: Bools = np.abs(vectors[:, 2]) > _FLAT * self.areas
-        self.upright: Bools = np.abs(vectors[:, 2]) < _UPRIGHT * self.areas
+    def __init__(self, triangles: Floats, areas: Floats | None = None) -> None:
+        vectors = area_vectors(triangles.astype(np.float64, copy=False))
+        own = np.linalg.norm(vectors, axis=1)
+        self.triangles, self.areas = triangles, own if areas is None else areas
+        self.facing_up: Bools = vectors[:, 2] > _FLAT * own
+        self.flat: Bools = np.abs(vectors[:, 2]) > _FLAT * own
+        self.upright: Bools = np.abs(vectors[:, 2]) < _UPRIGHT * own
+
+    def thinned(self, count: int) -> "Surfaces":
+        """At most `count` of the triangles, with much the same measures."""
+        if len(self.triangles) <= count:
+            return self
+        faces, picks = np.unique(self._pick(count, True), return_counts=True)
+        return Surfaces(self.triangles[faces], picks * self.areas.sum() / count)
+
+    def turned(self, rotation: Floats) -> "Surfaces":
+        return Surfaces(self.triangles @ rotation.T, self.areas)
 
     @cached_property
     def box(self) -> tuple[Floats, Floats]:
@@ -30,13 +40,23 @@ class Surfaces:
     @cached_property
     def wall_box(self) -> tuple[Floats, Floats]:
         """The same for what stands upright, and so without the ground around a building."""
-        return self._box(self.upright) if self.upright.any() else self.box
+        if not self.upright.any():
+            return self.box
+        low, high = self._box(self.upright)
+        if self.facing_up.any():  # The rim of a slab of ground is upright too.
+            heights, weights = self.triangles[self.facing_up, 0, 2], self.areas[self.facing_up]
+            ground = np.quantile(heights, 0.5, weights=weights, method="inverted_cdf")
+            standing = self.upright & (self.triangles[:, :, 2].max(1) > ground + (high[2] - low[2]) / 100)
+            if ground < (low[2] + high[2]) / 2 and standing.any():
+                low[:2], high[:2] = (corner[:2] for corner in self._box(standing))
+        return low, high
 
     @property
     def base(self) -> float:
         low, high = self.wall_box
         return float(np.prod((high - low)[:2]))
 
+    @cached_property
     def footing(self) -> float:
         """The height at which the walls begin. A few may reach lower, as a lift shaft does."""
         heights = self.triangles[self.upright, :, 2]
@@ -61,12 +81,22 @@ class Surfaces:
             covered[np.abs(heights - heights[best]) <= thickness] = 0
         return sorted(levels)
 
-    def points(self, count: int) -> Floats:
-        """(count, 3) spread evenly over the area."""
-        total = self.areas.cumsum()
-        faces = total.searchsorted((np.arange(count) + 0.5) / count * total[-1])
-        shares = np.random.default_rng(0).dirichlet(np.ones(3), count)
-        return np.einsum("nk,nkd->nd", shares, self.triangles[faces])
+    def tallest_storey(self) -> tuple[float, float]:
+        """The heights between which the walls go furthest without a wide level."""
+        low, high = self.footing, max(self.footing, self.wall_box[1][2])
+        levels = np.clip([low, *self.levels((high - low) / 100, 0.3 * self.base), high], low, high)
+        tallest = np.diff(levels).argmax()
+        return float(levels[tallest]), float(levels[tallest + 1])
+
+    def points(self, count: int, chosen: Bools | bool = True) -> tuple[Floats, Floats]:
+        """Points (count, 3) spread evenly over the area of the chosen triangles, and the unit normals there."""
+        triangles = self.triangles[self._pick(count, chosen)]
+        shares, normals = np.random.default_rng(0).dirichlet(np.ones(3), count), area_vectors(triangles)
+        return np.einsum("nk,nkd->nd", shares, triangles), normals / np.linalg.norm(normals, axis=1, keepdims=True)
+
+    def _pick(self, count: int, chosen: Bools | bool) -> Array:
+        total = (self.areas * chosen).cumsum()
+        return total.searchsorted((np.arange(count) + 0.5) / count * total[-1])
 
     def _box(self, chosen: Array | slice) -> tuple[Floats, Floats]:
         weights = self.areas[chosen].repeat(3)

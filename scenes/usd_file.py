@@ -21,7 +21,7 @@ from navol.scenes.polygons import triangulate
 from navol.scenes.scene import check_triangle_count
 
 with suppress(ImportError):
-    from pxr import Ar, Sdf, Tf, Usd, UsdGeom, UsdShade
+    from pxr import Ar, Sdf, Tf, Usd, UsdGeom, UsdShade, UsdUtils
 
 USD_SUFFIXES = (".usd", ".usdc", ".usda", ".usdz")
 _NOT_A_FILE = re.compile(r"[A-Za-z][\w+.-]+:|`")
@@ -31,37 +31,26 @@ _COLOUR_INPUTS = ("diffuseColor", "diffuse_texture", "BaseColor_Tex", "diffuse_c
 _GREY = np.full(3, 0.7)
 
 
-def usd_layers(path: Path) -> tuple[list[Path], list[str]]:
-    """The files that a stage may draw on, whether they exist or not, and the remote layers. Nothing is composed."""
-    require("Usd" in globals(), f"reading {path} needs OpenUSD: pip install 'navol[usd]'")
-    root = str(path.absolute())
-    pending, seen, remote = [root], {root}, []
-    while pending:
-        name = pending.pop()
-        try:
-            layer = Sdf.Layer.FindOrOpen(name)
-        except Tf.ErrorException as error:
-            raise NavolError(f"cannot read {name} as a USD file: {_reason(error)}") from error
-        require(layer or name != root, f"cannot read {path} as a USD file")
-        for asset in filter(None, layer.GetCompositionAssetDependencies() if layer else ()):
-            if _NOT_A_FILE.match(asset):
-                remote.append(asset)
-            elif (inner := _beside(layer, asset)) not in seen:
-                seen.add(inner)
-                pending.append(inner)
-    return sorted({Path(Ar.SplitPackageRelativePathOuter(name)[0]) for name in seen}), remote
+def usd_layers(path: Path) -> list[Path]:
+    """The files that a stage may draw on, whether they exist or not. Nothing is composed."""
+    return _files(_open_layers(path))
 
 
 def read_usd_file(path: Path, skip_missing: bool, used: list[Path]) -> Contents:
     """What a renderer would show at the start. The other files that are looked for are added to `used`."""
-    layers, remote = usd_layers(path)
-    used += layers
+    layers = _open_layers(path)
+    used += _files(layers)
+    root, faults = layers[str(path.absolute())], []
+    _quiet = UsdUtils.CoalescingDiagnosticDelegate()  # While it lives, OpenUSD prints no warnings of its own.
     try:
-        stage = Usd.Stage.CreateInMemory()
-        stage.MuteAndUnmuteLayers(remote, [])
-        stage.GetRootLayer().subLayerPaths.append(str(path.absolute()))
-        faults = [f"{asset} is remote, and navol downloads nothing" for asset in remote]
-        faults += [str(fault).strip().splitlines()[0] for fault in stage.GetCompositionErrors()]
+        for layer in filter(None, layers.values()):
+            for asset in filter(_NOT_A_FILE.match, layer.GetCompositionAssetDependencies()):
+                faults.append(f"{asset} is remote, and navol downloads nothing")
+                if skip_missing:
+                    layer.UpdateCompositionAssetDependency(asset, "")  # In memory only.
+        if skip_missing or not faults:
+            stage = Usd.Stage.Open(root)
+            faults = [str(fault).strip().splitlines()[0] for fault in stage.GetCompositionErrors()]
         require(
             skip_missing or not faults,
             f"{path} is not whole ({'; '.join(faults[:3])}): put the layers beside it, or give --skip-missing",
@@ -70,9 +59,31 @@ def read_usd_file(path: Path, skip_missing: bool, used: list[Path]) -> Contents:
     except (Tf.ErrorException, IndexError, ValueError) as error:
         raise NavolError(f"cannot read {path} as a USD file: {_reason(error)}") from error
     require(parts, f"{path} holds no triangles")
-    declared = Sdf.Layer.FindOrOpen(str(path.absolute())).pseudoRoot
+    declared = root.pseudoRoot
     up, unit = (declared.GetInfo(key) if declared.HasInfo(key) else None for key in ("upAxis", "metersPerUnit"))
     return Contents(parts, up.lower() if up in ("Y", "Z") else None, unit)
+
+
+def _open_layers(path: Path) -> dict[str, Any]:
+    """By name, every local layer that can be reached from a file: None for one that is missing."""
+    require("Usd" in globals(), f"reading {path} needs OpenUSD: pip install 'navol[usd]'")
+    layers: dict[str, Any] = {}
+    pending = [root := str(path.absolute())]
+    while pending:
+        if (name := pending.pop()) in layers:
+            continue
+        try:
+            layer = layers[name] = Sdf.Layer.FindOrOpen(name)
+        except Tf.ErrorException as error:
+            raise NavolError(f"cannot read {name} as a USD file: {_reason(error)}") from error
+        assets = layer.GetCompositionAssetDependencies() if layer else ()
+        pending += [_beside(layer, asset) for asset in assets if asset and not _NOT_A_FILE.match(asset)]
+    require(layers[root], f"cannot read {path} as a USD file")
+    return layers
+
+
+def _files(layers: dict[str, Any]) -> list[Path]:
+    return sorted({Path(Ar.SplitPackageRelativePathOuter(name)[0]) for name in layers})
 
 
 class _Reader:
@@ -134,9 +145,8 @@ class _Reader:
         points, counts, indices = self._polygons(prim)
         if not len(counts):
             return
-        require(
-            counts.min() >= 0 and counts.sum() == len(indices), f"{self._path}: {prim.GetPath()} is not a valid mesh"
-        )
+        valid = counts.min() >= 0 and counts.sum() == len(indices) and ((indices >= 0) & (indices < len(points))).all()
+        require(valid, f"{self._path}: {prim.GetPath()} is not a valid mesh")
         corners = triangulate(points[indices], counts)
         if UsdGeom.Gprim(prim).GetOrientationAttr().Get() == "leftHanded":
             corners = corners[:, ::-1]
