@@ -1,0 +1,117 @@
+"""`navol scene`."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import tyro
+
+from navol.errors import NavolError, require
+from navol.planner.episodes import Episode, draw_episodes
+from navol.robot.settings import Robot, load_robot
+from navol.scenes.cache import prepared
+from navol.scenes.files import find_scenes
+from navol.scenes.floor import CELL, Floor
+from navol.scenes.library import refuse_scenes
+from navol.scenes.source import Reading, Source
+from navol.services.arguments import parse_arguments
+from navol.services.scene_picture import ROUTES, Sheet
+
+_LEAST_ISLAND = 1.0
+"""Square metres."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """Report what navol understands of scene files, and draw them. It fails if any is unfit to train in."""
+
+    paths: tyro.conf.Positional[tuple[Path, ...]]
+    """Scene files or folders."""
+    picture: Path | None = None
+    """A PNG file to draw each storey in, with sample routes and the camera's view at their starts."""
+    robot: str = "standard"
+    """A preset or a YAML file. Its body decides what is walkable."""
+    json: bool = False
+    """Print one JSON object in place of the text."""
+    reading: Annotated[Reading, tyro.conf.arg(name="")] = Reading()
+
+    def __post_init__(self) -> None:
+        require(self.paths, "name a scene file or a folder of them")
+        if self.picture:
+            require(self.picture.suffix.lower() == ".png", f"--picture must name a .png file, not {self.picture}")
+            require(self.picture.parent.is_dir(), f"there is no folder {self.picture.parent} for the picture")
+
+
+def main(arguments: list[str]) -> int:
+    options = parse_arguments(Options, "scene", arguments)
+    robot = load_robot(options.robot)
+    sheet = Sheet(options.picture, robot) if options.picture else None
+    reports = []
+    for source in find_scenes(options.paths, options.reading):
+        reports.append(_report(source, robot, sheet))
+        if not options.json and reports[-1]["storeys"]:
+            print(_text(reports[-1]), flush=True)
+    if options.json:
+        print(json.dumps({"scenes": reports}, indent=2))
+    if sheet:
+        sheet.save()
+    refuse_scenes([report["error"] for report in reports if report["error"]], len(reports))
+    return 0
+
+
+def _report(source: Source, robot: Robot, sheet: Sheet | None) -> dict[str, Any]:
+    report: dict[str, Any] = {"name": source.name, "path": str(source.path)}
+    try:
+        building = prepared(source)
+        storeys = [_storey(Floor(storey, robot.footprint), sheet) for storey in building.storeys]
+    except NavolError as error:
+        return report | {"storeys": [], "error": str(error)}
+    faults = [storey["error"] for storey in storeys]
+    return report | {
+        "size": [round(side, 2) for side in building.size],
+        "triangles": len(building.storeys[0].triangles),
+        "up": building.up,
+        "scale": building.scale,
+        "notes": building.notes,
+        "storeys": storeys,
+        "error": "; ".join(faults) if all(faults) else None,
+    }
+
+
+def _storey(floor: Floor, sheet: Sheet | None) -> dict[str, Any]:
+    rng, fault = np.random.default_rng(0), None
+    episodes: list[Episode] = []
+    try:
+        while len(episodes) < (ROUTES if sheet else 1):
+            episodes += draw_episodes(floor, 1, rng)
+    except NavolError as error:
+        fault = None if episodes else str(error)
+    if sheet:
+        sheet.add(floor, episodes)
+    areas = np.sort(floor.islands()[1])[::-1] * CELL**2
+    fits = floor.clearance.values >= floor.footprint.radius
+    return {
+        "floor_z": round(floor.scene.floor_z, 4) + 0.0,
+        "walkable_area": round(int((fits & floor.indoors).sum()) * CELL**2, 1),
+        "islands": areas[areas >= _LEAST_ISLAND].round(1).tolist(),
+        "episode_area": round(int(floor.roomy.sum()) * CELL**2, 1) if episodes else 0.0,
+        "error": fault,
+    }
+
+
+def _text(report: dict[str, Any]) -> str:
+    lines = [
+        f"{report['name']}: {' x '.join(f'{side:.1f}' for side in report['size'])} m, "
+        f"{report['triangles']:,} triangles, {report['up'].upper()} up, unit {report['scale']:g} m",
+        *report["notes"],
+    ]
+    for number, storey in enumerate(report["storeys"], 1):
+        islands = len(storey["islands"])
+        lines.append(
+            f"storey {number} at {storey['floor_z']:z.2f} m: {storey['walkable_area']:,.0f} m2 walkable, "
+            f"{islands} island{'s' * (islands != 1)}, "
+            + ("no episodes" if storey["error"] else f"starts and goals in {storey['episode_area']:,.0f} m2")
+        )
+    return "\n  ".join(lines)
