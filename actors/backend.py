@@ -14,7 +14,7 @@ from navol.sim.isaac.settings import IsaacSettings
 from navol.sim.isaac.simulator import IsaacSimulator
 from navol.sim.simulator import Simulator
 from navol.sim.startup_check import check_simulator
-from navol.types import Horizon, Sensors
+from navol.types import Footprint, Horizon, Sensors
 
 SimulatorName = Literal["embedded", "isaac"]
 
@@ -40,15 +40,15 @@ class Backend:
         self._check(robot, sensors)
         return self._open(robot, sensors, count)
 
-    def new_planner(self, radius: float, horizon: Horizon, count: int) -> Planner:
+    def new_planner(self, footprint: Footprint, horizon: Horizon, count: int) -> Planner:
         """On the GPU if there is one, and numba-cuda with it."""
         if self.gpu and find_spec("numba_cuda"):
             from navol.planner.cuda_fields import CudaFields
 
-            return Planner(CudaFields(radius, count), horizon, count)
+            return Planner(CudaFields(footprint, count), horizon, count)
         if self.gpu:
             warnings.warn("the planner runs on the CPU: install navol with the extra `cuda`", stacklevel=1)
-        return Planner(CpuFields(radius, count), horizon, count)
+        return Planner(CpuFields(footprint, count), horizon, count)
 
     def _open(self, robot: Robot, sensors: Sensors, count: int) -> Simulator:
         if self.simulator == "isaac":

@@ -3,16 +3,18 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from navol.actors.backend import Backend
+from navol.actors.conditions import Conditions
 from navol.actors.curriculum import training_episodes
 from navol.actors.drivers import ExpertDriver
 from navol.actors.report import ChunkReport
 from navol.actors.rollout import Rollout
+from navol.actors.rules import Rules
 from navol.arrays import Floats, Rows
 from navol.errors import require
 from navol.policy.checkpoint import Checkpoint
@@ -22,8 +24,10 @@ from navol.robot.camera import MountRange
 from navol.scenes.scene import Scene
 from navol.types import Plan
 
-_PATIENCE = 10.0
-"""Seconds after which a robot that goes nowhere has taught all it can."""
+_RULES = Rules(stuck_seconds=10.0)
+"""By then a robot that goes nowhere has taught all it can."""
+_FURTHEST = 100.0
+"""Metres at which the label of the distance left is capped."""
 _SCENE_NAME_BYTES = 48
 _SHORT_STAY, _LONG_STAY = 16, 512
 
@@ -41,6 +45,7 @@ class RolloutSettings:
     episodes_per_scene: int | None = None
     """Episodes in each of them before the actor takes others. By default 16, and 512 on Isaac, which loads slowly."""
     mounts: MountRange = MountRange()
+    conditions: Conditions = Conditions()
 
     def __post_init__(self) -> None:
         require(1 <= self.environments <= 2048, f"rollout.environments must be from 1 to 2048, not {self.environments}")
@@ -69,8 +74,21 @@ class Collector:
         self._rng = np.random.default_rng([seed, number])
         model, count = policy.model().to(backend.device), settings.environments
         stay = settings.episodes_per_scene or (_LONG_STAY if backend.loads_slowly else _SHORT_STAY)
-        episodes = training_episodes(scenes, model.robot, settings.mounts, self._rng, settings.scenes_at_once, stay)
-        self._rollout = Rollout(episodes, model.robot, model.sensors, model.horizon, count, backend, _PATIENCE)
+        conditions = settings.conditions if model.sensors.colour else replace(settings.conditions, materials=0)
+        episodes = training_episodes(
+            scenes, model.robot, settings.mounts, self._rng, settings.scenes_at_once, stay, conditions
+        )
+        self._rollout = Rollout(
+            episodes,
+            model.robot,
+            model.sensors,
+            model.horizon,
+            count,
+            backend,
+            _RULES,
+            conditions,
+            int(self._rng.integers(2**62)),
+        )
         self._policy = PolicyDriver(model, count, int(self._rng.integers(2**62)), collecting=True)
         self._expert = ExpertDriver(self._rollout)
         self._policy_drives = np.zeros(count, bool)
@@ -129,7 +147,7 @@ class Collector:
         bent = (steps * np.exp(1j * turns * self._rng.uniform(0, 0.6, (count, 1)))).cumsum(1)
         paths = np.stack([expert, plan.waypoints, plan.candidates[:, -1], np.stack([bent.real, bent.imag], 2)], axis=1)
         planner, poses, wanted = self._expert.planner, self._rollout.simulator.poses, self._policy.model.labels
-        labels = {"expert": expert, "paths": paths[:, 1:]}
+        labels = {"expert": expert, "paths": paths[:, 1:], "remaining": planner.remaining.clip(max=_FURTHEST)}
         if "safety" in wanted or "regret" in wanted:
             safety, progress = planner.score(poses, paths)
             labels |= {"safety": safety[:, 1:], "regret": (progress[:, :1] - progress[:, 1:]).clip(-0.5, 2)}

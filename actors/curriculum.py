@@ -5,9 +5,11 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, count
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from navol.actors.conditions import EXACT, Conditions
 from navol.errors import NavolError
 from navol.planner.episodes import Episode, draw_episodes
 from navol.robot.camera import MountRange
@@ -31,10 +33,12 @@ def training_episodes(
     rng: np.random.Generator,
     scenes_at_once: int = 4,
     episodes_per_scene: int = 16,
+    conditions: Conditions = EXACT,
 ) -> Iterator[Episode]:
     """Episodes in `scenes` or, if there are none, in ever new generated buildings, a few scenes at a time."""
     if scenes:
         floors = _given_floors(scenes, robot.footprint, scenes_at_once, episodes_per_scene, rng)
+        floors = _varied(floors, conditions, episodes_per_scene, rng)
     else:
         seeds = (int(rng.integers(TRAINING_SEEDS.start, TRAINING_SEEDS.stop)) for _ in count())
         floors = (Floor(generate(seed), robot.footprint) for seed in seeds)
@@ -79,8 +83,30 @@ def _given_floors(
     for turn in count():
         if len(held) != held.maxlen or (debt <= 0 and len(held) < len(scenes)):
             held.append(floor := Floor(scenes[next(order)], footprint))
-            debt = len(floor.scene.triangles) + floor.clearance.values.size // 16
+            debt = _price(floor)
         else:
             floor = held[turn % len(held)]
         debt -= episodes_each * _TRIANGLES_PER_EPISODE
         yield floor
+
+
+def _varied(
+    floors: Iterator[Floor], conditions: Conditions, episodes_each: int, rng: np.random.Generator
+) -> Iterator[Floor]:
+    """For a share of the visits, a floor with added obstacles and other materials. Each serves until it is paid for."""
+    variants: WeakKeyDictionary[Floor, tuple[Floor, int]] = WeakKeyDictionary()
+    for floor in floors:
+        if rng.random() >= conditions.share:
+            yield floor
+            continue
+        variant, debt = variants.pop(floor, (floor, 0))
+        if debt <= 0:
+            variant, debt = conditions.vary(floor, rng), 2 * _price(floor)
+        if variant is not floor:
+            variants[floor] = variant, debt - episodes_each * _TRIANGLES_PER_EPISODE
+        yield variant
+
+
+def _price(floor: Floor) -> int:
+    """Of loading it, in triangles."""
+    return len(floor.scene.triangles) + floor.clearance.values.size // 16

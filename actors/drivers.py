@@ -6,7 +6,8 @@ import numpy as np
 
 from navol.actors.rollout import Rollout
 from navol.arrays import Floats
-from navol.types import Horizon, Observation, Plan
+from navol.policy.obstacle_memory import ObstacleMemory
+from navol.types import Horizon, Observation, Plan, Sensors
 
 
 class Driver(Protocol):
@@ -23,7 +24,7 @@ class ExpertDriver:
 
     def __init__(self, rollout: Rollout) -> None:
         self._rollout = rollout
-        self.planner = rollout.backend.new_planner(rollout.robot.footprint.radius, rollout.horizon, rollout.count)
+        self.planner = rollout.backend.new_planner(rollout.robot.footprint, rollout.horizon, rollout.count)
 
     def plan(self, observation: Observation) -> Plan:
         for slot in np.flatnonzero(observation.first).tolist():
@@ -32,6 +33,21 @@ class ExpertDriver:
         if observation.first.any():
             self.planner.expect(self._rollout.upcoming)
         return _only(self.planner.paths(self._rollout.simulator.poses))
+
+
+class MapperDriver:
+    """The classical answer: map what the sensors show, take the unknown to be free, and plan again as the map grows."""
+
+    sensors = Sensors(80, 32, depth=True, more_cameras=True, lidar=True)
+
+    def __init__(self, rollout: Rollout) -> None:
+        self._memory, self._count = (
+            ObstacleMemory(rollout.robot, rollout.horizon, rollout.count, True),
+            rollout.horizon.count,
+        )
+
+    def plan(self, observation: Observation) -> Plan:
+        return _only(self._memory.update(observation)["route"][:, : self._count].astype(np.float64))
 
 
 class StraightDriver:

@@ -1,48 +1,32 @@
 """The one loop: observe, let a driver plan, track the plan, and score the episodes that end."""
 
+import math
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
+from numba.typed import List
 
 from navol.actors.backend import Backend
-from navol.arrays import Floats
-from navol.frames import relative_poses, to_robot
+from navol.actors.conditions import EXACT, Conditions
+from navol.actors.rules import Outcome, Rules
+from navol.actors.senses import Senses
+from navol.arrays import Floats, kernel
+from navol.body import Body, body_gap
+from navol.grid import Grid, empty_grid
 from navol.planner.episodes import Episode
 from navol.robot.settings import Robot
 from navol.robot.tracker import Tracker
-from navol.types import ARRIVAL_RADIUS, Horizon, Observation, Sensors
+from navol.sim.simulator import Quirks
+from navol.types import Horizon, Observation, Sensors
 
-TIME_LIMIT = 120.0
-"""Seconds in an episode."""
 _LOOK_AHEAD = 64
-"""Episodes whose floors the simulator is told of in advance."""
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """How an episode ended."""
-
-    number: int
-    """Its place among the episodes that the rollout was given."""
-    scene: str
-    success: bool
-    contacts: int
-    """How many times the robot ran into something."""
-    steps: int
-    seconds: float
-    travelled: float
-    """Metres."""
-    geodesic: float
+"""Episodes that the simulator and the planner are told of in advance."""
 
 
 class Rollout:
-    """Runs `count` episodes at a time, beginning the next as each ends, until there are no more.
-
-    With a `patience`, an episode also ends once the robot has stayed within half a metre for that many seconds.
-    """
+    """Runs `count` episodes at a time, beginning the next as each ends, until there are no more."""
 
     def __init__(
         self,
@@ -52,7 +36,9 @@ class Rollout:
         horizon: Horizon,
         count: int,
         backend: Backend = Backend(),
-        patience: float = np.inf,
+        rules: Rules = Rules(),
+        conditions: Conditions = EXACT,
+        seed: int = 0,
     ) -> None:
         self.robot, self.horizon, self.count, self.backend = robot, horizon, count, backend
         self.simulator = backend.new_simulator(robot, sensors, count)
@@ -60,14 +46,16 @@ class Rollout:
         """By slot, the episode that runs or ran last."""
         self.numbers = np.zeros(count, np.int64)
         self.active = np.zeros(count, bool)
-        self._pending, self._patience = enumerate(episodes), patience
+        self._rules, self._conditions, self._rng = rules, conditions, np.random.default_rng(seed)
+        self._pending = enumerate(episodes)
         self._upcoming: deque[tuple[int, Episode]] = deque()
-        self._tracker = Tracker(robot, horizon, count)
-        self._intrinsics = np.tile(robot.camera.intrinsics(sensors.width, sensors.height), (count, 1))
-        self._starts, self._goals, self._mounts = np.zeros((count, 3)), np.zeros((count, 2)), np.zeros((count, 2))
-        self._commands, self._touching = np.zeros((count, 2)), np.zeros(count, bool)
-        self._steps, self._contacts, self._travelled = np.zeros(count, int), np.zeros(count, int), np.zeros(count)
-        self._resting_at, self._resting_since = np.zeros((count, 2)), np.zeros(count, int)
+        self._tracker, self._senses = Tracker(robot, horizon, count), Senses(robot, conditions, count, self._rng)
+        self._goals, self._mounts, self._commands = np.zeros((count, 2)), np.zeros((count, 2)), np.zeros((count, 2))
+        self._steps, self._contacts, self._touching = np.zeros(count, int), np.zeros(count, int), np.zeros(count, bool)
+        self._travelled, self._least_gaps = np.zeros(count), np.zeros(count)
+        self._distances = List([empty_grid()] * count)
+        remembered = round(rules.stuck_seconds / robot.period) if rules.stuck_seconds < math.inf else 0
+        self._recent = np.zeros((count, remembered, 2))
         for slot in range(count):
             self._begin(slot)
 
@@ -77,56 +65,56 @@ class Rollout:
         return [episode for _, episode in self._upcoming]
 
     def observe(self) -> Observation:
-        poses = self.simulator.poses
-        depth, rgb = self.simulator.observe(self.active)
-        return Observation(
-            depth=depth,
-            rgb=rgb,
-            intrinsics=self._intrinsics,
-            mount=self._mounts.copy(),
-            goal=to_robot(poses, self._goals) * self.active[:, None],
-            pose=relative_poses(self._starts, poses),
-            velocity=self.simulator.velocities.copy(),
-            command=self._commands.copy(),
-            first=self.active & (self._steps == 0),
+        simulator, first = self.simulator, self.active & (self._steps == 0)
+        goals = np.where(self.active[:, None], self._goals, simulator.poses[:, :2])  # The idle have nothing to search.
+        frames = simulator.observe(self.active)
+        return self._senses.observe(
+            frames, self._mounts, simulator.poses, goals, simulator.velocities, self._commands, first
         )
 
     def advance(self, waypoints: Floats) -> list[Outcome]:
         """Follow waypoints (N, H, 2) for one period. Returns the episodes that this ended."""
-        before = self.simulator.poses[:, :2].copy()
-        self._commands[:] = self._tracker.track(waypoints, self.simulator.velocities, self._steps == 0)
+        simulator, rules, before = self.simulator, self._rules, self.simulator.poses.copy()
+        self._commands[:] = self._tracker.track(waypoints, simulator.velocities, self._steps == 0)
         self._commands[~self.active] = 0.0
-        touching = self.simulator.step(self._commands)
-        positions = self.simulator.poses[:, :2]
+        touching = simulator.step(self._commands)
+        poses, positions = simulator.poses, simulator.poses[:, :2]
+        self._senses.move(before, poses)
         self._contacts += touching & ~self._touching
         self._touching = touching
         self._steps += 1
-        self._travelled += np.linalg.norm(positions - before, axis=1)
-        moved = np.linalg.norm(positions - self._resting_at, axis=1) > 0.5
-        self._resting_at[moved], self._resting_since[moved] = positions[moved], self._steps[moved]
+        self._travelled += np.linalg.norm(positions - before[:, :2], axis=1)
+        self._least_gaps = np.minimum(self._least_gaps, _gaps(self._distances, self.robot.footprint.body, poses))
 
-        period = self.robot.period
-        arrived = np.linalg.norm(positions - self._goals, axis=1) <= ARRIVAL_RADIUS
-        expired = (self._steps * period > TIME_LIMIT - 1e-6) | (
-            (self._steps - self._resting_since) * period > self._patience
-        )
+        distances = np.linalg.norm(positions - self._goals, axis=1)
+        speeds = np.abs(simulator.velocities[:, 0]) * (np.abs(np.cos(poses[:, 2])) + np.abs(np.sin(poses[:, 2])))
+        arrived = (distances <= rules.arrival_radius) & (speeds < rules.arrival_speed)
+        ended = arrived | (self._steps * self.robot.period > rules.seconds - 1e-6)
+        if remembered := self._recent.shape[1]:
+            near = np.linalg.norm(self._recent - positions[:, None], axis=2) < rules.stuck_radius
+            ended |= near.all(1) & (self._steps > remembered)
+            self._recent[np.arange(self.count), self._steps % remembered] = positions
         outcomes = []
-        for slot in np.flatnonzero(self.active & (arrived | expired)).tolist():
-            episode, steps = self.episodes[slot], int(self._steps[slot])
-            outcomes.append(
-                Outcome(
-                    number=int(self.numbers[slot]),
-                    scene=episode.floor.scene.name,
-                    success=bool(arrived[slot]),
-                    contacts=int(self._contacts[slot]),
-                    steps=steps,
-                    seconds=steps * period,
-                    travelled=float(self._travelled[slot]),
-                    geodesic=episode.geodesic,
-                )
-            )
+        for slot in np.flatnonzero(self.active & ended).tolist():
+            outcomes.append(self._outcome(slot, float(distances[slot])))
             self._begin(slot)
         return outcomes
+
+    def _outcome(self, slot: int, distance: float) -> Outcome:
+        episode, steps = self.episodes[slot], int(self._steps[slot])
+        return Outcome(
+            number=int(self.numbers[slot]),
+            scene=episode.floor.scene.name,
+            success=distance <= self._rules.success_radius,
+            contacts=int(self._contacts[slot]),
+            steps=steps,
+            seconds=steps * self.robot.period,
+            travelled=float(self._travelled[slot]),
+            geodesic=episode.geodesic,
+            straight=math.dist(episode.start[:2], episode.goal),
+            final_distance=distance,
+            least_gap=0.0 if self._contacts[slot] else max(float(self._least_gaps[slot]), 0.0),
+        )
 
     def _begin(self, slot: int) -> None:
         self._upcoming.extend(islice(self._pending, _LOOK_AHEAD - len(self._upcoming)))
@@ -134,18 +122,17 @@ class Rollout:
         if not self._upcoming:
             return
         self.numbers[slot], episode = self._upcoming.popleft()
+        mount, disturbed = episode.mount or self.robot.camera.mount, self._rng.random() < self._conditions.share
+        quirks = self._conditions.draw_quirks(self._rng) if disturbed else Quirks()
         self.simulator.expect([later.floor for later in self.upcoming])
-        mount = episode.mount or self.robot.camera.mount
-        self.simulator.reset(slot, episode.floor, episode.start, mount)
-        self.episodes[slot] = episode
-        self._starts[slot], self._goals[slot], self._mounts[slot] = episode.start, episode.goal, mount
-        self._resting_at[slot] = episode.start[:2]
-        for tally in (
-            self._steps,
-            self._contacts,
-            self._travelled,
-            self._resting_since,
-            self._commands,
-            self._touching,
-        ):
+        self.simulator.reset(slot, episode.floor, episode.start, mount, quirks)
+        self._senses.begin(slot, disturbed)
+        self.episodes[slot], self._distances[slot] = episode, episode.floor.distances
+        self._goals[slot], self._mounts[slot], self._least_gaps[slot] = episode.goal, mount, math.inf
+        for tally in (self._steps, self._contacts, self._travelled, self._commands, self._touching):
             tally[slot] = 0
+
+
+@kernel
+def _gaps(grids: list[Grid], body: Body, poses: Floats) -> Floats:
+    return np.array([body_gap(grids[n], body, poses[n, 0], poses[n, 1], poses[n, 2]) for n in range(len(poses))])

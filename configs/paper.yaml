@@ -23,6 +23,8 @@ rollout:
   mounts:
     height: [-0.05, 0.95]  # 0.25 to 1.25 m above the floor
     pitch: [-30, 0]
+  conditions:
+    share: 0
 learner:  # Plain Adam at a constant rate
   batch_size: 256
   learning_rate: 1.0e-5

@@ -1,35 +1,63 @@
 """Driving a policy or a baseline through episodes."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from navol.actors.backend import Backend
-from navol.actors.drivers import Driver, ExpertDriver, StraightDriver
-from navol.actors.rollout import Outcome, Rollout
+from navol.actors.conditions import EXACT, Conditions
+from navol.actors.drivers import Driver, ExpertDriver, MapperDriver, StraightDriver
+from navol.actors.rollout import Rollout
+from navol.actors.rules import Outcome, Rules
+from navol.evaluation.trace import Recorder
 from navol.planner.episodes import Episode
 from navol.policy.driver import PolicyDriver
 from navol.policy.model import Model
 from navol.robot.settings import Robot
 from navol.types import Horizon, Sensors
 
-BASELINES: dict[str, Callable[[Rollout], Driver]] = {
-    "expert": ExpertDriver,
-    "straight": lambda rollout: StraightDriver(rollout.horizon),
+
+@dataclass(frozen=True)
+class Entrant:
+    """Whatever is to be scored."""
+
+    sensors: Sensors
+    horizon: Horizon
+    new_driver: Callable[[Rollout, int], Driver]
+    """From the rollout and a seed."""
+    batch: int = 25
+    """Robots that it drives at once."""
+
+    @staticmethod
+    def of(model: Model) -> "Entrant":
+        def new_driver(rollout: Rollout, seed: int) -> Driver:
+            return PolicyDriver(model.to(rollout.backend.device), rollout.count, seed)
+
+        return Entrant(model.sensors, model.horizon, new_driver)
+
+
+BASELINES = {
+    "expert": Entrant(Sensors(), Horizon(), lambda rollout, _: ExpertDriver(rollout)),
+    "straight": Entrant(Sensors(), Horizon(), lambda rollout, _: StraightDriver(rollout.horizon)),
+    "mapper": Entrant(MapperDriver.sensors, Horizon(), lambda rollout, _: MapperDriver(rollout)),
 }
-_ROBOTS = 32
 
 
 def drive(
-    policy: Model | str, episodes: Sequence[Episode], robot: Robot, seed: int = 0, backend: Backend = Backend()
+    entrant: Entrant,
+    episodes: Sequence[Episode],
+    robot: Robot,
+    seed: int = 0,
+    backend: Backend = Backend(),
+    rules: Rules = Rules(),
+    conditions: Conditions = EXACT,
+    recorder: Recorder | None = None,
 ) -> list[Outcome]:
-    """The outcome of each episode, in their order, under a model or the baseline of that name."""
-    count = min(len(episodes), _ROBOTS)
-    if isinstance(policy, str):
-        rollout = Rollout(iter(episodes), robot, Sensors(), Horizon(), count, backend)
-        driver = BASELINES[policy](rollout)
-    else:
-        rollout = Rollout(iter(episodes), robot, policy.sensors, policy.horizon, count, backend)
-        driver = PolicyDriver(policy.to(backend.device), count, seed)
-    outcomes = []
+    """The outcome of each episode, in their order."""
+    count = min(len(episodes), entrant.batch)
+    rollout = Rollout(iter(episodes), robot, entrant.sensors, entrant.horizon, count, backend, rules, conditions, seed)
+    driver, outcomes = entrant.new_driver(rollout, seed), []
     while rollout.active.any():
-        outcomes += rollout.advance(driver.plan(rollout.observe()).waypoints)
+        observation = rollout.observe()
+        plan = recorder.plan(rollout, driver, observation) if recorder else driver.plan(observation)
+        outcomes += rollout.advance(plan.waypoints)
     return sorted(outcomes, key=lambda outcome: outcome.number)

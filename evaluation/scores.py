@@ -1,38 +1,49 @@
 """From outcomes to the benchmark's figures."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
+from numpy.typing import ArrayLike
+from scipy.special import gammaincinv, stdtrit
 
-from navol.actors.rollout import Outcome
+from navol.actors.rules import Outcome
 
 RATES = ("success", "clean_success")
 WEIGHTED = ("spl", "sct")
 _Z = 1.959964
 
 
-def episode_scores(outcome: Outcome, top_speed: float) -> dict[str, float]:
-    success = float(outcome.success)
+def episode_scores(outcome: Outcome, top_speed: float, straight: bool = False) -> dict[str, float]:
+    """With `straight`, the best route is taken to be the straight line and not the geodesic."""
+    success, best = float(outcome.success), outcome.straight if straight else outcome.geodesic
     return {
         "success": success,
         "clean_success": success * (outcome.contacts == 0),
-        "spl": success * _share(outcome.geodesic, outcome.travelled),
-        "sct": success * _share(outcome.geodesic / top_speed, outcome.seconds),
+        "spl": success * _share(best, outcome.travelled),
+        "sct": success * _share(best / top_speed, outcome.seconds),
     }
 
 
-def summarise(outcomes: Sequence[Outcome], top_speed: float) -> dict[str, Any]:
-    """Means, and under `intervals` their 95% intervals: Wilson's for the rates and Student's for the rest."""
-    scores = [episode_scores(outcome, top_speed) for outcome in outcomes]
+def summarise(outcomes: Sequence[Outcome], top_speed: float, straight: bool = False) -> dict[str, Any]:
+    """Means, and under `intervals` their 95% intervals. What cannot be worked out is None."""
+    scores = [episode_scores(outcome, top_speed, straight) for outcome in outcomes]
     columns = {name: [row[name] for row in scores] for name in RATES + WEIGHTED}
-    intervals = {name: wilson_interval(columns[name]) for name in RATES}
-    intervals |= {name: [min(max(end, 0.0), 1.0) for end in mean_interval(columns[name])] for name in WEIGHTED}
+    columns["mean_seconds"] = [outcome.seconds for outcome in outcomes]
+    columns["mean_least_gap"] = [outcome.least_gap for outcome in outcomes]
+    intervals: dict[str, Any] = {name: wilson_interval(columns[name]) for name in RATES}
+    intervals |= {name: np.clip(mean_interval(columns[name]), 0, 1).tolist() for name in WEIGHTED}
+    for name in ("mean_seconds", "mean_least_gap"):
+        intervals[name] = np.clip(mean_interval(columns[name]), 0, None).tolist() if len(outcomes) > 1 else None
+    contacts, kilometres = sum(o.contacts for o in outcomes), sum(o.travelled for o in outcomes) / 1000
+    intervals["contacts_per_km"] = [end / kilometres for end in _poisson_interval(contacts)] if kilometres else None
+    geodesics = [outcome.geodesic for outcome in outcomes if math.isfinite(outcome.geodesic)]
     return {
         "episodes": len(outcomes),
         **{name: float(np.mean(column)) for name, column in columns.items()},
-        "mean_geodesic": float(np.mean([outcome.geodesic for outcome in outcomes])),
+        "contacts_per_km": contacts / kilometres if kilometres else None,
+        "mean_geodesic": float(np.mean(geodesics)) if geodesics else None,
         "mean_steps": float(np.mean([outcome.steps for outcome in outcomes])),
         "intervals": intervals,
     }
@@ -45,11 +56,17 @@ def wilson_interval(trials: Sequence[float]) -> list[float]:
     return [max(middle - half, 0.0), min(middle + half, 1.0)]
 
 
-def mean_interval(values: Sequence[float]) -> list[float]:
-    if len(values) < 2:
+def mean_interval(values: ArrayLike) -> list[float]:
+    """Student's."""
+    sample = np.asarray(values, float)
+    if len(sample) < 2:
         return [-np.inf, np.inf]
-    half = stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1) / len(values) ** 0.5
-    return [float(np.mean(values) - half), float(np.mean(values) + half)]
+    half = stdtrit(len(sample) - 1, 0.975) * sample.std(ddof=1) / len(sample) ** 0.5
+    return [float(sample.mean() - half), float(sample.mean() + half)]
+
+
+def _poisson_interval(count: int) -> list[float]:
+    return [float(gammaincinv(count, 0.025)) if count else 0.0, float(gammaincinv(count + 1, 0.975))]
 
 
 def _share(best: float, actual: float) -> float:

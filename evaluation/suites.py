@@ -17,7 +17,7 @@ from navol.errors import NavolError, require
 from navol.evaluation.episode_file import Task, read_tasks, table_beside
 from navol.grid import sample
 from navol.planner.cost_field import Point, geodesics
-from navol.planner.episodes import Episode, draw_episodes, drivable
+from navol.planner.episodes import LENGTHS, Episode, draw_episodes, drivable
 from navol.scenes.building import Building
 from navol.scenes.cache import prepared
 from navol.scenes.files import find_scenes
@@ -47,10 +47,10 @@ class _Route(NamedTuple):
     geodesic: float
 
 
-def draw(floor: Floor, count: int, seed: int) -> list[Episode]:
+def draw(floor: Floor, count: int, seed: int, lengths: tuple[float, float] = LENGTHS) -> list[Episode]:
     """Episodes with a goal each."""
     rng = np.random.default_rng(seed)
-    return [draw_episodes(floor, 1, rng)[0] for _ in range(count)]
+    return [draw_episodes(floor, 1, rng, lengths)[0] for _ in range(count)]
 
 
 def generated_suite(footprint: Footprint, count: int | None = None) -> Suite:
@@ -87,20 +87,25 @@ def file_suite(
     count: int | None,
     seed: int,
     on_blocked: Callable[[str], object] | None = None,
+    lengths: tuple[float, float] | None = None,
 ) -> Suite:
     """Each scene with the episodes of `table`, or of the table beside it, or else with drawn ones on each storey.
 
     Every scene and row is checked before the first is handed out. A row whose start or goal is blocked, or that has no
     route, is an error. With `on_blocked` it is kept with an infinite geodesic, and that is called with what is wrong.
+    With `lengths`, all episodes are drawn, with geodesics within those.
     """
     sources = find_scenes(paths, reading)
     require(table is None or len(sources) == 1, f"--episodes goes with one scene, not {len(sources)}")
-    tables = {source: table or table_beside(source.path) for source in sources}
+    tables = {source: None if lengths else table or table_beside(source.path) for source in sources}
 
     def examine(source: Source, building: Building) -> list[list[_Route]]:
         if (file := tables[source]) is None:
             storeys = drivable(building.storeys, footprint, partial(print, file=sys.stderr))
-            drawn = {k: draw(Floor(building.storeys[k], footprint), count or DRAWN_EPISODES, seed) for k in storeys}
+            drawn = {
+                k: draw(Floor(building.storeys[k], footprint), count or DRAWN_EPISODES, seed, lengths or LENGTHS)
+                for k in storeys
+            }
             return [[_Route(k, e.start, e.goal, e.geodesic) for e in episodes] for k, episodes in drawn.items()]
         require(
             countOf(tables.values(), file) == 1, f"{file} lies beside several scenes: name the one that it belongs to"

@@ -1,7 +1,7 @@
 """Scoring versions while they are trained."""
 
 from navol.actors.backend import Backend
-from navol.evaluation.evaluate import drive
+from navol.evaluation.evaluate import Entrant, drive
 from navol.evaluation.scores import summarise
 from navol.evaluation.suites import validation_suite
 from navol.policy.checkpoint import Checkpoint
@@ -13,5 +13,5 @@ def validate(policy: Checkpoint, count: int, backend: Backend) -> dict[str, floa
     episodes = [episode for scene in validation_suite(robot.footprint, count) for episode in scene]
     if not episodes:
         return {}
-    scores = summarise(drive(policy.model(), episodes, robot, backend=backend), robot.max_speed)
+    scores = summarise(drive(Entrant.of(policy.model()), episodes, robot, backend=backend), robot.max_speed)
     return {name: scores[name] for name in ("success", "clean_success", "spl")}

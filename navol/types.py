@@ -1,13 +1,19 @@
 """What passes between the simulator, the drivers and the robot."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from navol.arrays import Array, Bools, Floats
+from navol.body import Body
 from navol.errors import require
 
 ARRIVAL_RADIUS = 0.5
 """Metres from the goal at which the robot has arrived."""
+_CORNER = 0.05
+"""Radius of a box's corners, in metres. With less, a thin wall could slip between the nodes of a floor's grid."""
 
 GoalKind = Literal["point", "image", "pixel", "image+point", "none"]
 """How the robot is told where to go: by a position, a picture taken there, or a pixel of its frame. Or it wanders."""
@@ -15,18 +21,41 @@ GoalKind = Literal["point", "image", "pixel", "image+point", "none"]
 
 @dataclass(frozen=True)
 class Footprint:
-    """The upright cylinder that the robot fills."""
+    """The upright cylinder or box that the robot fills. It turns about the centre."""
 
     radius: float = 0.20
-    """Metres."""
+    """Metres. For a box it is worked out, as half the diagonal."""
     height: float = 0.60
     """Metres."""
     step: float = 0.06
     """Height, in metres, under which the robot rolls over a thing."""
 
+    length: float | None = None
+    width: float | None = None
+    """Metres, for a box."""
+
     def __post_init__(self) -> None:
+        require((self.length is None) == (self.width is None), "a rectangular footprint needs a length and a width")
+        if self.length is not None and self.width is not None:
+            require(
+                0.2 <= self.length <= 2.8 and 0.2 <= self.width <= 2.8, "length and width must be from 0.2 to 2.8 m"
+            )
+            object.__setattr__(self, "radius", math.hypot(self.length, self.width) / 2)
         require(0.1 <= self.radius <= 2, f"radius must be from 0.1 to 2 m, not {self.radius}")
         require(0 < self.step < self.height <= 5, "step must be above 0 and height above step, up to 5 m")
+
+    @property
+    def half_length(self) -> float:
+        return self.length / 2 if self.length else self.radius
+
+    @property
+    def half_width(self) -> float:
+        return self.width / 2 if self.width else self.radius
+
+    @property
+    def body(self) -> Body:
+        margin = float(_CORNER if self.length else self.radius)
+        return self.half_length - margin, self.half_width - margin, margin
 
 
 @dataclass(frozen=True)
@@ -37,6 +66,9 @@ class Sensors:
     height: int = 0
     depth: bool = False
     colour: bool = False
+    more_cameras: bool = False
+    """Depth from the robot's other cameras, if it has any, in frames of the same size."""
+    lidar: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,7 +95,7 @@ class Observation:
     intrinsics: Floats
     """(N, 4) fx, fy, cx, cy in pixels, where the first pixel's centre is at 0.5."""
     mount: Floats
-    """(N, 2) the camera's height in metres and its downward pitch in radians."""
+    """(N, 2) the main camera's height in metres and its downward pitch in radians."""
     goal: Floats
     """(N, 2) in the robot's frame. It is not read unless `goal_kind` has a point."""
     pose: Floats
@@ -74,6 +106,12 @@ class Observation:
     """(N, 2) the velocity that the robot last asked of itself."""
     first: Bools
     """(N,) where an episode begins, so that memories must be wiped."""
+    odometry: Bools | np.bool_ = np.True_
+    """(N,) where it is False, `pose`, `velocity` and `command` are zeros."""
+    more_depth: tuple[Floats, ...] = ()
+    """(N, H, W) from each of the robot's `more_cameras`."""
+    ranges: Floats | None = None
+    """(N, B) from its lidar."""
     goal_kind: GoalKind = "point"
     goal_image: Array | None = None
     """(N, H, W, 3) bytes, of any size, if `goal_kind` has an image."""

@@ -13,6 +13,8 @@ from navol.scenes.floor import Floor
 
 Point = tuple[float, float]
 _FIRST_REACH = 18.0
+ROUGH = 2.0
+"""A stride, in cells, that measures the expert's routes well enough for a label."""
 
 
 def distance_field(floor: Floor, goal: Point, reach: float) -> Grid:
@@ -23,9 +25,9 @@ def distance_field(floor: Floor, goal: Point, reach: float) -> Grid:
 
 
 @kernel
-def route_length(field: Grid, goal: Point, start: Point) -> float:
-    """Walk down a distance field and measure the way. The field's own value runs up to 4% long round corners."""
-    (x, y), stride, walked = start, field.cell / 2, 0.0
+def route_length(field: Grid, goal: Point, start: Point, cells: float = 0.5) -> float:
+    """Walk down a field in strides of some `cells`. A distance field's own value runs up to 4% long round corners."""
+    (x, y), stride, walked = start, cells * field.cell, 0.0
     bound = cost_at(field, x, y)
     while walked < bound < np.inf:
         remaining = math.hypot(goal[0] - x, goal[1] - y)
@@ -65,4 +67,4 @@ class Target(NamedTuple):
     @property
     def solid(self) -> float:
         """The clearance under which a node is a wall. Every node around a robot in contact has more."""
-        return self.floor.footprint.radius - 1.5 * self.floor.clearance.cell
+        return min(self.floor.footprint.half_width, self.floor.footprint.half_length) - 1.5 * self.floor.clearance.cell

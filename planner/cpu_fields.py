@@ -8,12 +8,13 @@ import numpy as np
 from numba.typed import List
 
 from navol.arrays import Floats, kernel
+from navol.body import Body
 from navol.eikonal import cost_at, march
 from navol.grid import Grid, empty_grid, window
-from navol.planner.cost_field import Target
+from navol.planner.cost_field import ROUGH, Target, route_length
 from navol.planner.safety import judge_path
 from navol.robot.routing import descend, to_slowness
-from navol.types import Horizon
+from navol.types import Footprint, Horizon
 
 _CACHE_BYTES, _CACHE_FIELDS = 128 << 20, 64
 
@@ -21,9 +22,9 @@ _CACHE_BYTES, _CACHE_FIELDS = 128 << 20, 64
 class CpuFields:
     """It keeps the most recently used fields, since several episodes share a goal."""
 
-    def __init__(self, radius: float, count: int) -> None:
-        self._radius = radius
-        self._fields, self._clearances = List([empty_grid()] * count), List([empty_grid()] * count)
+    def __init__(self, footprint: Footprint, count: int) -> None:
+        self._radius, self._body = footprint.radius, footprint.body
+        self._fields, self._clearances, self._distances = (List([empty_grid()] * count) for _ in range(3))
         self._cache: OrderedDict[Target, Grid] = OrderedDict()
 
     def put(self, slot: int, target: Target) -> None:
@@ -35,7 +36,8 @@ class CpuFields:
             )
             while len(cache) >= _CACHE_FIELDS or sum(kept.values.nbytes for kept in cache.values()) > _CACHE_BYTES:
                 cache.popitem(last=False)
-        cache[target], self._fields[slot], self._clearances[slot] = field, field, floor.clearance
+        cache[target] = self._fields[slot] = field
+        self._clearances[slot], self._distances[slot] = floor.clearance, floor.distances
 
     def expect(self, targets: Sequence[Target]) -> None:
         """One core gains nothing from solving them together."""
@@ -45,24 +47,25 @@ class CpuFields:
         return paths, _descend_all(self._fields, self._clearances, self._radius, poses, goals, horizon.spacing, paths)
 
     def judge(self, poses: Floats, paths: Floats) -> Floats:
-        return _judge_all(self._fields, self._clearances, self._radius, poses, paths)
+        return _judge_all(self._fields, self._distances, self._body, poses, paths)
 
 
 @kernel
 def _descend_all(
     fields: list[Grid], clearances: list[Grid], radius: float, poses: Floats, goals: Floats, spacing: float, out: Floats
 ) -> Floats:
-    costs = np.empty(len(poses))
+    costs = np.empty((len(poses), 2))
     for n in range(len(poses)):
         descend(fields[n], clearances[n], radius, poses[n], goals[n], spacing, out[n])
-        costs[n] = cost_at(fields[n], poses[n, 0], poses[n, 1])
+        start = poses[n, 0], poses[n, 1]
+        costs[n] = cost_at(fields[n], *start), route_length(fields[n], (goals[n, 0], goals[n, 1]), start, ROUGH)
     return costs
 
 
 @kernel
-def _judge_all(fields: list[Grid], clearances: list[Grid], radius: float, poses: Floats, paths: Floats) -> Floats:
+def _judge_all(fields: list[Grid], distances: list[Grid], body: Body, poses: Floats, paths: Floats) -> Floats:
     count, each, length, _ = paths.shape
     verdicts = np.empty((count, each, 2 + length))
     for n, k in np.ndindex(count, each):
-        judge_path(fields[n], clearances[n], radius, poses[n], paths[n, k], verdicts[n, k])
+        judge_path(fields[n], distances[n], body, poses[n], paths[n, k], verdicts[n, k])
     return verdicts

@@ -6,15 +6,16 @@ import numpy as np
 from numba import cuda
 
 from navol.arrays import Floats
+from navol.body import Body
 from navol.eikonal import cost_at
-from navol.grid import empty_grid
+from navol.grid import Grid, empty_grid
 from navol.planner import cuda_grids
-from navol.planner.cost_field import Target
+from navol.planner.cost_field import ROUGH, Target, route_length
 from navol.planner.cuda_grids import Arena, Place, grid_at, on_device
 from navol.planner.safety import judge_path
 from navol.robot.routing import descend, slowness
 from navol.scenes.floor import Floor
-from navol.types import Horizon
+from navol.types import Footprint, Horizon
 
 _WARP = 32
 _HEADROOM = 3
@@ -24,8 +25,8 @@ _HEADROOM = 3
 class CudaFields:
     """When a field is missing, it is solved together with all that are expected."""
 
-    def __init__(self, radius: float, count: int) -> None:
-        self._radius, self._count = radius, count
+    def __init__(self, footprint: Footprint, count: int) -> None:
+        self._radius, self._body, self._count = footprint.radius, footprint.body, count
         self._targets: dict[int, Target] = {}
         self._expected: Sequence[Target] = ()
         self._table: Floats | None = None
@@ -39,7 +40,7 @@ class CudaFields:
 
     def descend(self, poses: Floats, goals: Floats, horizon: Horizon) -> tuple[Floats, Floats]:
         table, count = self._ready_table(), len(poses)
-        paths, costs = cuda.device_array((count, horizon.count, 2)), cuda.device_array(count)
+        paths, costs = cuda.device_array((count, horizon.count, 2)), cuda.device_array((count, 2))
         descend_kernel[-(-count // _WARP), _WARP](
             self._arena.values, table, self._radius, on_device(poses), on_device(goals), horizon.spacing, paths, costs
         )
@@ -49,18 +50,18 @@ class CudaFields:
         table, (count, each, length, _) = self._ready_table(), paths.shape
         verdicts = cuda.device_array((count, each, 2 + length))
         judge_kernel[-(-count * each // _WARP), _WARP](
-            self._arena.values, table, self._radius, on_device(poses), on_device(paths), verdicts
+            self._arena.values, table, self._body, on_device(poses), on_device(paths), verdicts
         )
         return verdicts.copy_to_host()
 
     def _ready_table(self) -> Floats:
-        """(N, 2, 6) the places of each robot's field and of its floor's clearance."""
+        """(N, 3, 6) the places of each robot's field, and of its floor's clearance and distances."""
         if self._table is None:
             if not all(target in self._fields for target in self._targets.values()):
                 self._solve(list(dict.fromkeys([*self._targets.values(), *self._expected])))
-            table = [(self._nowhere, self._nowhere)] * self._count
+            table = [(self._nowhere, self._nowhere, self._nowhere)] * self._count
             for slot, target in self._targets.items():
-                table[slot] = self._fields[target], self._clearances[target.floor]
+                table[slot] = self._fields[target], *self._floors[target.floor]
             self._table = on_device(table)
         return self._table
 
@@ -70,25 +71,30 @@ class CudaFields:
             self._start_anew(_HEADROOM * self._nodes_missing(wanted))
         missing = [target for target in wanted if target not in self._fields]
         for target in missing:
-            if target.floor not in self._clearances:
-                self._clearances[target.floor] = self._arena.upload(target.floor.clearance)
+            if target.floor not in self._floors:
+                places = [self._arena.upload(grid) for grid in _grids(target.floor)]
+                self._floors[target.floor] = places[0], places[-1]
             self._fields[target] = self._arena.reserve(target.clearance)
-        table = on_device([(self._fields[target], self._clearances[target.floor]) for target in missing])
+        table = on_device([(self._fields[target], *self._floors[target.floor]) for target in missing])
         solids = on_device([target.solid for target in missing])
         slowness_kernel[len(missing), cuda_grids.THREADS](self._arena.values, table, self._radius, solids)
         self._arena.solve([self._fields[target] for target in missing], np.array([target.goal for target in missing]))
 
     def _nodes_missing(self, wanted: list[Target]) -> int:
-        floors = {target.floor for target in wanted} - self._clearances.keys()
+        floors = {target.floor for target in wanted} - self._floors.keys()
         fields = [target.clearance for target in wanted if target not in self._fields]
-        return sum(grid.values.size for grid in [*fields, *(floor.clearance for floor in floors)])
+        return sum(grid.values.size for grid in [*fields, *(grid for floor in floors for grid in _grids(floor))])
 
     def _start_anew(self, nodes: int) -> None:
         """Forget everything. Solving again what is still in use is one launch, and simpler than freeing pieces."""
         self._fields: dict[Target, Place] = {}
-        self._clearances: dict[Floor, Place] = {}
+        self._floors: dict[Floor, tuple[Place, Place]] = {}
         self._arena = Arena(nodes + empty_grid().values.size)
         self._nowhere = self._arena.upload(empty_grid())
+
+
+def _grids(floor: Floor) -> list[Grid]:
+    return [floor.clearance] if floor.clearance is floor.distances else [floor.clearance, floor.distances]
 
 
 @cuda.jit
@@ -117,12 +123,13 @@ def descend_kernel(
     if n < len(poses):
         field = grid_at(arena, table[n, 0])
         descend(field, grid_at(arena, table[n, 1]), radius, poses[n], goals[n], spacing, paths[n])
-        costs[n] = cost_at(field, poses[n, 0], poses[n, 1])
+        costs[n, 0] = cost_at(field, poses[n, 0], poses[n, 1])
+        costs[n, 1] = route_length(field, (goals[n, 0], goals[n, 1]), (poses[n, 0], poses[n, 1]), ROUGH)
 
 
 @cuda.jit
-def judge_kernel(arena: Floats, table: Floats, radius: float, poses: Floats, paths: Floats, verdicts: Floats) -> None:
+def judge_kernel(arena: Floats, table: Floats, body: Body, poses: Floats, paths: Floats, verdicts: Floats) -> None:
     n, k = cuda.grid(1) // paths.shape[1], cuda.grid(1) % paths.shape[1]
     if n < len(poses):
-        field, clearance = grid_at(arena, table[n, 0]), grid_at(arena, table[n, 1])
-        judge_path(field, clearance, radius, poses[n], paths[n, k], verdicts[n, k])
+        field, distances = grid_at(arena, table[n, 0]), grid_at(arena, table[n, 2])
+        judge_path(field, distances, body, poses[n], paths[n, k], verdicts[n, k])

@@ -30,32 +30,34 @@ class Episode:
     """The camera's height and pitch (radians), if not the robot's own."""
 
 
-def draw_episodes(floor: Floor, count: int, rng: np.random.Generator) -> list[Episode]:
-    """Up to `count` episodes, and at least one, that share a goal and so a cost field."""
+def draw_episodes(
+    floor: Floor, count: int, rng: np.random.Generator, within: tuple[float, float] = LENGTHS
+) -> list[Episode]:
+    """Up to `count` episodes, and at least one, that share a goal and so a cost field. Their lengths lie `within`."""
     grid = floor.clearance
     places = np.flatnonzero(floor.roomy)
     for _ in range(_TRIES):
         goal_i, goal_j = divmod(int(rng.choice(places)), grid.values.shape[1])
         goal = grid.x + goal_i * grid.cell, grid.y + goal_j * grid.cell
-        field = distance_field(floor, goal, LENGTHS[1])
+        field = distance_field(floor, goal, within[1])
         rows, columns = field.values.shape
         low_i, low_j = round((field.x - grid.x) / grid.cell), round((field.y - grid.y) / grid.cell)
         x, y = field.x + grid.cell * np.arange(rows), field.y + grid.cell * np.arange(columns)
         straight_squared = ((x - goal[0]) ** 2).astype(np.float32)[:, None] + ((y - goal[1]) ** 2).astype(np.float32)
         lengths = field.values
-        fit = (lengths >= LENGTHS[0]) & (lengths <= LENGTHS[1]) & (lengths**2 >= LEAST_DETOUR**2 * straight_squared)
+        fit = (lengths >= within[0]) & (lengths <= within[1]) & (lengths**2 >= LEAST_DETOUR**2 * straight_squared)
         starts = np.flatnonzero(fit & floor.roomy[low_i : low_i + rows, low_j : low_j + columns])
         episodes = []
         for node in rng.choice(starts, min(count, len(starts)), replace=False).tolist():
             start = float(x[node // columns]), float(y[node % columns])
             length = route_length(field, goal, start)
-            if length >= max(LENGTHS[0], LEAST_DETOUR * math.dist(start, goal)):
+            if length >= max(within[0], LEAST_DETOUR * math.dist(start, goal)):
                 episodes.append(Episode(floor, (*start, rng.uniform(-math.pi, math.pi)), goal, length))
         if episodes:
             return episodes
     raise NavolError(
-        f"{floor.scene.name} is too small or too open to drive in: found no route of {LENGTHS[0]:.0f} to "
-        f"{LENGTHS[1]:.0f} m that bends round something; if its size is wrong, check --scale or a map's resolution"
+        f"{floor.scene.name} is too small or too open to drive in: found no route of {within[0]:.0f} to "
+        f"{within[1]:.0f} m that bends round something; if its size is wrong, check --scale or a map's resolution"
         + "; --outdoors allows starts and goals outside the building"
         * (floor.scene.indoors is not None)
     )

@@ -23,7 +23,7 @@ class Fields(Protocol):
         """A hint of the next targets, for a device that would rather solve many at once."""
 
     def descend(self, poses: Floats, goals: Floats, horizon: Horizon) -> tuple[Floats, Floats]:
-        """The expert's paths (N, H, 2), and the costs (N,) from their starts."""
+        """The expert's paths (N, H, 2), and (N, 2) the cost and the length of the whole routes that they begin."""
 
     def judge(self, poses: Floats, paths: Floats) -> Floats:
         """(N, K, 2 + H) for paths (N, K, H, 2), as `judge_path` fills it."""
@@ -36,6 +36,8 @@ class Planner:
         self._fields, self._horizon = fields, horizon
         self._targets: dict[int, Target] = {}
         self._goals, self._reaches = np.zeros((count, 2)), np.full(count, math.inf)
+        self.remaining: Floats = np.zeros(count)
+        """Metres along the expert's routes, from where `paths` was last asked for."""
 
     def assign(self, slot: int, floor: Floor, goal: Point) -> None:
         self._put(slot, Target(floor, goal))
@@ -43,15 +45,16 @@ class Planner:
     def expect(self, episodes: Iterable[Episode]) -> None:
         self._fields.expect([Target(episode.floor, episode.goal) for episode in episodes])
 
-    def paths(self, poses: Floats) -> Floats:
+    def paths(self, poses: Floats, horizon: Horizon | None = None) -> Floats:
         """The expert's waypoints (N, H, 2), in the frame of each robot at `poses` (N, 3)."""
         poses = np.ascontiguousarray(poses, np.float64)
         distances = np.linalg.norm(poses[:, :2] - self._goals, axis=1)
         while True:
-            paths, costs = self._fields.descend(poses, self._goals, self._horizon)
+            paths, costs = self._fields.descend(poses, self._goals, horizon or self._horizon)
             # Where a route that leaves the field's window could be cheaper than the one within it.
-            strayed = np.maximum(costs, distances + 1) + distances > 2 * self._reaches
+            strayed = np.maximum(costs[:, 0], distances + 1) + distances > 2 * self._reaches
             if not strayed.any():
+                self.remaining = costs[:, 1]
                 return to_robot(poses, paths)
             for slot in np.flatnonzero(strayed).tolist():
                 self._put(slot, self._targets[slot]._replace(reach=2 * self._targets[slot].reach))

@@ -17,12 +17,19 @@ from navol.types import Horizon, Sensors
 
 _GOAL_RANGE = 20.0
 """Metres beyond which all goals in one direction look alike."""
+_COLOUR_FEATURES = 128
 
 
 @dataclass(frozen=True)
 class CompactSettings:
     depth_size: tuple[int, int] = (80, 32)
-    """Width and height of the simulated depth frame."""
+    """Width and height of the simulated frames."""
+    depth: bool = True
+    """Whether it reads the robot's depth cameras, all of them."""
+    lidar: bool = True
+    """Whether it reads the robot's lidar, if there is one."""
+    colour: bool = False
+    """Whether it reads the main camera's colour too, at `depth_size`."""
     route: bool = True
     """Whether the memory also offers its best route through what has been seen."""
     width: int = 256
@@ -34,6 +41,10 @@ class CompactSettings:
     candidates: int = 8
     regret_weight: float = 1.0
     """What lost progress counts for against safety, in ranking."""
+    route_weight: float = 0.0
+    """Score lost for each metre of mean departure from the memory's route, which is itself a candidate."""
+    frustration_weight: float = 2.0
+    """Added to that for each second by which the robot has fallen behind on that route."""
     persistence: float = 2.0
     """Score lost for each metre of mean departure from the previous plan."""
 
@@ -47,7 +58,7 @@ class CompactSettings:
             "candidates": 256,
         }.items():
             require(1 <= getattr(self, name) <= most, f"{name} must be from 1 to {most}, not {getattr(self, name)}")
-        for name in ("regret_weight", "persistence"):
+        for name in ("regret_weight", "route_weight", "frustration_weight", "persistence"):
             require(0 <= getattr(self, name) < math.inf, f"{name} must be 0 or more, not {getattr(self, name)}")
 
 
@@ -71,29 +82,52 @@ class _Head(nn.Module):
         return self.layers((self.embed(inputs) + context).flatten(0, 1)).unflatten(0, inputs.shape[:2])
 
 
+def _eye() -> nn.Module:
+    layers: list[nn.Module] = []
+    for inputs, outputs in ((3, 16), (16, 32), (32, 32)):
+        layers += [nn.Conv2d(inputs, outputs, 4, stride=2, padding=1), nn.ReLU(inplace=True)]
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d((4, 10)), nn.Flatten(), nn.Linear(32 * 4 * 10, _COLOUR_FEATURES))
+
+
 class Compact(Model):
     name = "compact"
     Settings = CompactSettings
     settings: CompactSettings
     horizon = Horizon(count=12, spacing=0.2)
+    labels = ("expert", "paths", "safety", "regret", "remaining")
     bearings: Tensor
+    outline: Tensor
 
     def __init__(self, settings: CompactSettings, robot: Robot) -> None:
         super().__init__(settings, robot)
-        self.sensors, self.persistence = Sensors(*settings.depth_size, depth=True), settings.persistence
+        self.sensors = Sensors(*settings.depth_size, settings.depth, settings.colour, settings.depth, settings.lidar)
+        require(
+            settings.depth or settings.colour or (settings.lidar and robot.lidar),
+            "compact needs depth, colour or a lidar",
+        )
+        self.persistence = settings.persistence
         count, width, head = self.horizon.count, settings.width, settings.head_width
         inputs = 2 * SCAN_BINS + 8 + settings.route * (2 * count + 2 * FAR_ROUTE_POINTS + 2)
+        if settings.colour:
+            self.eye, inputs = _eye(), inputs + _COLOUR_FEATURES
         blocks = (_Block(width) for _ in range(settings.blocks))
         self.encoder = nn.Sequential(nn.Linear(inputs, width), *blocks, nn.LayerNorm(width), nn.Linear(width, 2 * head))
         self.levels = nn.Parameter(torch.zeros(settings.denoising_steps, head))
         self.denoiser = _Head(2 * count, head, 2, 2 * count)
         self.critic = _Head((3 + settings.route) * count, head, 1, 2)
+        self.odometer = nn.Linear(head, 1)
         self.diffusion = Diffusion(settings.denoising_steps)
         angles = (torch.arange(SCAN_BINS) + 0.5) * math.tau / SCAN_BINS - math.pi
         self.register_buffer("bearings", torch.stack([angles.cos(), angles.sin()], 1), persistent=False)
+        half_sides = torch.tensor([robot.footprint.half_length, robot.footprint.half_width])
+        outline = (half_sides / self.bearings.abs()).amin(1) if robot.footprint.length else half_sides[0]
+        self.register_buffer("outline", outline, persistent=False)
 
     def new_memory(self, count: int) -> ObstacleMemory:
-        return ObstacleMemory(self.robot, self.horizon, count, self.settings.route)
+        settings = self.settings
+        return ObstacleMemory(
+            self.robot, self.horizon, count, settings.route, settings.depth_size if settings.colour else None
+        )
 
     def propose(self, features: Tensors, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         to_denoise, to_judge = self._encode(features)
@@ -103,8 +137,16 @@ class Compact(Model):
             lambda noisy, level: self.denoiser(noisy, to_denoise + self.levels[level]), noise
         )
         paths = self._to_paths(actions)
+        settings, straying = self.settings, torch.zeros((), device=self.device)
+        if settings.route:
+            # The expert knows every dead end and never looks into one. A pupil that does likewise may dither for good
+            # before a way that it has not ruled out. So the longer it gets nowhere, the more its route counts.
+            route = features["route"][:, None, : self.horizon.count]
+            paths = torch.cat([route, paths], dim=1)
+            weights = settings.route_weight + settings.frustration_weight * features["frustration"][:, None]
+            straying = weights * (paths - route).norm(dim=3).mean(2)
         safety, regret = self._judge(paths, features, to_judge)
-        return paths, safety - self.settings.regret_weight * regret
+        return paths, safety - settings.regret_weight * regret - straying
 
     def forward(self, batch: Tensors) -> Tensors:
         batch = _mirror_half(batch)
@@ -113,10 +155,19 @@ class Compact(Model):
         noisy, levels = self.diffusion.corrupt(clean)
         denoised = self.denoiser(noisy, to_denoise + self.levels[levels][:, None])
         safety, regret = self._judge(batch["paths"], batch, to_judge)
+        detour = batch["remaining"].log1p() - batch["goal"].norm(dim=1).log1p()
         return {
             "diffusion": smooth_l1_loss(denoised, clean, beta=0.1),
             "critic": 0.25 * (mse_loss(safety, batch["safety"]) + mse_loss(regret, batch["regret"])),
+            "remaining": 0.05 * smooth_l1_loss(self._guess_detour(to_judge), detour, beta=0.1),
         }
+
+    def estimate_remaining(self, features: Tensors) -> Tensor:
+        return (features["goal"].norm(dim=1) + 1) * self._guess_detour(self._encode(features)[1]).exp() - 1
+
+    def _guess_detour(self, context: Tensor) -> Tensor:
+        """The logarithm of how much longer the route is than the straight line."""
+        return self.odometer(context[:, 0])[:, 0]
 
     def _encode(self, features: Tensors) -> tuple[Tensor, ...]:
         """The contexts (N, 1, head_width) of the denoiser and of the critic."""
@@ -124,7 +175,7 @@ class Compact(Model):
         distance = goal.norm(dim=1, keepdim=True).clamp(min=1e-3)
         capped = distance.clamp(max=_GOAL_RANGE)
         inputs = [
-            (robot.footprint.radius - scan).mul(2).exp(),
+            (self.outline - scan).mul(2).exp(),
             1 - scan / SCAN_RANGE,
             goal / distance,
             goal / distance * capped / 5,
@@ -141,6 +192,8 @@ class Compact(Model):
                 cost.log1p() - 2,
                 (cost - capped).clamp(min=0).log1p(),
             ]
+        if self.settings.colour:
+            inputs.append(self.eye(features["rgb"].permute(0, 3, 1, 2) / 127.5 - 1))
         return self.encoder(torch.cat(inputs, dim=1))[:, None].chunk(2, dim=2)
 
     def _judge(self, paths: Tensor, features: Tensors, context: Tensor) -> tuple[Tensor, ...]:
@@ -150,7 +203,7 @@ class Compact(Model):
         with torch.autocast(paths.device.type, enabled=False):  # In half precision the error would be decimetres.
             squared = torch.baddbmm(obstacles.square().sum(2)[:, None], waypoints, obstacles.mT, alpha=-2).amin(2)
         clearance = (squared + waypoints.square().sum(2)).clamp(min=0).sqrt().view(paths.shape[:3])
-        inputs = [self._to_actions(paths), ((clearance - self.robot.footprint.radius) * 8).tanh()]
+        inputs = [self._to_actions(paths), ((clearance - self.robot.footprint.half_width) * 8).tanh()]
         if self.settings.route:
             inputs.append((paths - features["route"][:, None, : self.horizon.count]).norm(dim=3))
         return self.critic(torch.cat(inputs, dim=2), context).unbind(2)
@@ -168,6 +221,8 @@ def _mirror_half(batch: Tensors) -> Tensors:
     half = len(batch["scan"]) // 2
     mirrored = {name: column.clone() for name, column in batch.items()}
     mirrored["scan"][:half] = batch["scan"][:half].flip(1)
+    if "rgb" in batch:
+        mirrored["rgb"][:half] = batch["rgb"][:half].flip(2)
     for name in {"goal", "velocity", "route", "expert", "paths"} & batch.keys():
         mirrored[name][:half, ..., 1] *= -1
     return mirrored

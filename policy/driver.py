@@ -40,3 +40,9 @@ class PolicyDriver:
             plan = self.model.cautious(plan, observation.goal_kind, self._stop_threshold)
         self._previous = to_world(observation.pose, plan.waypoints)
         return plan
+
+    @torch.inference_mode()
+    def estimate_remaining(self) -> Floats | None:
+        """Metres (N,) that the model believed were left at the last step, if it has such a belief."""
+        estimates = self.model.estimate_remaining(self.model.tensors(self.features))
+        return None if estimates is None else estimates.float().cpu().numpy()

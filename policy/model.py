@@ -66,8 +66,13 @@ class Model(nn.Module, ABC):
 
         A batch holds the stored features and the `labels`, out of: the `expert` path (N, H, 2); other `paths`
         (N, P, H, 2); their `safety` and `regret` (N, P), the progress that they lose against the expert's; and the
-        `gaps` (N, 1 + P, H) between body and obstacles along the expert's path and then the others.
+        `gaps` (N, 1 + P, H) between body and obstacles along the expert's path and then the others; and the metres
+        `remaining` (N,) of the expert's route.
         """
+
+    def estimate_remaining(self, features: Tensors) -> Tensor | None:
+        """Metres (N,) that it believes are left to drive, if it has such a belief. Reports show it."""
+        return None
 
     def to_store(self, features: Rows) -> Rows:
         """The features as replay keeps them."""

@@ -1,6 +1,7 @@
 """A trained policy on one robot: frames in, a velocity command out."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,10 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from navol.arrays import Array, Floats
-from navol.errors import require
-from navol.frames import relative_poses, wrap
+from navol.errors import NavolError, require
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.driver import PolicyDriver
+from navol.policy.versions import policy_path
+from navol.robot.camera import Camera
+from navol.robot.odometry import velocity_between
 from navol.robot.tracker import Tracker
 from navol.types import ARRIVAL_RADIUS, GoalKind, Observation
 
@@ -41,8 +44,8 @@ class Navigator:
 
     @classmethod
     def load(cls, policy: str | Path, seed: int = 0, device: str = "cpu") -> "Navigator":
-        """From a checkpoint file, a file of NavDP or NavOL, or a run folder."""
-        return cls(Checkpoint.load(Path(policy)), seed, device)
+        """From `pretrained`, a checkpoint file, a file of NavDP or NavOL, or a run folder."""
+        return cls(Checkpoint.load(policy_path(policy)), seed, device)
 
     def reset(self) -> None:
         """Forget everything seen so far."""
@@ -60,6 +63,8 @@ class Navigator:
         time: float | None = None,
         goal_image: ArrayLike | None = None,
         goal_pixel: ArrayLike | None = None,
+        more_depth: Sequence[ArrayLike] = (),
+        ranges: ArrayLike | None = None,
     ) -> Decision:
         """Decide from a depth frame (H, W) of any size, in float metres or 16-bit millimetres.
 
@@ -68,17 +73,23 @@ class Navigator:
 
         Where `goal_kinds` allows, `goal` may be None. The robot then heads for a `goal_image`, or a `goal_pixel`
         (column, row) of `rgb`, or with neither wanders. Pictures are (H, W, 3) bytes in the order red, green, blue.
+
+        A robot with `more_cameras` may give a frame from each in `more_depth`, and one with a lidar its `ranges`.
         """
         kind = _goal_kind(goal is not None, goal_image is not None, goal_pixel is not None)
         self._driver.model.check_goal_kind(kind)
-        frame = self._in_metres(np.asarray(depth))
+        cameras = self.robot.more_cameras
+        require(
+            len(more_depth) in (0, len(cameras)), f"more_depth must have {len(cameras)} frames, not {len(more_depth)}"
+        )
+        frame = _in_metres(depth, self.robot.camera)
         goals, poses = _row((0, 0) if goal is None else goal, 2, "goal"), _row(pose, 3, "pose")
         pixels = None if goal_pixel is None else _row(goal_pixel, 2, "goal_pixel")
         velocities = None if velocity is None else _row(velocity, 2, "velocity")
         if not all(np.isfinite(values).all() for values in (goals, pixels, poses, velocities) if values is not None):
             return self._stop("the goal, the pose or the velocity is not finite")
         if velocities is None:
-            velocities = self._velocity_to(poses, time)
+            velocities = velocity_between(*self._last, poses, time, self.robot) if self._last else np.zeros((1, 2))
         self._last = poses, time
         if goal is not None and math.hypot(*goals[0]) <= ARRIVAL_RADIUS:
             return self._stop("arrived")
@@ -96,6 +107,8 @@ class Navigator:
             velocity=velocities,
             command=self._command,
             first=np.array([self._first]),
+            more_depth=tuple(_in_metres(*pair)[None] for pair in zip(more_depth, cameras, strict=False)),
+            ranges=None if ranges is None else self._lidar_row(ranges),
             goal_kind=kind,
             goal_image=_picture(goal_image, "goal_image"),
             goal_pixel=pixels,
@@ -105,26 +118,23 @@ class Navigator:
         speed, turn_rate = self._command[0].tolist()
         return Decision((speed, turn_rate), plan.waypoints[0], plan.candidates[0], plan.scores[0])
 
-    def _in_metres(self, depth: np.ndarray) -> Floats:
-        require(depth.ndim == 2 and depth.size, f"depth must have the shape (height, width), not {depth.shape}")
-        require(
-            depth.dtype == np.uint16 or depth.dtype.kind == "f", f"depth must be float or uint16, not {depth.dtype}"
-        )
-        metres = depth.astype(np.float32, order="C") * np.float32(0.001 if depth.dtype == np.uint16 else 1)
-        return np.where((metres >= self.robot.camera.near) & (metres <= self.robot.camera.far), metres, np.float32(0))
-
-    def _velocity_to(self, poses: Floats, time: float | None) -> Floats:
-        if self._last is None:
-            return np.zeros((1, 2))
-        before, then = self._last
-        seconds = time - then if time is not None and then is not None and time > then else self.robot.period
-        ahead, _, turn = relative_poses(before, poses)[0]
-        top_speed, top_turn_rate = self.robot.max_speed, self.robot.max_turn_rate
-        return np.clip([[ahead / seconds, wrap(turn) / seconds]], [0, -top_turn_rate], [top_speed, top_turn_rate])
+    def _lidar_row(self, ranges: ArrayLike) -> Floats:
+        lidar = self.robot.lidar
+        if lidar is None:
+            raise NavolError("ranges were given, and the policy's robot has no lidar")
+        row = _row(ranges, lidar.beams, "ranges")
+        return np.where((row >= lidar.near) & (row <= lidar.far), row, 0.0)
 
     def _stop(self, reason: str) -> Decision:
         self._command = np.zeros((1, 2))
         return Decision((0.0, 0.0), np.empty((0, 2)), np.empty((0, 0, 2)), np.empty(0), reason)
+
+
+def _in_metres(frame: ArrayLike, camera: Camera) -> Floats:
+    depth = np.asarray(frame)
+    require(depth.ndim == 2 and depth.size, f"depth must have the shape (height, width), not {depth.shape}")
+    require(depth.dtype == np.uint16 or depth.dtype.kind == "f", f"depth must be float or uint16, not {depth.dtype}")
+    return camera.in_range(depth * np.float32(0.001) if depth.dtype == np.uint16 else depth)
 
 
 def _row(values: ArrayLike, length: int, name: str) -> Floats:

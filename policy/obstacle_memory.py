@@ -6,15 +6,18 @@ that is best if everything not yet seen is free. That route is a guess, often wr
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from numba.typed import List
 
 from navol.arrays import Array, Floats, Rows, kernel
 from navol.eikonal import cost_at, march
+from navol.errors import NavolError
 from navol.frames import to_robot, to_world
 from navol.grid import Grid, empty_grid, window
-from navol.policy.obstacle_points import CELL, SIZE, absorb, scan
+from navol.policy.obstacle_points import CELL, CHANNELS, SIZE, absorb, remember, scan
+from navol.robot.camera import Camera
 from navol.robot.routing import COMFORTABLE_GAP, descend, to_slowness
 from navol.robot.settings import Robot
 from navol.types import Horizon, Observation
@@ -27,44 +30,40 @@ _RIM = 80
 _EDGE_RANGE = 3.0
 """Metres within which a missing floor is believed."""
 _STALL_SECONDS = 0.6
+_FEELER = 0.05
+"""Metres from the body within which a known obstacle explains a stall."""
 _REPLAN_SECONDS = 0.4
+_LEAST_PACE, _MOST_FRUSTRATION = 0.3, 20.0
 _BENEFIT_OF_DOUBT = 0.02
 """Metres off the radius in the search, so that a grid this coarse does not close a gap that the robot fits."""
 
 
 class ObstacleMemory:
-    def __init__(self, robot: Robot, horizon: Horizon, count: int, route: bool) -> None:
-        self._robot, self._horizon, self._route = robot, horizon, route
-        self._points = np.zeros((count, SIZE, SIZE, 2), np.uint8)
-        self._open = robot.footprint.radius + COMFORTABLE_GAP
+    def __init__(
+        self, robot: Robot, horizon: Horizon, count: int, route: bool, colour_size: tuple[int, int] | None = None
+    ) -> None:
+        self._robot, self._horizon, self._route, self._colour_size = robot, horizon, route, colour_size
+        self._points = np.zeros((count, SIZE, SIZE, CHANNELS), np.uint8)
+        self._open = max(robot.footprint.half_width + COMFORTABLE_GAP, robot.footprint.radius + 2 * _FEELER)
         self._clearances = np.full((count, SIZE, SIZE), self._open, np.float32)
-        self._origins = np.zeros((count, 2))
+        self._origins, self._had_odometry = np.zeros((count, 2)), np.zeros(count, bool)
         self._fields, self._costs, self._targets = List([empty_grid()] * count), np.zeros(count), np.zeros((count, 2))
+        self._frustration = np.zeros(count)
+        """Seconds by which each robot has fallen behind a slow advance along its own route."""
         self._steps, self._stalled = np.zeros(count, int), np.zeros(count, int)
 
     def update(self, observation: Observation) -> Rows:
-        assert observation.depth is not None
-        footprint, first = self._robot.footprint, observation.first
-        for state in (self._points, self._costs, self._steps, self._stalled):
-            state[first] = 0
-        self._clearances[first] = self._open
-        self._origins[first] = observation.pose[first, :2] - SIZE * CELL / 2
+        """Without odometry, what was seen cannot be placed, so it knows only the present frames."""
+        anew = observation.first | ~observation.odometry | ~self._had_odometry
+        self._points[anew], self._clearances[anew] = 0, self._open
+        self._had_odometry[:] = observation.odometry
+        self._costs[anew] = self._steps[anew] = self._stalled[anew] = 0
+        self._origins[anew] = observation.pose[anew, :2] - SIZE * CELL / 2
         moved = self._follow(observation.pose[:, :2])
         poses = np.column_stack([observation.pose[:, :2] - self._origins, observation.pose[:, 2]])
-
-        speed, asked = observation.velocity[:, 0], observation.command[:, 0]
-        self._stalled = (self._stalled + 1) * ((asked > 0.1 * self._robot.max_speed) & (speed < 0.05 * asked))
-        absorb(
-            self._points,
-            self._clearances,
-            poses,
-            observation.depth,
-            observation.intrinsics,
-            observation.mount,
-            self._stalled * self._robot.period > _STALL_SECONDS - 1e-6,
-            (footprint.radius, footprint.step, footprint.height),
-            min(_EDGE_RANGE, 0.8 * self._robot.camera.far),
-        )
+        for view in self._views(observation):
+            self._look(poses, *view)
+        self._feel(poses, observation)
         features: Rows = {
             "scan": scan(self._points, poses).astype(np.float16),
             "goal": observation.goal.astype(np.float32),
@@ -72,8 +71,54 @@ class ObstacleMemory:
         }
         if self._route:
             features |= self._guess_route(poses, observation.goal, moved)
+        if self._colour_size:
+            features["rgb"] = _shrink(observation.rgb, self._colour_size)
         self._steps += 1
         return features
+
+    def _views(self, observation: Observation) -> Iterator[tuple[Camera, Floats, Floats, Floats]]:
+        """Each depth frame with its camera, intrinsics and mount."""
+        robot, count = self._robot, len(observation.pose)
+        if observation.depth is not None:
+            yield robot.camera, observation.depth, observation.intrinsics, observation.mount
+        others = list(zip(robot.more_cameras, observation.more_depth, strict=False))
+        if robot.lidar and observation.ranges is not None:
+            others += zip(
+                robot.lidar.faces, robot.lidar.to_faces(observation.ranges).swapaxes(0, 1)[:, :, None], strict=True
+            )
+        for camera, depth in others:
+            intrinsics = camera.intrinsics(depth.shape[2], depth.shape[1])
+            yield (
+                camera,
+                np.ascontiguousarray(depth),
+                np.tile(intrinsics, (count, 1)),
+                np.tile(camera.mount, (count, 1)),
+            )
+
+    def _look(self, poses: Floats, camera: Camera, depth: Floats, intrinsics: Floats, mounts: Floats) -> None:
+        places = to_world(poses, np.tile((camera.x, camera.y), (len(poses), 1)))
+        eyes = np.column_stack([places, mounts[:, 0], poses[:, 2] + math.radians(camera.yaw), mounts[:, 1]])
+        band, edge_range = (
+            (self._robot.footprint.step, self._robot.footprint.height),
+            min(_EDGE_RANGE, 0.8 * camera.far),
+        )
+        absorb(
+            self._points, self._clearances, eyes, depth, intrinsics, band, float(camera.near), edge_range, self._open
+        )
+
+    def _feel(self, poses: Floats, observation: Observation) -> None:
+        """Where a robot is held back by nothing that it has seen, put a low obstacle at its nose."""
+        robot, speed, asked = self._robot, observation.velocity[:, 0], observation.command[:, 0]
+        self._stalled = (self._stalled + 1) * ((asked > 0.1 * robot.max_speed) & (speed < 0.05 * asked))
+        nose = robot.footprint.half_length + (robot.bumper.stop_distance if robot.bumper else 0.01)
+        for slot in np.flatnonzero(self._stalled * robot.period > _STALL_SECONDS - 1e-6).tolist():
+            (x, y, yaw), clearance = poses[slot], self._clearances[slot]
+            place = x + nose * math.cos(yaw), y + nose * math.sin(yaw)
+            if clearance[round(x / CELL), round(y / CELL)] > min(nose, robot.footprint.radius) + _FEELER:
+                remember(self._points[slot], clearance, *place, robot.footprint.step, x, y, self._open)
+            elif self._stalled[slot] * robot.period > 2 * _STALL_SECONDS:
+                # It keeps pressing on what it knows of. This turns it away, and a look from a step back removes it.
+                remember(self._points[slot], clearance, *place, observation.mount[slot, 0], x, y, self._open)
 
     def _follow(self, positions: Floats) -> Array:
         """Centre the grids of the robots that near an edge, and say which those were."""
@@ -97,8 +142,8 @@ class ObstacleMemory:
         self._targets[stale] = targets[stale]
         count = self._horizon.count
         routes = np.empty((len(poses), count * (1 + FAR_ROUTE_POINTS), 2))
-        radius = self._robot.footprint.radius - _BENEFIT_OF_DOUBT
-        _search(
+        radius = self._robot.footprint.half_width - _BENEFIT_OF_DOUBT
+        falls = _search(
             self._fields,
             self._costs,
             self._clearances,
@@ -109,8 +154,24 @@ class ObstacleMemory:
             self._horizon.spacing,
             routes,
         )
+        lost = _LEAST_PACE * self._robot.period - falls.clip(-1, 1) / self._robot.max_speed
+        self._frustration = (self._frustration + lost).clip(0, _MOST_FRUSTRATION) * (self._steps > 0)
         kept = np.concatenate([routes[:, :count], routes[:, 2 * count - 1 :: count]], axis=1)
-        return {"route": to_robot(poses, kept).astype(np.float16), "route_cost": self._costs.astype(np.float32)}
+        return {
+            "route": to_robot(poses, kept).astype(np.float16),
+            "route_cost": self._costs.astype(np.float32),
+            "frustration": self._frustration.astype(np.float16),
+        }
+
+
+def _shrink(rgb: Array | None, size: tuple[int, int]) -> Array:
+    """By the nearest pixel, which is what a simulator draws at that size."""
+    if rgb is None:
+        raise NavolError("this compact policy needs a colour frame (rgb)")
+    rows, columns = (
+        (2 * np.arange(new) + 1) * old // (2 * new) for new, old in zip(size[::-1], rgb.shape[1:3], strict=True)
+    )
+    return rgb[:, rows][:, :, columns]
 
 
 @kernel
@@ -124,12 +185,17 @@ def _search(
     radius: float,
     spacing: float,
     routes: Floats,
-) -> None:
-    """Solve the stale fields again, each only as widely as its last cost suggests, and walk down all of them."""
+) -> Floats:
+    """Solve the stale fields again, each only as widely as its last cost suggests, and walk down all of them.
+
+    Returns how far each robot had come down its old field since the last step.
+    """
+    falls = np.zeros(len(poses))
     for n in range(len(poses)):
         clearance = Grid(clearances[n], 0.0, 0.0, CELL)
         x, y, goal_x, goal_y = poses[n, 0], poses[n, 1], goals[n, 0], goals[n, 1]
-        if stale[n] or cost_at(fields[n], x, y) > costs[n] + 1:
+        falls[n] = costs[n] - cost_at(fields[n], x, y)
+        if stale[n] or falls[n] < -1:
             limit = max(costs[n], math.hypot(goal_x - x, goal_y - y)) + 1.0
             while True:
                 around = window(clearance, (x + goal_x) / 2, (y + goal_y) / 2, limit / 2 + 2 * CELL)
@@ -139,3 +205,4 @@ def _search(
                 limit = 1.5 * limit + 2
         costs[n] = cost_at(fields[n], x, y)
         descend(fields[n], clearance, radius, poses[n], goals[n], spacing, routes[n])
+    return falls

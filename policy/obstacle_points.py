@@ -1,8 +1,8 @@
 """Depth frames to obstacle points on a grid, and those points to ranges all round.
 
-For each of N robots, `points` (N, SIZE, SIZE, 2) has at most one point in a cell: its place in 255ths of the cell along
-each axis, counted from 1, or zeros. `clearances` (N, SIZE, SIZE) has each node's distance to the nearest point, as far
-out as routes care. Poses are in metres from the grid's corner, and must be more than `SCAN_RANGE` inside it.
+For each of N robots, `points` (N, SIZE, SIZE, 5) has at most one point in a cell, in the bytes that `_X` and the names
+after it index. `clearances` (N, SIZE, SIZE) has each node's distance to the nearest point, up to the `open` clearance
+beyond which routes do not care. Poses are in metres from the grid's corner, and must be well inside it.
 """
 
 import math
@@ -11,86 +11,179 @@ import numpy as np
 
 from navol.arrays import Array, Floats, kernel
 from navol.robot.camera import pixel_rays
-from navol.robot.routing import COMFORTABLE_GAP
 
 CELL = 0.1
 SIZE = 512
 """Cells along each side."""
+CHANNELS = 5
 SCAN_BINS = 64
 SCAN_RANGE = 6.0
+
+_X, _Y, _HEIGHT, _SEEN_FROM, _LIVES = range(CHANNELS)
+"""Its place in 255ths of the cell, counted from 1; its height and how far off it was seen, in `_UNIT`; and how many
+more frames must see through it before it is forgotten."""
+_UNIT = 0.025
+_FULL_LIFE = 3
 
 
 @kernel
 def absorb(
     points: Array,
     clearances: Floats,
-    poses: Floats,
+    eyes: Floats,
     depth: Floats,
     intrinsics: Floats,
-    mounts: Floats,
-    stalled: Array,
-    footprint: tuple[float, float, float],
+    band: tuple[float, float],
+    near: float,
     edge_range: float,
+    open: float,
 ) -> None:
-    """Remember the obstacles in each frame, the edges of the floor, and whatever holds a stalled robot back."""
-    radius, step, top = footprint
+    """Remember the obstacles in each frame and the edges of the floor, and forget those that it shows to be gone.
+
+    `eyes` (N, 5) has the x, y, height, yaw and pitch of each camera. Obstacles lie in the `band` of heights.
+    """
+    step, top = band
     _, height, width = depth.shape
-    for n in range(len(poses)):
-        kept, clearance, x, y = points[n], clearances[n], poses[n, 0], poses[n, 1]
-        cos, sin = math.cos(poses[n, 2]), math.sin(poses[n, 2])
-        forward, left, up = pixel_rays(intrinsics[n], mounts[n, 1], width, height)
+    nearest = np.empty(width)
+    for n in range(len(eyes)):
+        kept, clearance, (x, y, level, yaw, pitch) = points[n], clearances[n], eyes[n]
+        cos, sin = math.cos(yaw), math.sin(yaw)
+        forward, left, up = pixel_rays(intrinsics[n], pitch, width, height)
         for column in range(width):
-            on_floor, last_ahead = False, -1.0
-            for row in range(height - 1, -1, -1):
-                distance = 1.0 * depth[n, row, column]
-                z = mounts[n, 0] + distance * up[row]
+            on_floor, nearest[column] = False, 0.0 if height > 1 else np.inf
+            count, sum_ahead, sum_aside, clearest = 0, 0.0, 0.0, 0.0
+            for row in range(height - 1, -2, -1):
+                distance = 1.0 * depth[n, row, column] if row >= 0 else 0.0
+                z = level + distance * up[row]
                 obstacle = distance > 0 and step <= z <= top
-                void = distance == 0 and on_floor and _unknown_to_horizon(depth[n, :, column], up, row)
-                if (z < -step or void) and mounts[n, 0] < -up[row] * edge_range:
-                    distance, obstacle = mounts[n, 0] / -up[row], True  # Where this ray should have met the floor.
-                on_floor = distance > 0 and abs(z) < step
-                ahead, aside = distance * forward[row], distance * left[column]
-                if obstacle and abs(ahead - last_ahead) > 0.01:  # An upright surface gives one point in many rows.
-                    last_ahead = ahead
-                    _remember(
-                        kept, clearance, x + cos * ahead - sin * aside, y + sin * ahead + cos * aside, x, y, radius
+                if distance > 0 and nearest[column] == 0:  # Until then the column may be blinded.
+                    nearest[column] = np.inf
+                unknown = distance == 0 and on_floor and row >= 0
+                if level < -up[row] * edge_range and (z < -step or (unknown and _is_void(depth[n], up, row, column))):
+                    distance, z, obstacle = level / -up[row], 0.0, True  # Where this ray should have met the floor.
+                on_floor = not obstacle and distance > 0 and abs(z) < step
+                ahead = distance * forward[row]
+                # An upright surface gives one point in many rows, and their mean has less of the camera's noise.
+                if count and (row < 0 or (obstacle and abs(ahead - sum_ahead / count) > 0.01 + 0.012 * ahead * ahead)):
+                    far, aside = sum_ahead / count, sum_aside / count
+                    nearest[column] = min(nearest[column], far)
+                    remember(
+                        kept, clearance, x + cos * far - sin * aside, y + sin * far + cos * aside, clearest, x, y, open
                     )
-        if stalled[n] and clearance[round(x / CELL), round(y / CELL)] > radius + 0.05:
-            _remember(kept, clearance, x + cos * (radius + 0.01), y + sin * (radius + 0.01), x, y, radius)
+                    count, sum_ahead, sum_aside = 0, 0.0, 0.0
+                if obstacle:
+                    clearest = z if not count or abs(z - level) < abs(clearest - level) else clearest
+                    count, sum_ahead, sum_aside = count + 1, sum_ahead + ahead, sum_aside + distance * left[column]
+        _see_through(kept, clearance, eyes[n], depth[n], intrinsics[n], nearest, near, open)
 
 
 @kernel
-def _unknown_to_horizon(column: Floats, up: Floats, row: int) -> bool:
-    """Whether nothing is seen from a row up to the horizon. If anything is, the row is just a hole in the picture."""
-    while row >= 0 and up[row] < 0 and column[row] == 0:
+def _is_void(depth: Floats, up: Floats, row: int, column: int) -> bool:
+    """Whether nothing is seen from a pixel up to the horizon, nor for some way across. Less is just a hole."""
+    width, first, last = depth.shape[1], column, column
+    while first > 0 and depth[row, first - 1] == 0:
+        first -= 1
+    while last < width - 1 and depth[row, last + 1] == 0:
+        last += 1
+    while row >= 0 and up[row] < 0 and depth[row, column] == 0:
         row -= 1
-    return row < 0 or up[row] >= 0
+    return (row < 0 or up[row] >= 0) and last - first >= width // 8
 
 
 @kernel
-def _point(points: Array, i: int, j: int) -> tuple[float, float]:
-    return (i + (points[i, j, 0] - 0.5) / 255) * CELL, (j + (points[i, j, 1] - 0.5) / 255) * CELL
-
-
-@kernel
-def _remember(
-    points: Array, clearance: Floats, x: float, y: float, robot_x: float, robot_y: float, radius: float
+def _see_through(
+    points: Array,
+    clearance: Floats,
+    eye: Floats,
+    depth: Floats,
+    intrinsics: Floats,
+    nearest: Floats,
+    near: float,
+    open: float,
 ) -> None:
-    """Keep a point, unless its cell has one that is as near to the robot."""
+    """Take a life from each point that is in plain view with nothing there, unless it was once seen from nearer."""
+    (x, y, level, yaw, pitch), (fx, fy, cx, cy), (height, width) = eye, intrinsics, depth.shape
+    cos, sin, reach = math.cos(yaw), math.sin(yaw), int(SCAN_RANGE / CELL)
+    cos_pitch, sin_pitch = math.cos(pitch), math.sin(pitch)
+    middle_i, middle_j = int((x + cos * SCAN_RANGE / 2) / CELL), int((y + sin * SCAN_RANGE / 2) / CELL)
+    for i in range(max(middle_i - 3 * reach // 4, 0), min(middle_i + 3 * reach // 4, SIZE)):
+        for j in range(max(middle_j - 3 * reach // 4, 0), min(middle_j + 3 * reach // 4, SIZE)):
+            point = points[np.uint32(i), np.uint32(j)]
+            if not point[_X]:
+                continue
+            dx, dy = _place(points, i, j)
+            ahead, aside = cos * (dx - x) + sin * (dy - y), cos * (dy - y) - sin * (dx - x)
+            rise = point[_HEIGHT] * _UNIT - level
+            distance = ahead * cos_pitch - rise * sin_pitch
+            if distance < near + 0.1 or math.hypot(ahead, aside) > 1.2 * point[_SEEN_FROM] * _UNIT + 0.5:
+                continue
+            column, row = cx - fx * aside / distance, cy - fy * (ahead * sin_pitch + rise * cos_pitch) / distance
+            if height == 1:  # A lidar can speak only of its own level.
+                row = 0 if abs(rise) <= _UNIT else -1
+            if not (1 <= column < width - 1 and 0 <= row < height):
+                continue
+            margin, measured = 0.05 + 0.03 * distance, depth[int(row), int(column)]
+            on_the_floor = point[_HEIGHT] == 0
+            in_view = measured > distance - margin or (measured == 0 and not on_the_floor)
+            beyond = min(nearest[int(column) - 1], nearest[int(column)], nearest[int(column) + 1])
+            if in_view and beyond > ahead + margin:
+                point[_LIVES] = 0 if on_the_floor else point[_LIVES] - 1
+                if not point[_LIVES]:
+                    _forget(points, clearance, i, j, open)
+
+
+@kernel
+def _place(points: Array, i: int, j: int) -> tuple[float, float]:
+    return (i + (points[i, j, _X] - 0.5) / 255) * CELL, (j + (points[i, j, _Y] - 0.5) / 255) * CELL
+
+
+@kernel
+def remember(
+    points: Array, clearance: Floats, x: float, y: float, z: float, from_x: float, from_y: float, open: float
+) -> None:
+    """Keep a point, unless its cell has one that is as near to where it is seen from."""
     u, v = x / CELL, y / CELL
     if not (0 <= u < SIZE and 0 <= v < SIZE):
         return
-    i, j = int(u), int(v)
-    if points[i, j, 0]:
-        old_x, old_y = _point(points, i, j)
-        old = math.sqrt((old_x - robot_x) ** 2 + (old_y - robot_y) ** 2)
-        if old < 0.015 + math.sqrt((x - robot_x) ** 2 + (y - robot_y) ** 2):
+    i, j, distance = int(u), int(v), math.sqrt((x - from_x) ** 2 + (y - from_y) ** 2)
+    point, seen_from = points[i, j], min(int(distance / _UNIT), 255)
+    if point[_X]:
+        old_x, old_y = _place(points, i, j)
+        old = math.sqrt((old_x - from_x) ** 2 + (old_y - from_y) ** 2)
+        if old < distance + 0.015:
+            if old > distance - 0.04:
+                point[_LIVES] = _FULL_LIFE
+                if seen_from < 0.8 * point[_SEEN_FROM]:
+                    point[_SEEN_FROM] = seen_from
+                    _stamp(points, clearance, i, j, i, j, open)
             return
-    points[i, j, 0], points[i, j, 1] = 1 + int((u - i) * 255), 1 + int((v - j) * 255)
-    reach = int((radius + COMFORTABLE_GAP) / CELL)
-    for a in range(max(i - reach, 0), min(i + reach + 2, SIZE)):
-        for b in range(max(j - reach, 0), min(j + reach + 2, SIZE)):
-            clearance[a, b] = min(clearance[a, b], math.sqrt((a - u) ** 2 + (b - v) ** 2) * CELL)
+    point[_X], point[_Y], point[_HEIGHT] = 1 + int((u - i) * 255), 1 + int((v - j) * 255), min(round(z / _UNIT), 255)
+    point[_SEEN_FROM], point[_LIVES] = seen_from, _FULL_LIFE
+    _stamp(points, clearance, i, j, i, j, open)
+
+
+@kernel
+def _forget(points: Array, clearance: Floats, i: int, j: int, open: float) -> None:
+    reach = int(open / CELL)
+    points[i, j] = 0
+    clearance[max(i - reach, 0) : i + reach + 2, max(j - reach, 0) : j + reach + 2] = open
+    for a in range(max(i - 2 * reach - 1, 0), min(i + 2 * reach + 2, SIZE)):
+        for b in range(max(j - 2 * reach - 1, 0), min(j + 2 * reach + 2, SIZE)):
+            if points[a, b, _X]:
+                _stamp(points, clearance, a, b, i, j, open)
+
+
+@kernel
+def _stamp(points: Array, clearance: Floats, i: int, j: int, near_i: int, near_j: int, open: float) -> None:
+    """Lower the clearance of the nodes around a cell to their distance from the point in the cell (i, j).
+
+    A point that was seen only from afar may be misplaced. It gets the benefit of that doubt, lest it shut a door.
+    """
+    (x, y), reach = _place(points, i, j), int(open / CELL)
+    doubt = min(0.006 * (points[i, j, _SEEN_FROM] * _UNIT) ** 2, 0.08)
+    for a in range(max(max(i, near_i) - reach, 0), min(min(i, near_i) + reach + 2, SIZE)):
+        for b in range(max(max(j, near_j) - reach, 0), min(min(j, near_j) + reach + 2, SIZE)):
+            clearance[a, b] = min(clearance[a, b], math.sqrt((a * CELL - x) ** 2 + (b * CELL - y) ** 2) + doubt)
 
 
 @kernel
@@ -103,9 +196,9 @@ def scan(points: Array, poses: Floats) -> Floats:
         cos, sin = math.cos(poses[n, 2]), math.sin(poses[n, 2])
         for i in range(int(x / CELL) - reach, int(x / CELL) + reach + 1):
             for j in range(int(y / CELL) - reach, int(y / CELL) + reach + 1):
-                if not kept[np.uint32(i), np.uint32(j), 0]:
+                if not kept[np.uint32(i), np.uint32(j), _X]:
                     continue
-                dx, dy = _point(kept, i, j)
+                dx, dy = _place(kept, i, j)
                 dx, dy = dx - x, dy - y
                 distance = math.sqrt(dx * dx + dy * dy)
                 middle = (math.atan2(cos * dy - sin * dx, cos * dx + sin * dy) + math.pi) * bins_per_radian

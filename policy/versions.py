@@ -4,6 +4,13 @@ import json
 from pathlib import Path
 from typing import Any
 
+PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
+
+
+def policy_path(name: str | Path) -> Path:
+    """The word `pretrained` is the policy in the package. A file of that name needs its whole path."""
+    return PRETRAINED if str(name) == "pretrained" else Path(name).expanduser()
+
 
 def version_path(run: Path, version: int) -> Path:
     return run / "checkpoints" / f"v{version:06d}.safetensors"

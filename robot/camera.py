@@ -1,4 +1,4 @@
-"""A pinhole camera over the robot's centre, looking forward."""
+"""A pinhole camera on the robot."""
 
 import math
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ import numpy as np
 
 from navol.arrays import Floats, kernel
 from navol.errors import require
+from navol.types import Sensors
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,12 @@ class Camera:
     """Least depth that it reports, in metres."""
     far: float = 6.0
     """Greatest depth that it reports, in metres."""
+    x: float = 0.0
+    """Metres ahead of the robot's centre."""
+    y: float = 0.0
+    """Metres to its left."""
+    yaw: float = 0.0
+    """Degrees to the left of straight ahead."""
 
     def __post_init__(self) -> None:
         for angle in (self.horizontal_fov, self.vertical_fov):
@@ -30,6 +37,8 @@ class Camera:
         require(0 < self.height <= 5, f"the camera's height must be above 0 and up to 5 m, not {self.height}")
         require(abs(self.pitch) <= 60, f"the camera's pitch must be within 60 degrees of level, not {self.pitch}")
         require(0 <= self.near < self.far <= 100, "the camera needs 0 <= near < far <= 100 m")
+        require(math.hypot(self.x, self.y) <= 2, "a camera must be within 2 m of the robot's centre")
+        require(abs(self.yaw) <= 360, f"a camera's yaw must be within 360 degrees, not {self.yaw}")
 
     @property
     def mount(self) -> tuple[float, float]:
@@ -40,6 +49,14 @@ class Camera:
         """fx, fy, cx, cy for a picture of that many pixels."""
         centre = np.array([width, height]) / 2
         return np.concatenate([centre / np.tan(np.radians([self.horizontal_fov, self.vertical_fov]) / 2), centre])
+
+    def zoomed(self, sensors: Sensors, zooms: Floats) -> Floats:
+        """The intrinsics (N, 4) with the focal lengths multiplied by `zooms` (N,)."""
+        return self.intrinsics(sensors.width, sensors.height) * zooms[:, None] ** np.array([1, 1, 0, 0])
+
+    def in_range(self, depth: Floats) -> Floats:
+        """A copy with zeros for all that the camera cannot report, NaN and infinity among it."""
+        return np.where((depth >= self.near) & (depth <= self.far), depth, 0).astype(np.float32, order="C", copy=False)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from navol.errors import require
 
 RATE = 30.0
 """Integration steps a second."""
+LONGEST_DELAY = 0.5
+"""Seconds from a command to the base."""
 
 
 @dataclass(frozen=True)
@@ -26,15 +28,22 @@ class Response:
 
     def __post_init__(self) -> None:
         require(all(0 < value < math.inf for value in astuple(self)), "every value of a response must be above 0")
-        shortest = max(1.0, 2 * self.damping) / RATE
+        shortest = self.shortest_time
         require(
             min(self.speeding_time, self.braking_time) >= shortest,
             f"response times under {shortest:.3f} s cannot be integrated at {RATE:.0f} Hz with this damping",
         )
 
-    def axis(self, lowest: float, highest: float) -> Floats:
-        """The form that `respond` takes, with the bounds on velocity last."""
-        return np.array([*astuple(self), lowest, highest])
+    @property
+    def shortest_time(self) -> float:
+        """That can be integrated at this damping."""
+        return max(1.0, 2 * self.damping) / RATE
+
+    def axis(self, lowest: float, highest: float, sluggishness: float = 1.0, strength: float = 1.0) -> Floats:
+        """The form that `respond` takes, with the bounds on velocity last, and the times and limits multiplied."""
+        times = (max(time * sluggishness, self.shortest_time) for time in (self.speeding_time, self.braking_time))
+        limits = self.speeding_limit * strength, self.braking_limit * strength
+        return np.array([*times, self.damping, *limits, lowest, highest])
 
 
 LINEAR = Response(0.26, 0.24, 0.7, 2.058, 1.845)
@@ -50,18 +59,3 @@ def respond(axis: Floats, velocity: float, acceleration: float, command: float, 
     acceleration += dt * (error / time**2 - 2 * damping / time * acceleration)
     acceleration = min(max(acceleration, -limit), limit)
     return min(max(velocity + dt * acceleration, lowest), highest), acceleration
-
-
-@kernel
-def respond_all(
-    axes: Floats, velocities: Floats, accelerations: Floats, commands: Floats, dt: float, steps: int
-) -> Floats:
-    """The velocities (steps, N, 2) of N robots that nothing hinders. Their state (N, 2) is advanced in place."""
-    history = np.empty((steps, len(commands), 2))
-    for n in range(len(commands)):
-        velocity, acceleration, command = velocities[n], accelerations[n], commands[n]
-        for step in range(steps):
-            for k in range(2):
-                velocity[k], acceleration[k] = respond(axes[k], velocity[k], acceleration[k], command[k], dt)
-            history[step, n] = velocity
-    return history

@@ -7,10 +7,12 @@ import numpy as np
 
 from navol.arrays import Floats
 from navol.errors import require
+from navol.robot.bumper import Bumper
 from navol.robot.camera import Camera
-from navol.robot.dynamics import ANGULAR, LINEAR, RATE, Response
+from navol.robot.dynamics import ANGULAR, LINEAR, LONGEST_DELAY, RATE, Response
+from navol.robot.lidar import Lidar
 from navol.settings import overlay, parse, plain, read_yaml
-from navol.types import Footprint
+from navol.types import Footprint, Sensors
 
 
 @dataclass(frozen=True)
@@ -26,18 +28,48 @@ class Robot:
     """Seconds between decisions."""
     linear: Response = LINEAR
     angular: Response = ANGULAR
+    delay: float = 0.0
+    """Seconds until a command reaches the base."""
+    command_levels: tuple[int, int] | None = None
+    """If the base takes only some commands: how many speeds and turn rates, evenly spread within the limits."""
+    bumper: Bumper | None = None
     camera: Camera = Camera()
+    """The main one, which also gives colour."""
+    more_cameras: tuple[Camera, ...] = ()
+    """They give depth alone."""
+    lidar: Lidar | None = None
 
     def __post_init__(self) -> None:
         require(0 < self.max_speed <= 3, f"max_speed must be above 0 and up to 3 m/s, not {self.max_speed}")
         require(0 < self.max_turn_rate <= 10, f"max_turn_rate must be above 0 and up to 10, not {self.max_turn_rate}")
         require(0.05 <= self.period <= 1, f"period must be from 0.05 to 1 s, not {self.period}")
+        require(0 <= self.delay <= LONGEST_DELAY, f"delay must be from 0 to {LONGEST_DELAY} s, not {self.delay}")
+        require(len(self.more_cameras) <= 8, "a robot may have up to 8 more_cameras")
+        speeds, turn_rates = self.command_levels or (2, 3)
+        require(
+            2 <= speeds <= 99 and 3 <= turn_rates <= 99 and turn_rates % 2,
+            "command_levels must be 2 to 99 speeds, and an odd number of turn rates from 3 to 99",
+        )
 
     @property
     def axes(self) -> Floats:
         """The linear and the angular axis, as `respond` takes them."""
-        turn = self.max_turn_rate
-        return np.stack([self.linear.axis(0.0, self.max_speed), self.angular.axis(-turn, turn)])
+        return self.axes_with((1.0, 1.0), (1.0, 1.0))
+
+    def axes_with(self, sluggishness: tuple[float, float], strength: tuple[float, float]) -> Floats:
+        linear = self.linear.axis(0.0, self.max_speed, sluggishness[0], strength[0])
+        return np.stack(
+            [linear, self.angular.axis(-self.max_turn_rate, self.max_turn_rate, sluggishness[1], strength[1])]
+        )
+
+    def other_views(self, sensors: Sensors) -> list[tuple[Camera, Sensors]]:
+        """What a simulator draws besides the main camera's frames: the other cameras', and then the lidar's faces."""
+        views = [
+            (c, Sensors(sensors.width, sensors.height, depth=True)) for c in self.more_cameras if sensors.more_cameras
+        ]
+        if self.lidar and sensors.lidar:
+            views += [(face, Sensors(self.lidar.beams, 1, depth=True)) for face in self.lidar.faces]
+        return views
 
     @property
     def substeps(self) -> int:
@@ -55,12 +87,40 @@ PRESETS = {
         period=0.15,
         camera=Camera(horizontal_fov=67.757, vertical_fov=41.381, height=0.3, near=0.01, far=100.0),
     ),
+    # A Unitree Go2 under its own walking controller, with a RealSense on its head. The response is a guess.
+    "go2": Robot(
+        footprint=Footprint(height=0.45, step=0.08, length=0.7, width=0.32),
+        max_speed=1.0,
+        linear=Response(0.2, 0.18, 0.8, 2.0, 2.5),
+        angular=Response(0.15, 0.15, 0.8, 6.0, 6.0),
+        camera=Camera(height=0.38, x=0.28, pitch=5),
+    ),
+    # NAVER's robot, with the dynamics, rate and commands of Janny et al. They give no body, mounts or bumper distances.
+    "around": Robot(
+        footprint=Footprint(radius=0.27, height=1.0),
+        max_speed=0.996,
+        max_turn_rate=2.914,
+        period=1 / 3,
+        command_levels=(4, 7),
+        bumper=Bumper(slow_distance=1.1),
+        camera=Camera(height=0.55),
+        more_cameras=tuple(Camera(height=0.55, yaw=yaw) for yaw in (90, 180, -90)),
+    ),
 }
 
 
 def load_robot(name: str) -> Robot:
-    """A preset, or a YAML file of what differs from `standard`."""
+    """A preset, or a YAML file of what differs from the preset that its `base` names, or else from `standard`."""
     if name in PRESETS:
         return PRESETS[name]
     require(Path(name).is_file(), f"robot {name!r} is neither a file nor a preset ({', '.join(PRESETS)})")
-    return parse(Robot, overlay(plain(Robot()), read_yaml(Path(name))), name)
+    given = read_yaml(Path(name))
+    base = given.pop("base", "standard")
+    require(base in list(PRESETS), f"{name}: base must be a preset ({', '.join(PRESETS)}), not {base!r}")
+    under, shape = plain(PRESETS[base]), given.get("footprint")
+    if isinstance(shape, dict) and "radius" in shape:
+        under["footprint"] |= {"length": None, "width": None}
+    robot = parse(Robot, overlay(under, given), name)
+    stated = shape.get("radius") if isinstance(shape, dict) and robot.footprint.length else None
+    require(stated in (None, robot.footprint.radius), f"{name}: give the footprint a radius, or a length and a width")
+    return robot

@@ -44,6 +44,7 @@ class Tracker:
             self._horizon.spacing,
             robot.period,
             robot.substeps,
+            robot.command_levels or (0, 0),
         )
 
 
@@ -87,6 +88,7 @@ def _track(
     spacing: float,
     period: float,
     substeps: int,
+    levels: tuple[int, int],
 ) -> Floats:
     steps = models.shape[1]
     commands = np.empty((len(waypoints), 2))
@@ -100,6 +102,9 @@ def _track(
         solution = _solve(reference, coasting, models, axes, period)
         for axis in range(2):
             commands[n, axis] = solution[axis * steps]
+            if levels[axis]:
+                lowest, interval = axes[axis, -2], (axes[axis, -1] - axes[axis, -2]) / (levels[axis] - 1)
+                commands[n, axis] = lowest + interval * round((commands[n, axis] - lowest) / interval)
             velocity, acceleration = velocities[n, axis], accelerations[n, axis]
             for _ in range(substeps):
                 velocity, acceleration = respond(

@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from navol.arrays import Array, Bools, Floats, kernel
 from navol.errors import require
+from navol.scenes.passages import clearance_for
 from navol.scenes.raster import Lattice, is_convex
 from navol.scenes.scene import Scene
 from navol.types import Footprint
@@ -23,8 +24,9 @@ class Floor:
     """A scene as one footprint meets it.
 
     An obstacle is any surface between the footprint's step and its height, a place with no floor, or a keep-out zone.
-    `clearance` is the distance to the nearest one: to about a centimetre for a surface, and to a cell for the edge of
-    the floor.
+    `distances` has how far the nearest one is: to about a centimetre for a surface, and to a cell for the edge of the
+    floor. `clearance` is what routes are planned on, as if for a disc of the footprint's radius. For a round robot the
+    two are the same.
     """
 
     def __init__(self, scene: Scene, footprint: Footprint) -> None:
@@ -44,7 +46,8 @@ class Floor:
         blocked = ~close_cracks(lattice.cover(ground, below, step))
         blocked |= lattice.cover(scene.triangles, step, top, nearest) | lattice.cover(scene.keep_out, -1, 1, nearest)
         blocked[[0, -1]] = blocked[:, [0, -1]] = True
-        self.clearance = lattice.grid(_distances(blocked, nearest))
+        self.distances = lattice.grid(_distances(blocked, nearest))
+        self.clearance = clearance_for(self.distances, footprint)
 
     @cached_property
     def roomy(self) -> Bools:
@@ -59,7 +62,7 @@ class Floor:
         ranked = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)][:8]
         # The inside of a solid block passes for a room, but no route in it would bend.
         furnished = (nodes for number in ranked if not is_convex(nodes := islands == number))
-        return next(furnished, islands == ranked[0]) & self.indoors
+        return next(furnished, islands == ranked[0]) & self._standing_room
 
     @cached_property
     def indoors(self) -> Bools:
@@ -74,13 +77,18 @@ class Floor:
         )
         return (inside.values > 0)[np.ix_(rows, columns)]
 
+    @property
+    def _standing_room(self) -> Bools:
+        return self.indoors & (self.distances.values >= self.footprint.radius + ROOMY_GAP)
+
     def islands(self) -> tuple[Array, Array]:
         """The connected spaces in which the body has room to spare.
 
-        Returns each node's island, counted from 1, and by that number how many of an island's nodes are indoors.
+        Returns each node's island, counted from 1, and by that number how many of an island's nodes are indoors, with
+        room to turn.
         """
         islands, count = ndimage.label(self.clearance.values >= self.footprint.radius + ROOMY_GAP)
-        return islands, np.bincount(islands[self.indoors & (islands > 0)], minlength=count + 1)
+        return islands, np.bincount(islands[self._standing_room], minlength=count + 1)
 
 
 def check_area(size: Floats, name: object) -> None:

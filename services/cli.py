@@ -11,9 +11,11 @@ from navol.errors import NavolError
 COMMANDS = {
     "train": "Train a policy by online imitation, or resume a run.",
     "evaluate": "Score a policy or a baseline.",
+    "compare": "Set evaluations side by side, paired by episode.",
     "scene": "Report what navol understands of scene files, and draw them.",
+    "identify": "Fit a robot's response to a log of its velocities.",
     "export": "Write a policy in another format.",
-    "serve": "Hand out the policies of a run folder, or one file, over gRPC.",
+    "serve": "Hand out the policies of a run folder, or one file, over gRPC, and drive robots over HTTP.",
     "fetch": "Download a policy from a run or a server.",
     "doctor": "Check that this machine can train, and say what to fix.",
     "status": "Show how a run is doing.",

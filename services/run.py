@@ -13,6 +13,7 @@ import numpy as np
 
 from navol.actors.report import ChunkReport
 from navol.errors import require
+from navol.evaluation.report.page import write_report
 from navol.learner.learner import LearnerState, Round
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.versions import best_version
@@ -22,7 +23,7 @@ from navol.replay.shards import Shards
 from navol.scenes.scene import Scene
 from navol.services.exporters import Curves
 from navol.services.metrics import Status
-from navol.services.run_folder import RunFolder, Tally
+from navol.services.run_folder import RunFolder, Tally, read_history
 from navol.services.train_settings import TrainSettings
 from navol.settings import plain
 
@@ -157,6 +158,8 @@ class Run:
         self.folder.save(self.state, self.tally)
         self.status = self._measure("finished" if self.progress >= 1 else "stopped")
         self._record()
+        path = self.folder.path
+        write_report(path / "report.html", path.name, read_history(path), self.policy.description.robot)
 
     def _record(self) -> None:
         self.folder.write_summary(self.status)

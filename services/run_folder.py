@@ -1,6 +1,7 @@
 """What a run keeps on disk. Every file is replaced atomically, so a crash leaves the last whole one."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version as package_version
 from pathlib import Path
@@ -18,7 +19,17 @@ from navol.policy.versions import best_path, best_version, stored_versions, vers
 from navol.settings import parse, plain, read_yaml
 
 FORMAT = 1
-_OURS = ("run.json", "settings.yaml", "summary.json", "state.safetensors", "checkpoints", "replay", "tensorboard")
+_OURS = (
+    "run.json",
+    "settings.yaml",
+    "summary.json",
+    "history.jsonl",
+    "report.html",
+    "state.safetensors",
+    "checkpoints",
+    "replay",
+    "tensorboard",
+)
 _PACKAGES = ("navol", "diffusers", "embreex", "numba", "numpy", "pyarrow", "ray", "torch", "transformers", "trimesh")
 
 
@@ -39,6 +50,18 @@ class Tally:
 def saved_settings(path: Path) -> dict[str, Any]:
     """The settings of the run in a folder, or none if it holds no run."""
     return read_yaml(path / "settings.yaml") if _record(path) and (path / "settings.yaml").exists() else {}
+
+
+def read_history(path: Path) -> list[dict[str, Any]]:
+    """A run's status every few seconds, less what a crash made it do again. Anything but a run folder has none."""
+    history: list[dict[str, Any]] = []
+    for line in (path / "history.jsonl").read_bytes().splitlines() if (path / "history.jsonl").is_file() else ():
+        with suppress(ValueError):
+            status = json.loads(line)
+            while history and history[-1]["labelled_steps"] > status["labelled_steps"]:
+                history.pop()
+            history.append(status)
+    return history
 
 
 class RunFolder:
@@ -117,6 +140,12 @@ class RunFolder:
 
     def write_summary(self, status: dict[str, Any]) -> None:
         self._write_json(self.path / "summary.json", status)
+        curves = {name: value for name, value in status.items() if name != "actor_seconds"}
+        try:
+            with (self.path / "history.jsonl").open("a") as history:
+                history.write(f"\n{json.dumps(curves)}")  # The line break first, in case a crash has cut the last line.
+        except OSError as error:
+            raise NavolError(f"cannot write in {self.path}: {error.strerror}") from error
 
     @staticmethod
     def _write_json(path: Path, data: dict[str, Any]) -> None:

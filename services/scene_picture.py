@@ -78,7 +78,7 @@ def _routes(episodes: Sequence[Episode]) -> list[Floats]:
     if not episodes:
         return []
     horizon = Horizon(count=round(8 * LENGTHS[1] / Horizon().spacing))  # Waypoints crowd together in tight places.
-    planner = Backend().new_planner(episodes[0].floor.footprint.radius, horizon, len(episodes))
+    planner = Backend().new_planner(episodes[0].floor.footprint, horizon, len(episodes))
     for slot, episode in enumerate(episodes):
         planner.assign(slot, episode.floor, episode.goal)
     starts = np.array([episode.start for episode in episodes])

@@ -13,7 +13,7 @@ from navol.actors.collector import RolloutSettings
 from navol.errors import require
 from navol.learner.learner import LearnerSettings
 from navol.replay.buffer import ReplaySettings
-from navol.scenes.files import Reading
+from navol.scenes.source import Reading
 from navol.services.rpc.access import Listener
 from navol.sim.isaac.settings import IsaacSettings
 

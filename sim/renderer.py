@@ -38,13 +38,12 @@ class Stage:
 
 
 def render(
-    stages: dict[int, Stage], handles: Array, views: Floats, camera: Camera, sensors: Sensors
+    stages: dict[int, Stage], handles: Array, views: Floats, intrinsics: Floats, camera: Camera, sensors: Sensors
 ) -> tuple[Floats | None, Array | None]:
     """Pictures from views (N, 5) of x, y, z, yaw and pitch. Those whose tracer's handle is 0 stay blank."""
     if not (sensors.depth or sensors.colour):
         return None, None
     shape = (len(views), sensors.height, sensors.width)
-    intrinsics = camera.intrinsics(sensors.width, sensors.height)
     depth = np.zeros(shape, np.float32)
     if not sensors.colour:
         _cast(intersect, handles, views, intrinsics, camera.near, camera.far, camera.far, depth, None, None)
@@ -76,7 +75,7 @@ def _cast(
     for n in np.flatnonzero(handles):
         x, y, z, yaw, pitch = views[n]
         packet[ORIGIN], packet[ORIGIN + 1], packet[ORIGIN + 2] = x, y, z
-        forward, left, up = pixel_rays(intrinsics, pitch, width + _TILE_WIDTH, height + _TILE_HEIGHT)
+        forward, left, up = pixel_rays(intrinsics[n], pitch, width + _TILE_WIDTH, height + _TILE_HEIGHT)
         cos, sin = math.cos(yaw), math.sin(yaw)
         for top in range(0, height, _TILE_HEIGHT):
             for side in range(0, width, _TILE_WIDTH):

@@ -1,14 +1,40 @@
 """The interface of a simulator."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from navol.arrays import Array, Bools, Floats
 from navol.scenes.floor import Floor
 
 
+class Quirks(NamedTuple):
+    """How one robot departs from its settings for an episode."""
+
+    zoom: float = 1.0
+    """Multiplies the main camera's focal lengths."""
+    sluggishness: tuple[float, float] = (1.0, 1.0)
+    """Multiplies the response times of the linear and the angular axis."""
+    strength: tuple[float, float] = (1.0, 1.0)
+    """Multiplies their limits of acceleration."""
+    delay: float = 0.0
+    """Seconds added to the time that a command takes to arrive."""
+
+
+class Frames(NamedTuple):
+    """What the sensors that are on give. Depth is in metres along the optical axis, and 0 where unknown."""
+
+    depth: Floats | None
+    """(N, H, W) from the main camera."""
+    rgb: Array | None
+    """(N, H, W, 3) bytes."""
+    intrinsics: Floats
+    """(N, 4) of the main camera."""
+    others: tuple[Floats, ...] = ()
+    """Depth (N, H, W) for each of the robot's `other_views`."""
+
+
 class Simulator(Protocol):
-    """N robots, each alone in its own scene."""
+    """N robots, each alone in its own scene. It is made from a `Robot`, its `Sensors` and N."""
 
     @property
     def poses(self) -> Floats:
@@ -21,11 +47,18 @@ class Simulator(Protocol):
     def expect(self, floors: Sequence[Floor]) -> None:
         """A hint: the floors of the next resets, for a simulator that would rather load several at once."""
 
-    def reset(self, slot: int, floor: Floor, pose: tuple[float, float, float], mount: tuple[float, float]) -> None:
-        """Stand one robot at rest at `pose`, with its camera at a height (m) and downward pitch (radians)."""
+    def reset(
+        self,
+        slot: int,
+        floor: Floor,
+        pose: tuple[float, float, float],
+        mount: tuple[float, float],
+        quirks: Quirks = ...,
+    ) -> None:
+        """Stand one robot at rest at `pose`, with its main camera at a height (m) and downward pitch (radians)."""
 
     def step(self, commands: Floats) -> Bools:
         """Hold velocity commands (N, 2) for one period. Returns which robots met an obstacle."""
 
-    def observe(self, wanted: Bools) -> tuple[Floats | None, Array | None]:
-        """Depth (N, H, W) and colour (N, H, W, 3), each if its sensor is on. Frames not `wanted` may be blank."""
+    def observe(self, wanted: Bools) -> Frames:
+        """The frames of robots that are not `wanted` may be blank."""

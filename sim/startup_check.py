@@ -28,8 +28,11 @@ def check_simulator(
     def expect(condition: object, fault: str) -> None:
         require(condition, f"{name} failed its start-up check: {fault}. `navol doctor` may say why")
 
-    robot, sensors = replace(robot, camera=Camera(near=0.0, far=20.0)), Sensors(16, 16, True, sensors.colour)
-    radius, both = robot.footprint.radius, np.ones(2, bool)
+    robot, sensors = (
+        replace(robot, camera=Camera(near=0.0, far=20.0), bumper=None),
+        Sensors(16, 16, True, sensors.colour),
+    )
+    radius, both = robot.footprint.half_length, np.ones(2, bool)
     solids = [Solid(0, 0, 0, 20, 20, -0.1, 0, finish=2), Solid(0.01, 0, 0, 0.02, 20, 0, 3, finish=1)]
     floor, simulator = (
         Floor(solids_to_scene("the check's room", solids), robot.footprint),
@@ -41,7 +44,7 @@ def check_simulator(
         simulator.reset(slot, floor, (-distance, 0.0, 0.0), (_EYE, 0.0))
 
     def sees(slot: int, row: int, distance: float) -> bool:
-        depth, rgb = simulator.observe(both)
+        depth, rgb, *_ = simulator.observe(both)
         expect(depth is not None and depth.any(), "its depth frames are blank")
         expect(
             not sensors.colour or (rgb is not None and np.ptp(rgb, axis=(1, 2)).any()), "its colour frames are blank"

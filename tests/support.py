@@ -57,6 +57,14 @@ def room(*things, size=10.0):
     return solids_to_scene("room", [box(0, 0, size, size, -0.1, 0), *things])
 
 
+def walled(*things, size=8.0):
+    walls = [
+        box(x * size / 2, y * size / 2, 0.1 if x else size, 0.1 if y else size)
+        for x, y in ((1, 0), (-1, 0), (0, 1), (0, -1))
+    ]
+    return room(*things, *walls, size=size)
+
+
 def floor_of(*things, size=10.0, **footprint):
     return Floor(room(*things, size=size), Footprint(**footprint))
 

@@ -25,18 +25,40 @@ _WORKER_ENVIRONMENT = {"NUMBA_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 @contextmanager
 def connect(run: Run) -> Iterator[Division]:
     """Have Ray for the length of the block. Yields how its resources are divided."""
+    if run.settings.address:
+        with joined(run.settings.address):
+            yield _wait_for_nodes(run)
+        return
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # On Linux too, this is what keeps Ray on loopback.
+    with _quiet_ray() as scratch:
+        with chdir(scratch):
+            division = _start(run, scratch)
+        yield division
+
+
+@contextmanager
+def joined(address: str) -> Iterator[None]:
+    with _quiet_ray() as scratch:
+        import ray
+
+        try:
+            with chdir(scratch):
+                ray.init(address=address, runtime_env={"env_vars": _WORKER_ENVIRONMENT}, logging_level=logging.ERROR)
+        except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+            raise NavolError(f"cannot join Ray at {address}: {error}") from error
+        yield
+
+
+@contextmanager
+def _quiet_ray() -> Iterator[Path]:
+    """Yields a folder to start Ray in: workers import from there first, and a clone's navol/ would hide ours."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     os.environ["RAY_USAGE_STATS_REPORT_URL"] = "http://127.0.0.1:9/"
-    if run.settings.address is None:
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # On Linux too, this is what keeps Ray on loopback.
     import ray
 
     with tempfile.TemporaryDirectory(prefix="navol-") as scratch:
         try:
-            # Ray puts this folder first on its workers' import path, where a clone's navol/ would hide the package.
-            with chdir(scratch):
-                division = _join(run) if run.settings.address else _start(run, Path(scratch))
-            yield division
+            yield Path(scratch)
         finally:
             ray.shutdown()
 
@@ -71,15 +93,11 @@ def _start(run: Run, scratch: Path) -> Division:
     return division
 
 
-def _join(run: Run) -> Division:
+def _wait_for_nodes(run: Run) -> Division:
     """`ray up` returns before the workers have joined, and other jobs may hold CPUs, so wait until the roles fit."""
     import ray
 
     settings = run.settings
-    try:
-        ray.init(address=settings.address, runtime_env={"env_vars": _WORKER_ENVIRONMENT}, logging_level=logging.ERROR)
-    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
-        raise NavolError(f"cannot join Ray at {settings.address}: {error}") from error
     deadline, announced = time.monotonic() + settings.node_wait_seconds, False
     while True:
         resources = ray.available_resources()

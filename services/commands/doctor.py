@@ -121,7 +121,7 @@ def _frame(settings: TrainSettings) -> str:
     for kind in dict.fromkeys([Backend(), backend]):
         simulator = kind.new_simulator(robot, Sensors(64, 48, depth=True, colour=True), 1)
         simulator.reset(0, episode.floor, episode.start, robot.camera.mount)
-        depth, rgb = simulator.observe(np.ones(1, bool))
+        depth, rgb, *_ = simulator.observe(np.ones(1, bool))
         require(np.any(depth) and rgb is not None and rgb.std() > 1, f"the {kind.simulator} simulator's frame is blank")
         frames.append(np.asarray(depth))
     agreement = np.mean(np.abs(frames[0] - frames[-1]) < 0.02)
@@ -136,7 +136,7 @@ def _planner(settings: TrainSettings) -> str:
     episodes = draw(Floor(generate(1), Robot().footprint), 8, 0)
     paths = []
     for gpu in (False, True):
-        planner = Backend(gpu=gpu).new_planner(Robot().footprint.radius, Horizon(), len(episodes))
+        planner = Backend(gpu=gpu).new_planner(Robot().footprint, Horizon(), len(episodes))
         for slot, episode in enumerate(episodes):
             planner.assign(slot, episode.floor, episode.goal)
         paths.append(planner.paths(np.array([episode.start for episode in episodes])))

@@ -9,6 +9,7 @@ from navol.errors import require
 from navol.files import replacing
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.navdp import published
+from navol.policy.versions import policy_path
 from navol.robot.settings import load_robot
 from navol.services.arguments import parse_arguments
 from navol.settings import plain
@@ -21,7 +22,7 @@ class Options:
     """Write a policy in another format, or with other settings."""
 
     policy: tyro.conf.Positional[Path]
-    """A checkpoint, a file of NavDP or NavOL, or a run folder (its newest version)."""
+    """A checkpoint, `pretrained`, a file of NavDP or NavOL, or a run folder (its newest version)."""
     out: Path
     """The file to write. `.safetensors` is a navol checkpoint; `.pt`, `.pth` and `.ckpt` have NavDP's layout."""
     robot: str | None = None
@@ -41,7 +42,7 @@ class Options:
 
 def main(arguments: list[str]) -> int:
     options = parse_arguments(Options, "export", arguments)
-    policy = Checkpoint.load(options.policy)
+    policy = Checkpoint.load(policy_path(options.policy))
     policy = policy.with_description(
         robot=load_robot(options.robot) if options.robot else policy.description.robot,
         settings=policy.description.settings | dict(change.split("=", 1) for change in options.set),

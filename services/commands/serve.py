@@ -3,13 +3,15 @@
 import json
 import signal
 import threading
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import tyro
 
 from navol.errors import require
+from navol.policy.versions import policy_path
 from navol.services.arguments import parse_arguments
 from navol.services.metrics import Status
 from navol.services.rpc.access import Listener
@@ -19,17 +21,29 @@ from navol.services.rpc.store import PolicyStore
 
 @dataclass(frozen=True)
 class Options:
-    """Hand out policies over gRPC until stopped."""
+    """Hand out policies over gRPC until stopped, and with --http-port drive robots by NavDP's protocol."""
 
-    policy: tyro.conf.Positional[Path]
-    """A checkpoint, or a run folder, whose new versions are served as they appear."""
+    policy: tyro.conf.Positional[str]
+    """A checkpoint, `pretrained`, or a run folder, whose new versions gRPC hands out as they appear."""
+    http_port: int | None = None
+    """A loopback port, such as 8888, on which the policy that is newest at the start drives. 0 takes a free one."""
+    robot: str | None = None
+    """For HTTP, which carries no camera mount: a preset or a YAML file. By default the policy's own."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """For HTTP. `auto` takes a GPU if there is one."""
+    seed: int = 0
+    """For the policy's noise, from each reset on."""
     grpc: Annotated[Listener, tyro.conf.arg(name="")] = Listener(port=50051)
+
+    def __post_init__(self) -> None:
+        require(0 <= (self.http_port or 0) <= 65535, f"http_port must be from 0 to 65535, not {self.http_port}")
+        require(0 <= self.seed < 2**63, f"seed must be 0 or more, and under 2^63, not {self.seed}")
 
 
 def main(arguments: list[str]) -> int:
     options = parse_arguments(Options, "serve", arguments)
-    path, summary = options.policy, options.policy / "summary.json"
-    store = PolicyStore(path)
+    path = policy_path(options.policy)
+    store, summary = PolicyStore(path), path / "summary.json"
     require(store.resolve("latest") is not None, f"{path} is neither a checkpoint nor a run folder that has one")
 
     def status() -> Status:
@@ -39,8 +53,25 @@ def main(arguments: list[str]) -> int:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    with policy_server(options.grpc, store, status) as address:
-        print(f"gRPC: {address}", flush=True)
+    with ExitStack() as stack:
+        print(f"gRPC: {stack.enter_context(policy_server(options.grpc, store, status))}", flush=True)
+        if options.http_port is not None:
+            print(f"HTTP: {stack.enter_context(_http_server(options, path, options.http_port))}", flush=True)
         while not stop.wait(0.2):  # A signal that lands on one of gRPC's threads would not end an endless wait.
             pass
     return 0
+
+
+def _http_server(options: Options, path: Path, port: int) -> AbstractContextManager[str]:
+    """It imports torch, which handing out files does without."""
+    import torch
+
+    from navol.policy.checkpoint import Checkpoint
+    from navol.robot.settings import load_robot
+    from navol.services.http.server import http_server
+
+    gpu = options.device != "cpu" and torch.cuda.is_available()
+    require(gpu or options.device != "cuda", "--device cuda was given, and there is no GPU: `navol doctor` says why")
+    checkpoint = Checkpoint.load(path)
+    checkpoint = checkpoint.with_description(robot=load_robot(options.robot)) if options.robot else checkpoint
+    return http_server(port, checkpoint.model().to("cuda" if gpu else "cpu"), options.seed)

@@ -11,7 +11,7 @@ import tyro
 
 from navol.errors import NavolError, require
 from navol.policy.checkpoint import Description
-from navol.policy.versions import version_path
+from navol.policy.versions import policy_path, version_path
 from navol.robot.settings import Robot
 from navol.services.arguments import parse_arguments
 from navol.services.cluster.connection import connect
@@ -86,7 +86,7 @@ def _read_options(arguments: list[str]) -> tuple[Path, TrainSettings]:
     robot = str(Path(settings.robot).resolve()) if settings.robot and Path(settings.robot).is_file() else settings.robot
     scenes, init = (
         tuple(path.expanduser().absolute() for path in settings.scenes),
-        settings.init and settings.init.expanduser().resolve(),
+        settings.init and policy_path(settings.init).resolve(),
     )
     return out, replace(settings, robot=robot, scenes=scenes, init=init)
 
@@ -94,7 +94,7 @@ def _read_options(arguments: list[str]) -> tuple[Path, TrainSettings]:
 def _model_defaults(settings: TrainSettings) -> dict[str, Any]:
     if settings.init is None:
         return Description(settings.model or "compact", settings.model_settings, Robot()).training_defaults
-    known = Description.load(settings.init.expanduser())
+    known = Description.load(policy_path(settings.init))
     require(settings.model in (None, known.model), f"{settings.init} is a {known.model} model, not {settings.model}")
     return replace(known, settings=known.settings | settings.model_settings).training_defaults
 

@@ -24,7 +24,7 @@ _Types = Sdf.ValueTypeNames
 def building_usd(floor: Floor) -> Path:
     """The file is in the scene's own frame."""
     footprint = floor.footprint
-    content = f"{floor.scene.digest} {footprint.step} {footprint.height}".encode() + floor.clearance.values.tobytes()
+    content = f"{floor.scene.digest} {footprint.step} {footprint.height}".encode() + floor.distances.values.tobytes()
     return cached_usd(content, partial(_author, floor))
 
 
@@ -37,7 +37,7 @@ def _author(floor: Floor, stage: Usd.Stage, folder: Path) -> None:
         UsdShade.MaterialBindingAPI.Apply(mesh.GetPrim()).Bind(_material(stage, number))
 
     # The wheels run on a level slab, as the benchmark has them roll over whatever is lower than the step.
-    grid = floor.clearance
+    grid = floor.distances
     size = grid.cell * np.array(grid.values.shape)
     slab = UsdGeom.Cube.Define(stage, "/Root/slab")
     slab.CreateSizeAttr(1.0)
@@ -57,7 +57,7 @@ def _author(floor: Floor, stage: Usd.Stage, folder: Path) -> None:
 
 def _fence(floor: Floor, bottom: float, top: float) -> Floats:
     """Upright triangles along the rim of all that is blocked, which bar the drops that have no wall."""
-    grid = floor.clearance
+    grid = floor.distances
     blocked = grid.values <= 0
     rim = blocked & ndimage.maximum_filter(~blocked, 3)
     runs = []

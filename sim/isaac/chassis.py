@@ -27,11 +27,12 @@ class Chassis:
 
     @property
     def wheel_radius(self) -> float:
-        return 0.3 * min(self.robot.footprint.radius, self.robot.footprint.height)
+        footprint = self.robot.footprint
+        return 0.3 * min(footprint.half_length, footprint.half_width, footprint.height)
 
     @property
     def half_track(self) -> float:
-        return 0.65 * self.robot.footprint.radius
+        return 0.65 * self.robot.footprint.half_width
 
     def motor(self, dt: float) -> dict[str, float]:
         """A servo that reaches most of its speed within a physics step of `dt`.
@@ -54,13 +55,15 @@ class Chassis:
         tipping_inertia = 200 * _MASS * max(footprint.height, footprint.radius) ** 2
         base = _body(stage, "base", (0, 0, 0), _MASS, (tipping_inertia, tipping_inertia, yaw_inertia))
         UsdPhysics.ArticulationRootAPI.Apply(base)
-        hull = UsdGeom.Cylinder.Define(stage, "/Root/base/hull")
-        hull.CreateRadiusAttr(footprint.radius)
-        hull.CreateHeightAttr(footprint.height - footprint.step)
+        hull = (UsdGeom.Cube if footprint.length else UsdGeom.Cylinder).Define(stage, "/Root/base/hull")
         hull.AddTranslateOp().Set(Gf.Vec3d(0, 0, (footprint.height + footprint.step) / 2))
+        # Unless told otherwise, both shapes reach from -1 to 1 along each axis.
+        hull.AddScaleOp().Set(
+            Gf.Vec3f(footprint.half_length, footprint.half_width, (footprint.height - footprint.step) / 2)
+        )
         make_solid(hull, friction=1.0)
         for name, side in (("front", 1), ("back", -1)):
-            centre = (side * 0.8 * footprint.radius, 0.0, wheel / 2 + _CASTER_LIFT)
+            centre = (side * 0.8 * footprint.half_length, 0.0, wheel / 2 + _CASTER_LIFT)
             _ball(stage, f"/Root/base/{name}_caster", centre, wheel / 2, friction=0)
         for name, side in (("left", 1), ("right", -1)):
             centre = (0.0, side * self.half_track, wheel)

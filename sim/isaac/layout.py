@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import isaaclab.sim as sim_utils
 import numpy as np
@@ -12,6 +12,7 @@ from isaaclab.scene import InteractiveSceneCfg
 from isaaclab.sensors import CameraCfg, ContactSensorCfg
 
 from navol.arrays import Floats
+from navol.robot.camera import Camera
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
 from navol.sim.isaac.building import building_usd
@@ -26,18 +27,32 @@ _SIGHT = 60.0
 _SKY = (0.67, 0.76, 0.88)
 
 
+class View(NamedTuple):
+    """The same camera on every robot."""
+
+    camera: Camera
+    sensors: Sensors
+    intrinsics: Floats
+
+
 class Layout:
     """Buildings side by side, and robots that share them but neither see nor touch each other."""
 
     def __init__(
-        self, floors: Sequence[Floor], robot: Robot, sensors: Sensors, count: int, settings: IsaacSettings, device: str
+        self,
+        floors: Sequence[Floor],
+        robot: Robot,
+        views: dict[str, View],
+        count: int,
+        settings: IsaacSettings,
+        device: str,
     ) -> None:
-        self.chassis, self.sensors = Chassis(robot), sensors
+        self.chassis, self.views = Chassis(robot), views
         self.repeats = math.ceil(settings.physics_rate * robot.period / robot.substeps - 1e-3)
         """Physics steps in each of the robot's substeps."""
         dt, physics = robot.period / robot.substeps / self.repeats, physics_config(settings, device)
         self.sim = sim_utils.SimulationCfg(device=device, dt=dt, physics=physics, save_logs_to_file=False)
-        sight = max(_SIGHT, 2 * robot.camera.far)
+        sight = max([_SIGHT, *(2 * view.camera.far for view in views.values())])
         self.offsets = dict(zip(floors, _spread(floors, sight), strict=True))
         """What is added to a point of each floor's scene to give its place in the world."""
 
@@ -52,8 +67,8 @@ class Layout:
             setattr(scene, f"building_{number}", building)
         scene.robot = self._robot_config(settings)
         scene.bumper = ContactSensorCfg(prim_path="{ENV_REGEX_NS}/Robot/base")
-        if sensors.depth or sensors.colour:
-            scene.camera = self._camera_config(settings, sight)
+        for name, view in views.items():
+            setattr(scene, name, _camera_config(name, view, settings, sight))
         if settings.renderer == "rtx":  # Warp has a light of its own.
             scene.sky = AssetBaseCfg(prim_path="/World/sky", spawn=sim_utils.DomeLightCfg(intensity=1000.0))
             scene.lamp = AssetBaseCfg(
@@ -74,22 +89,20 @@ class Layout:
             actuators={"wheels": motors},
         )
 
-    def _camera_config(self, settings: IsaacSettings, sight: float) -> Any:
-        sensors = self.sensors
-        fx, fy, cx, cy = self.chassis.robot.camera.intrinsics(sensors.width, sensors.height).tolist()
-        # A plain pinhole camera would have square pixels.
-        lens = sim_utils.OpenCvPinholeDistortionCfg(
-            fx=fx, fy=fy, cx=cx, cy=cy, image_size=(sensors.width, sensors.height)
-        )
-        return CameraCfg(
-            prim_path="{ENV_REGEX_NS}/Camera",
-            width=sensors.width,
-            height=sensors.height,
-            data_types=[DEPTH] * sensors.depth + ["rgb"] * sensors.colour,
-            spawn=sim_utils.PinholeCameraCfg(distortion=lens, clipping_range=(0.01, sight)),
-            background_color=_SKY,
-            renderer_cfg=renderer_config(settings),
-        )
+
+def _camera_config(name: str, view: View, settings: IsaacSettings, sight: float) -> Any:
+    sensors, (fx, fy, cx, cy) = view.sensors, view.intrinsics.tolist()
+    # A plain pinhole camera would have square pixels.
+    lens = sim_utils.OpenCvPinholeDistortionCfg(fx=fx, fy=fy, cx=cx, cy=cy, image_size=(sensors.width, sensors.height))
+    return CameraCfg(
+        prim_path=f"{{ENV_REGEX_NS}}/{name}",
+        width=sensors.width,
+        height=sensors.height,
+        data_types=[DEPTH] * sensors.depth + ["rgb"] * sensors.colour,
+        spawn=sim_utils.PinholeCameraCfg(distortion=lens, clipping_range=(0.01, sight)),
+        background_color=_SKY,
+        renderer_cfg=renderer_config(settings),
+    )
 
 
 def _spread(floors: Sequence[Floor], gap: float) -> Floats:

@@ -17,7 +17,7 @@ class World:
     """A process can hold one: building another ends it."""
 
     def __init__(self, layout: Layout) -> None:
-        self.offsets, self._chassis, self._sensors = layout.offsets, layout.chassis, layout.sensors
+        self.offsets, self._chassis, self.views = layout.offsets, layout.chassis, layout.views
         self._device, self._dt, self._repeats = layout.sim.device, layout.sim.dt, layout.repeats
         SimulationContext.clear_instance()
         self._context = SimulationContext(layout.sim)
@@ -70,19 +70,25 @@ class World:
         state = torch.cat(parts, dim=1).cpu().numpy().astype(np.float64)
         return state[:, :3], Rotation.from_quat(state[:, 3:7]), state[:, 7:]
 
-    def look(self, mounts: Floats) -> tuple[Floats | None, Array | None]:
-        """Depth as the renderer gives it, and colour, from cameras at heights and pitches (N, 2) on the robots."""
+    def look(self, mounts: dict[str, Floats]) -> dict[str, tuple[Floats | None, Array | None]]:
+        """Depth and colour for each view, from cameras at heights and pitches (N, 2) on the robots."""
         positions, attitudes, _ = self.state()
-        eyes = positions + attitudes.apply(mounts[:, :1] * [0, 0, 1])
-        gazes = attitudes * Rotation.from_euler("y", mounts[:, 1:])
-        camera = self._scene["camera"]
-        camera.set_world_poses(self._tensor(eyes), self._tensor(gazes.as_quat()), convention="world")
+        for name, (camera, _, _) in self.views.items():
+            heights, pitches = mounts[name].T
+            eyes = positions + attitudes.apply(np.column_stack(np.broadcast_arrays(camera.x, camera.y, heights)))
+            angles = np.column_stack(np.broadcast_arrays(np.radians(camera.yaw), pitches))
+            gazes = (attitudes * Rotation.from_euler("ZY", angles)).as_quat()
+            self._scene[name].set_world_poses(self._tensor(eyes), self._tensor(gazes), convention="world")
         self._context.render()  # Without it RTX would draw nothing new until physics had stepped.
-        camera.update(0.0, force_recompute=True)
-        frames = {name: frame.torch for name, frame in camera.data.output.items()}
-        depth = frames[DEPTH][..., 0].to("cpu", copy=True).numpy() if self._sensors.depth else None
-        rgb = frames["rgb"][..., :3].contiguous().to("cpu", copy=True).numpy() if self._sensors.colour else None
-        return depth, rgb
+        return {name: self._frames(name) for name in self.views}
+
+    def _frames(self, name: str) -> tuple[Floats | None, Array | None]:
+        (camera, sensors, _), sensor = self.views[name], self._scene[name]
+        sensor.update(0.0, force_recompute=True)
+        frames = sensor.data.output
+        # A ray that meets nothing is 0 from Warp, and infinite from RTX.
+        depth = camera.in_range(frames[DEPTH].torch[..., 0].cpu().numpy()) if sensors.depth else None
+        return depth, frames["rgb"].torch[..., :3].cpu().numpy().copy() if sensors.colour else None
 
     def _tensor(self, array: Floats) -> torch.Tensor:
         return torch.tensor(array, dtype=torch.float32, device=self._device)

@@ -11,7 +11,7 @@ from navol.settings import parse, read_yaml
 needs_promtool = pytest.mark.skipif(not shutil.which("promtool"), reason="needs Prometheus")
 
 
-@pytest.mark.parametrize("name", ["own-machines", "aws"])
+@pytest.mark.parametrize("name", ["own-machines", "aws", "gpu-node"])
 def test_cluster_files_fit_rays_schema(name):
     from ray.autoscaler._private.util import prepare_config, validate_config
 

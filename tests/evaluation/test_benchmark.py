@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from navol.actors.rollout import Outcome
-from navol.evaluation.evaluate import drive
+from navol.actors.rules import Outcome
+from navol.evaluation.evaluate import BASELINES, Entrant, drive
 from navol.evaluation.scores import summarise
 from navol.evaluation.suites import file_suite, generated_suite
 from navol.policy.checkpoint import Checkpoint
@@ -14,6 +14,8 @@ from navol.robot.settings import Robot
 from navol.scenes.files import Reading
 from navol.types import Footprint
 
+REST = {"straight": 3, "final_distance": 0.4, "least_gap": 0.1}
+
 
 @pytest.fixture(scope="module")
 def generated():
@@ -21,7 +23,7 @@ def generated():
 
 
 def score(policy, episodes):
-    return summarise(drive(policy, episodes, Robot()), 0.8)
+    return summarise(drive(BASELINES.get(policy) or Entrant.of(policy), episodes, Robot()), 0.8)
 
 
 def test_the_generated_suite_is_pinned(generated):
@@ -56,9 +58,9 @@ def test_a_short_run_beats_its_untrained_self_by_far(trained, generated):
 
 
 def test_scores_follow_their_definitions():
-    clean = Outcome(0, "a", True, 0, 100, seconds=20, travelled=10, geodesic=8)
-    bumped = Outcome(1, "a", True, 2, 25, seconds=5, travelled=3.6, geodesic=4)
-    lost = Outcome(2, "a", False, 0, 600, seconds=120, travelled=1, geodesic=6)
+    clean = Outcome(0, "a", True, 0, 100, seconds=20, travelled=10, geodesic=8, **REST)
+    bumped = Outcome(1, "a", True, 2, 25, seconds=5, travelled=3.6, geodesic=4, **REST)
+    lost = Outcome(2, "a", False, 0, 600, seconds=120, travelled=1, geodesic=6, **REST)
     scores = summarise([clean, bumped, lost], top_speed=0.8)
     expected = {"success": 2 / 3, "clean_success": 1 / 3, "spl": 1.8 / 3, "sct": 1.5 / 3, "mean_geodesic": 6}
     assert {name: scores[name] for name in expected} == pytest.approx(expected)

@@ -19,7 +19,7 @@ from navol.grid import Grid
 from navol.planner import cuda_fields, cuda_grids
 from navol.planner.cuda_grids import Arena
 from navol.planner.episodes import Episode
-from navol.types import Horizon
+from navol.types import Footprint, Horizon
 
 SIMULATED = bool(config.ENABLE_CUDASIM)
 
@@ -77,7 +77,7 @@ def test_labels_and_scores_equal_the_cpus_as_robots_change_floors(monkeypatch):
     floors = [
         floor_of(box(0, side, 0.1, 1.2, yaw=0.3), size=size) for side, size in ((0.5, 2.4), (-0.5, 2.8), (0, 3.0))
     ]
-    planners = [Backend(gpu=gpu).new_planner(0.2, Horizon(), 5) for gpu in (False, True)]
+    planners = [Backend(gpu=gpu).new_planner(Footprint(), Horizon(), 5) for gpu in (False, True)]
     batches, solve_batch = [], Arena.solve
     monkeypatch.setattr(Arena, "solve", lambda *given: batches.append(len(given[1])) or solve_batch(*given))
     episodes = [Episode(floors[n // 3], (0, 0, 0), (0.8, 0.2 * (n % 3)), 1) for n in range(9)]
@@ -87,7 +87,7 @@ def test_labels_and_scores_equal_the_cpus_as_robots_change_floors(monkeypatch):
             for slot, number in enumerate(in_use):
                 planner.assign(slot, episodes[number].floor, episodes[number].goal)
             planner.expect([episodes[number] for number in upcoming])
-        cpu, gpu = ([p.paths(poses), *p.score(poses, paths), p.gaps(poses, paths)] for p in planners)
+        cpu, gpu = ([p.paths(poses), *p.score(poses, paths), p.gaps(poses, paths), p.remaining] for p in planners)
         assert np.linalg.norm(cpu[0][:, -1], axis=1).min() > 0.5 and cpu[1].min() < 0 < cpu[1].max()
         for ours, theirs in zip(gpu, cpu, strict=True):
             np.testing.assert_allclose(ours, theirs, atol=5e-3)
@@ -97,7 +97,7 @@ def test_labels_and_scores_equal_the_cpus_as_robots_change_floors(monkeypatch):
 def test_a_robot_beyond_the_first_window_gets_a_wider_field():
     floor = floor_of(size=50)
     floor.clearance = floor.clearance._replace(values=floor.clearance.values[:, 495:505].copy(), y=-0.25)
-    planner = Backend(gpu=True).new_planner(0.2, Horizon(), 1)
+    planner = Backend(gpu=True).new_planner(Footprint(), Horizon(), 1)
     planner.assign(0, floor, (3.0, 0.0))
     assert planner.paths(np.array([[-20.0, 0, 0]]))[0, -1] == pytest.approx([2.4, 0], abs=0.03)
 

@@ -17,7 +17,7 @@ from navol.errors import NavolError
 from navol.evaluation.suites import draw
 from navol.policy.checkpoint import Checkpoint, Description
 from navol.robot.settings import Robot
-from navol.scenes.files import find_scenes, read_scene
+from navol.scenes.files import read_scene
 from navol.scenes.floor import Floor
 from navol.sim.isaac import launch
 from navol.sim.isaac.settings import IsaacSettings
@@ -30,7 +30,7 @@ ISAAC = Backend("isaac")
 
 
 def test_both_simulators_see_the_same_small_house(data):
-    floor = Floor(read_scene(find_scenes([data / "scenes/small_house"])[0]), Footprint())
+    floor = Floor(read_scene(data / "scenes/small_house/small_house.glb"), Footprint())
     rng, frames = np.random.default_rng(0), []
     views = [(episode.start, (rng.uniform(0.3, 1.2), rng.uniform(-0.2, 0.4))) for episode in draw(floor, 16, 0)]
     for backend in (Backend(), ISAAC):
@@ -39,7 +39,7 @@ def test_both_simulators_see_the_same_small_house(data):
             simulator.reset(slot, floor, *view)
         simulator.step(np.zeros((len(views), 2)))
         frames.append(simulator.observe(np.ones(len(views), bool)))
-    (depth, rgb), (isaac_depth, isaac_rgb) = frames
+    (depth, rgb, *_), (isaac_depth, isaac_rgb, *_) = frames
     agreement = (np.abs(depth - isaac_depth) <= 0.02).mean()
     print(f"{agreement:.2%} of the pixels agree")
     assert (depth > 0).mean() > 0.7 and agreement >= 0.95
@@ -86,10 +86,17 @@ def test_the_configs_of_physx_and_rtx_are_valid_and_ask_for_isaac_sim():
     from isaaclab.app.sim_launcher import validate_launch
     from isaaclab.utils import validate
 
-    from navol.sim.isaac.layout import Layout
+    from navol.sim.isaac.layout import Layout, View
 
     settings = IsaacSettings("physx", "rtx")
-    layout = Layout([floor_of()], Robot(), Sensors(8, 8, True, True), 2, settings, "cuda:0")
+    layout = Layout(
+        [floor_of()],
+        Robot(),
+        {"main": View(Robot().camera, Sensors(8, 8, True, True), Robot().camera.intrinsics(8, 8))},
+        2,
+        settings,
+        "cuda:0",
+    )
     validate(layout.scene)
     scan, _ = validate_launch(layout, {})
     assert scan.has_kit_physics and scan.has_kit_camera
@@ -107,10 +114,20 @@ print("loaded", *[name for name in sys.modules if name.split(".")[0] in ("omni",
     assert result.stdout == "loaded\n", result.stdout + result.stderr
 
 
-def test_a_policy_from_the_embedded_simulator_drives_in_isaac(trained):
-    arguments = ["evaluate", trained, "--count", 1, "--json"]
+def test_a_policy_from_the_embedded_simulator_drives_in_isaac(data):
+    arguments = [
+        "evaluate",
+        "pretrained",
+        "--scenes",
+        data / "scenes/small_house",
+        "--count",
+        12,
+        "--seconds",
+        30,
+        "--json",
+    ]
     embedded, isaac = (json.loads(navol(*arguments, "--simulator", name).stdout) for name in ("embedded", "isaac"))
-    assert isaac["success"] >= embedded["success"] - 0.2 > 0.5
+    assert isaac["success"] >= embedded["success"] - 0.1 > 0.7
 
 
 def test_the_doctor_passes_isaac():

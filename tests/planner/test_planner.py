@@ -19,7 +19,7 @@ from navol.types import Footprint, Horizon
 
 
 def planner_for(floor, goal):
-    planner = Planner(CpuFields(0.2, 1), Horizon(), 1)
+    planner = Planner(CpuFields(floor.footprint, 1), Horizon(), 1)
     planner.assign(0, floor, goal)
     return planner
 

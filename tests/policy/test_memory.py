@@ -8,7 +8,8 @@ from navol.actors.rollout import Rollout
 from navol.planner.episodes import Episode
 from navol.policy.obstacle_memory import ObstacleMemory
 from navol.policy.obstacle_points import SCAN_BINS, SCAN_RANGE
-from navol.robot.settings import Robot
+from navol.robot.lidar import Lidar
+from navol.robot.settings import PRESETS, Robot
 from navol.types import Horizon, Sensors
 
 AHEAD, LEFT = SCAN_BINS // 2, 3 * SCAN_BINS // 4
@@ -83,3 +84,39 @@ def test_something_too_low_to_see_is_remembered_once_it_stalls_the_robot():
         ranges.append(memory.update(rollout.observe())["scan"][0, AHEAD])
         rollout.advance(FORWARD)
     assert ranges[0] == SCAN_RANGE and ranges[-1] == pytest.approx(0.2, abs=0.03)
+
+
+def test_what_has_gone_is_forgotten_but_not_what_is_hidden_or_too_low_to_see():
+    scans, memory = [], ObstacleMemory(Robot(), Horizon(), 1, True)
+    for floor in (floor_of(box(2, 0, 0.2, 2), size=30), floor_of(box(1, 0, 0.2, 2), size=30), floor_of(size=30)):
+        rollout, _ = start(floor)
+        for _ in range(4):
+            features = memory.update(replace(rollout.observe(), first=np.array([False])))
+        scans.append((features["scan"][0, AHEAD], memory._points[..., 0].any(2).sum()))
+    assert scans[1][0] == pytest.approx(0.9, abs=0.02) and scans[1][1] == 2 and scans[2] == (SCAN_RANGE, 0)
+    assert features["route"][0, 11] == pytest.approx([2.4, 0], abs=0.1)
+
+    rollout, memory = start(floor_of(box(1.2, 0, 0.1, 0.5, 0, 0.1), size=30))
+    for _ in range(12):
+        ahead = memory.update(rollout.observe())["scan"][0, AHEAD]
+        rollout.advance(FORWARD / 2)
+    assert ahead == pytest.approx(1.15 - rollout.simulator.poses[0, 0], abs=0.12) and ahead < 0.6
+
+
+@pytest.mark.parametrize(
+    "robot", [PRESETS["around"], Robot(lidar=Lidar()), replace(PRESETS["go2"], lidar=Lidar(beams=90))]
+)
+def test_several_cameras_or_a_lidar_give_ranges_all_round_at_once(robot):
+    floor = floor_of(box(2.1, 0, 0.2, 9), box(0, 1.1, 9, 0.2), box(-3.1, 0, 0.2, 9), box(0, -4.1, 9, 0.2))
+    rollout = Rollout(
+        iter([Episode(floor, (0, 0, 0), (1, 0), 1)]), robot, Sensors(80, 32, True, False, True, True), Horizon(), 1
+    )
+    scan = ObstacleMemory(robot, Horizon(), 1, False).update(rollout.observe())["scan"][0]
+    assert scan[[AHEAD, LEFT, 0, SCAN_BINS // 4]] == pytest.approx([2, 1, 3, 4], abs=0.05) and scan.max() < 5.1
+
+
+def test_without_odometry_it_knows_only_the_present_frame():
+    rollout, memory = start(floor_of(box(2, 0, 0.2, 2), size=30))
+    observation = replace(rollout.observe(), odometry=np.array([False]))
+    assert memory.update(observation)["scan"].min() < 2
+    assert (memory.update(blank(observation))["scan"] == SCAN_RANGE).all()

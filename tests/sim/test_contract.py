@@ -9,14 +9,18 @@ import pytest
 from support import box, floor_of, room
 
 from navol.actors.backend import Backend
-from navol.robot.dynamics import respond_all
+from navol.robot.bumper import Bumper
+from navol.robot.camera import Camera
+from navol.robot.lidar import Lidar
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
 from navol.scenes.scene import join, painted
+from navol.sim.motion import Motion
+from navol.sim.simulator import Quirks
 from navol.types import Footprint, Sensors
 
 LEVEL = (0.45, 0.0)
-SENSORS = Sensors(16, 12, depth=True, colour=True)
+SENSORS = Sensors(16, 12, depth=True, colour=True, more_cameras=True, lidar=True)
 QUAD = [[0, 1, 2], [0, 2, 3]]
 
 
@@ -32,7 +36,7 @@ def simulate(request):
 
 
 def look(simulator):
-    return simulator.observe(np.ones(len(simulator.poses), bool))
+    return simulator.observe(np.ones(len(simulator.poses), bool))[:2]
 
 
 def drive(simulator, commands, steps):
@@ -70,15 +74,19 @@ def test_left_is_left_in_depth_in_textures_and_in_corner_colours(simulate):
     assert depth[2, 5, 3] == pytest.approx(1.9, abs=2e-3) and depth[2, 5, 10] == 0
 
 
-@pytest.mark.parametrize("robot", [Robot(), Robot(Footprint(0.45, 1.4), 1.2, 0.7, period=0.15)])
+@pytest.mark.parametrize(
+    "robot", [Robot(), Robot(Footprint(height=1.4, length=1.0, width=0.7), 1.2, 0.7, period=0.15, delay=0.1)]
+)
 def test_speed_and_turn_rate_follow_the_robots_response(simulate, robot):
     commands = np.array([[1, 0], [0, 0.6], [0.5, -0.5]]) * (robot.max_speed, robot.max_turn_rate)
     simulator, steps = simulate(floor_of(), *[(0, 0, 0)] * 3, robot=robot), round(3 / robot.period)
     assert not drive(simulator, commands, steps).any()
-    dt = robot.period / robot.substeps
-    speeds, turns = respond_all(robot.axes, np.zeros((3, 2)), np.zeros((3, 2)), commands, dt, steps * robot.substeps).T
-    yaws = turns.cumsum(1) * dt
-    places = (speeds * np.exp(1j * yaws)).sum(1) * dt
+    model = Motion(robot, 3)
+    for slot in range(3):
+        model.reset(slot, floor_of(), (0, 0, 0), Quirks())
+    speeds, turns = np.concatenate([model.advance(commands, collide=False)[0] for _ in range(steps)]).T
+    yaws = turns.cumsum(1) * 3 / speeds.shape[1]
+    places = 3 * (speeds * np.exp(1j * yaws)).mean(1)
     np.testing.assert_allclose(simulator.poses, np.column_stack([places.real, places.imag, yaws[:, -1]]), atol=0.04)
     np.testing.assert_allclose(simulator.velocities, commands, atol=0.015)
     assert simulator.poses[1, 2] > 0 > simulator.poses[2, 1]
@@ -119,3 +127,22 @@ def test_the_first_frame_after_a_reset_shows_the_new_place_and_the_others_drive_
         assert look(simulator)[0][:, 5, 8] == pytest.approx([3.9 - before[0], expected], abs=5e-3)
         assert not simulator.velocities[1].any() and (simulator.poses[0] == before).all()
     assert simulator.poses[0, 0] == pytest.approx(1.6, abs=0.03)
+
+
+def test_other_cameras_and_the_lidar_look_from_their_mounts(simulate):
+    robot = Robot(
+        camera=Camera(x=0.15), more_cameras=(Camera(y=0.1, yaw=90), Camera(x=-0.2, yaw=180)), lidar=Lidar(beams=64)
+    )
+    floor = floor_of(box(0, 3.1, 9, 0.2), box(-2.1, 0, 0.2, 9), box(0, -4.1, 9, 0.2), box(1.1, 0, 0.2, 2, 0, 0.3))
+    depth, _, _, (left, back, *faces) = simulate(floor, (0, 0, math.pi / 2), robot=robot).observe(np.ones(1, bool))
+    assert [frame[0, 5, 8] for frame in (depth, left, back)] == pytest.approx([2.85, 1.9, 3.8], abs=2e-3)
+    ranges = robot.lidar.to_ranges(np.concatenate(faces, axis=1))[0]
+    assert ranges[[0, 16, 32, 48, 44]] == pytest.approx([4, 1, 3, 2, 2 / math.cos(math.pi / 8)], abs=0.02)
+
+
+def test_a_box_touches_with_its_nose_and_a_bumper_stops_it_short(simulate):
+    for bumper, gap in ((None, 0.0), (Bumper(0.15), 0.15)):
+        robot = Robot(Footprint(length=1.0, width=0.4), bumper=bumper)
+        simulator = simulate(floor_of(box(2.1, 0, 0.2, 9), length=1.0, width=0.4), (0, 0, 0), robot=robot)
+        assert drive(simulator, [[0.8, 0]], 30)[0] == (bumper is None)
+        assert simulator.poses[0, 0] == pytest.approx(1.5 - gap, abs=0.035)

@@ -39,7 +39,9 @@ def brute_force_depth(triangles, origin, direction):
 def test_depth_matches_the_triangles(seed, height, pitch):
     floor = Floor(generate(seed), Footprint())
     x, y, yaw = draw_episodes(floor, 1, np.random.default_rng(seed))[0].start
-    depth, rgb = simulate(floor, [(x, y, yaw)], Sensors(13, 9, depth=True), (height, pitch)).observe(np.ones(1, bool))
+    depth, rgb, *_ = simulate(floor, [(x, y, yaw)], Sensors(13, 9, depth=True), (height, pitch)).observe(
+        np.ones(1, bool)
+    )
     turn = Rotation.from_euler("ZY", [yaw, pitch])
     expected = np.zeros((9, 13))
     for row, column in np.ndindex(9, 13):

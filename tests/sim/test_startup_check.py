@@ -16,8 +16,8 @@ class Blind(EmbeddedSimulator):
 
 class Colourless(EmbeddedSimulator):
     def observe(self, wanted):
-        depth, rgb = super().observe(wanted)
-        return depth, np.zeros_like(rgb)
+        frames = super().observe(wanted)
+        return frames._replace(rgb=0 * frames.rgb)
 
 
 class Stale(EmbeddedSimulator):
@@ -36,7 +36,7 @@ class Ghost(EmbeddedSimulator):
 
 class Sinking(EmbeddedSimulator):
     def step(self, commands):
-        self._cameras[:, 0] -= 0.02
+        self._floor_heights -= 0.02
         return super().step(commands)
 
 

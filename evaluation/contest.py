@@ -1,0 +1,98 @@
+"""An evaluation in heats, which may run anywhere and in any order and still give the same result."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from navol.actors.backend import Backend
+from navol.actors.conditions import Conditions
+from navol.actors.rules import Outcome, Rules
+from navol.evaluation.evaluate import Entrant, drive
+from navol.evaluation.report.sketch import sketch
+from navol.evaluation.suites import Suite
+from navol.evaluation.trace import Recorder
+from navol.planner.cost_field import geodesics
+from navol.planner.episodes import Episode
+from navol.robot.camera import MountRange
+from navol.robot.settings import Robot
+
+_HEAT = 50
+"""Episodes."""
+
+
+@dataclass(frozen=True)
+class Trial(Conditions):
+    """The conditions of an evaluation. The defaults are `realistic`."""
+
+    share: float = 1.0
+    no_odometry: float = 0.0
+    mounts: MountRange = MountRange()
+
+
+TRIALS = {"standard": Trial(share=0), "realistic": Trial(), "no-odometry": Trial(share=0, no_odometry=1)}
+
+
+class Heat(NamedTuple):
+    scene: int
+    """Its place in the suite."""
+    first: int
+    """The number of its first episode within the scene."""
+    episodes: list[Episode]
+
+
+class Result(NamedTuple):
+    scene: int
+    outcomes: list[Outcome]
+    tasks: list[dict[str, float]]
+    """The start and the goal of each."""
+    seconds: float
+    decisions: int
+    """That were timed."""
+    sketches: list[dict[str, Any]]
+    """For the report."""
+
+
+@dataclass(frozen=True)
+class Contest:
+    entrant: Entrant
+    robot: Robot
+    backend: Backend
+    rules: Rules
+    trial: Trial
+    seed: int
+    reported: bool
+
+    def run(self, heat: Heat) -> Result:
+        rng, recorder = np.random.default_rng([self.seed, heat.scene, heat.first]), Recorder(self.reported)
+        episodes = self._disturb(heat.episodes, rng) if self.trial.share else heat.episodes
+        seed = int(rng.integers(2**62))
+        outcomes = drive(self.entrant, episodes, self.robot, seed, self.backend, self.rules, self.trial, recorder)
+        sketches = sketch(episodes, outcomes, recorder, self.robot, heat.first) if self.reported else []
+        names = ("start_x", "start_y", "start_yaw", "goal_x", "goal_y")
+        tasks = [dict(zip(names, (*episode.start, *episode.goal), strict=True)) for episode in episodes]
+        outcomes = [replace(outcome, number=heat.first + outcome.number) for outcome in outcomes]
+        return Result(heat.scene, outcomes, tasks, recorder.seconds, recorder.decisions, sketches)
+
+    def _disturb(self, episodes: list[Episode], rng: np.random.Generator) -> list[Episode]:
+        """With other mounts, on varied floors, where the geodesics are measured again."""
+        trial = self.trial if self.entrant.sensors.colour else replace(self.trial, materials=0)
+        ends = [point for episode in episodes for point in (episode.start[:2], episode.goal)]
+        floors = {floor: trial.vary(floor, rng, ends) for floor in dict.fromkeys(e.floor for e in episodes)}
+        disturbed = []
+        for episode in episodes:
+            floor, length = floors[episode.floor], episode.geodesic
+            if floor is not episode.floor and math.isfinite(length):
+                length = float(geodesics(floor, episode.goal, [episode.start[:2]])[0])
+            disturbed.append(
+                replace(episode, floor=floor, geodesic=length, mount=trial.mounts.draw(self.robot.camera, rng))
+            )
+        return disturbed
+
+
+def heats(suite: Suite) -> Iterator[Heat]:
+    for scene, episodes in enumerate(suite):
+        for first in range(0, len(episodes), _HEAT):
+            yield Heat(scene, first, episodes[first : first + _HEAT])

@@ -1,0 +1,62 @@
+"""The report's file. It needs no network, and the data reach the page as JSON, so that names stay text."""
+
+import json
+from collections.abc import Iterable
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from navol.files import write_atomically
+from navol.robot.settings import Robot
+
+_MOST_FLOORS, _MOST_EPISODES, _MOST_REPLAYS, _MOST_POINTS = 48, 200, 16, 400
+
+
+class Gallery:
+    """The sketches of an evaluation's floors. However many come, it keeps only so much, and that of the worst."""
+
+    def __init__(self) -> None:
+        self._floors: dict[tuple[int, float], dict[str, Any]] = {}
+
+    def add(self, scene: int, sketches: Iterable[dict[str, Any]]) -> None:
+        for sketch in sketches:
+            floor = self._floors.setdefault((scene, sketch["height"]), sketch | {"episodes": []})
+            floor["episodes"] = sorted(floor["episodes"] + sketch["episodes"], key=_rank)[:_MOST_EPISODES]
+        if len(self._floors) > _MOST_FLOORS:
+            del self._floors[max(self._floors, key=lambda key: _rank(self._floors[key]["episodes"][0]))]
+        replayed = [episode for floor in self._floors.values() for episode in floor["episodes"] if episode["replay"]]
+        for episode in sorted(replayed, key=_rank)[_MOST_REPLAYS:]:
+            episode["replay"] = None
+
+    @property
+    def floors(self) -> list[dict[str, Any]]:
+        return list(self._floors.values())
+
+
+def write_report(
+    path: Path,
+    title: str,
+    history: list[dict[str, Any]],
+    robot: Robot,
+    scores: dict[str, Any] | None = None,
+    gallery: Gallery | None = None,
+) -> None:
+    """`history` is a run's statuses over time, if there is a run."""
+    data = {
+        "title": title,
+        "history": history[: -1 : len(history) // _MOST_POINTS + 1] + history[-1:],
+        "body": robot.footprint.body,
+        "scores": scores,
+        "floors": gallery.floors if gallery else [],
+    }
+    page, style, script = (
+        files(__package__).joinpath(f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
+    )
+    text = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+    write_atomically(
+        path, page.replace("/*style*/", style).replace("/*script*/", script).replace("/*data*/", text).encode()
+    )
+
+
+def _rank(episode: dict[str, Any]) -> Any:
+    return episode["rank"]

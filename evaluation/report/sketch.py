@@ -1,0 +1,119 @@
+"""From the moments of a heat to what the page draws: plain data, in the world frame, with pictures as data URLs."""
+
+import base64
+import io
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from navol.actors.rules import Outcome
+from navol.arrays import Array, Floats
+from navol.evaluation.scores import episode_scores
+from navol.evaluation.trace import Moment, Recorder
+from navol.frames import to_world
+from navol.planner.episodes import Episode
+from navol.robot.settings import Robot
+from navol.scenes.floor import Floor
+from navol.sim.embedded import EmbeddedSimulator
+from navol.types import Sensors
+
+_MOST_REPLAYS, _MOST_FRAMES, _ROUTE_POINTS = 3, 100, 80
+_VIEW_WIDTH, _PLAN_SIDE = 160, 1000
+"""Pixels."""
+_SQUARE = 0.5
+"""Metres along the side of a square in the map of lost time."""
+
+
+def sketch(
+    episodes: Sequence[Episode], outcomes: Sequence[Outcome], recorder: Recorder, robot: Robot, first: int
+) -> list[dict[str, Any]]:
+    """One for each floor. Only the worst few episodes get a replay, and the worst gets one even if it went well."""
+    merits = [episode_scores(outcome, robot.max_speed) for outcome in outcomes]
+    ranks = [(merit["success"], merit["clean_success"], merit["spl"]) for merit in merits]
+    worst = sorted(range(len(ranks)), key=ranks.__getitem__)[:_MOST_REPLAYS]
+    replayed = [worst[0], *(number for number in worst[1:] if not merits[number]["clean_success"])]
+    by_floor: dict[Floor, list[dict[str, Any]]] = {}
+    for number, (episode, outcome) in enumerate(zip(episodes, outcomes, strict=True)):
+        moments, expert = recorder.moments[number], np.vstack([episode.start[:2], recorder.expert_routes[number]])
+        drawn = {
+            "number": first + number,
+            "rank": ranks[number],
+            "contacts": outcome.contacts,
+            "seconds": outcome.seconds,
+            "goal": _plain(episode.goal),
+            "route": _plain(_thin(np.array([moment.pose[:2] for moment in moments]))),
+            "expert": _plain(_thin(expert[np.r_[True, np.diff(expert, axis=0).any(1)]])),
+            "lost": _lost_seconds(moments, robot),
+            "replay": _replay(episode, moments, robot) if number in replayed else None,
+        }
+        by_floor.setdefault(episode.floor, []).append(drawn)
+    return [
+        {"scene": f.scene.name, "height": f.scene.floor_z, "plan": _plan(f), "episodes": e} for f, e in by_floor.items()
+    ]
+
+
+def _plan(floor: Floor) -> dict[str, Any]:
+    grid = floor.distances
+    shades = np.select([grid.values < grid.cell, floor.clearance.values < floor.footprint.radius], [110, 228], 255)
+    picture = Image.fromarray(shades.astype(np.uint8).T[::-1])
+    picture.thumbnail((_PLAN_SIDE, _PLAN_SIDE), Image.Resampling.BOX)
+    corner, size = np.array([grid.x, grid.y]) - grid.cell / 2, np.multiply(grid.values.shape, grid.cell)
+    return {"picture": _data_url(picture, "png"), "box": _plain([*corner, *size])}
+
+
+def _lost_seconds(moments: list[Moment], robot: Robot) -> list[Any]:
+    """Rows of x, y and the time lost in that square, against closing on the goal at half of top speed."""
+    progress = np.nan_to_num(-np.diff(np.nan_to_num([m.remaining for m in moments], posinf=np.nan)))
+    lost = (robot.period - progress / (robot.max_speed / 2)).clip(0, 3 * robot.period)
+    places = np.array([moment.pose[:2] for moment in moments])[:-1]
+    squares, index = np.unique(np.floor(places / _SQUARE), axis=0, return_inverse=True)
+    sums = np.bincount(index.ravel(), lost, len(squares))
+    return _plain(np.column_stack([(squares + 0.5) * _SQUARE, sums])[sums > 0.1])
+
+
+def _replay(episode: Episode, moments: list[Moment], robot: Robot) -> dict[str, Any]:
+    """The colour is drawn afterwards from the robot's poses. The depth is what the driver was given."""
+    stride = math.ceil(len(moments) / _MOST_FRAMES)
+    shown = moments[::stride]
+    poses = np.array([moment.pose for moment in shown])
+    fx, fy, _, _ = robot.camera.intrinsics(1, 1)
+    simulator = EmbeddedSimulator(
+        robot, Sensors(_VIEW_WIDTH, 8 * round(_VIEW_WIDTH * fx / fy / 8), colour=True), len(shown)
+    )
+    for slot, (x, y, yaw) in enumerate(poses.tolist()):
+        simulator.reset(slot, episode.floor, (x, y, yaw), episode.mount or robot.camera.mount)
+    depths = [moment.depth for moment in shown if moment.depth is not None]
+    return {
+        "period": stride * robot.period,
+        "poses": _plain(poses),
+        "colour": _film(np.asarray(simulator.observe(np.ones(len(shown), bool)).rgb), "jpeg"),
+        "depth": _film(np.array(depths), "png") if depths else None,
+        "candidates": _plain(to_world(poses, np.array([moment.candidates for moment in shown]))[:, :, 1::2]),
+        "scores": _plain([moment.scores for moment in shown]),
+        "chosen": _plain(to_world(poses, np.array([moment.waypoints for moment in shown]))),
+        "remaining": _plain([moment.remaining for moment in shown]),
+        "estimate": _plain([moment.estimate for moment in shown]),
+    }
+
+
+def _thin(points: Floats) -> Floats:
+    return points[np.unique(np.linspace(0, len(points) - 1, _ROUTE_POINTS).round().astype(int))]
+
+
+def _plain(numbers: Any) -> list[Any]:
+    """To the centimetre, with None for what is not finite."""
+    array = np.asarray(numbers, np.float64).round(2)
+    return np.where(np.isfinite(array), array.astype(object), np.array(None)).tolist()
+
+
+def _film(frames: Array, kind: str) -> str:
+    return _data_url(Image.fromarray(np.concatenate(frames)), kind)
+
+
+def _data_url(picture: Image.Image, kind: str) -> str:
+    file = io.BytesIO()
+    picture.save(file, kind)
+    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"

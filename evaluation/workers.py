@@ -1,0 +1,49 @@
+"""Running the heats of a contest on this machine's cores."""
+
+import multiprocessing
+import signal
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+
+from navol.errors import NavolError
+from navol.evaluation.contest import Contest, Heat, Result
+
+_contest: Contest
+
+
+def run_here(contest: Contest, pending: Iterable[Heat], workers: int) -> Iterator[Result]:
+    """The results in order. Workers are forked, so that they start at once with the policy already loaded."""
+    global _contest
+    if workers == 1:
+        yield from map(contest.run, pending)
+        return
+    _contest = contest
+    pool, running = (
+        ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _ignore_ctrl_c),
+        deque[Future[Result]](),
+    )
+    try:
+        pool.submit(int).result()  # All fork now, before reading scenes has started any thread.
+        for heat in pending:
+            running.append(pool.submit(_run, heat))
+            if len(running) > 2 * workers:  # So that few scenes are in memory at once.
+                yield running.popleft().result()
+        yield from (future.result() for future in running)
+    except BrokenProcessPool as error:
+        raise NavolError("a worker died, perhaps for want of memory: lower --workers") from error
+    finally:
+        for (
+            process
+        ) in multiprocessing.active_children():  # After an error or Ctrl-C they would first finish their heats.
+            process.kill()
+        pool.shutdown(cancel_futures=True)
+
+
+def _run(heat: Heat) -> Result:
+    return _contest.run(heat)
+
+
+def _ignore_ctrl_c() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -1,0 +1,43 @@
+"""How near a body on the floor is to what it must not touch."""
+
+import math
+
+from navol.arrays import kernel
+from navol.grid import Grid, sample
+
+Body = tuple[float, float, float]
+"""Half the length and half the width of a rectangle, and a margin all round it. A disc is all margin."""
+
+
+@kernel
+def body_gap(distances: Grid, body: Body, x: float, y: float, yaw: float) -> float:
+    """Metres between a body and the nearest obstacle, below zero if they overlap. `distances` has those of points.
+
+    It walks round the rectangle, in strides over which nothing can be nearer than the nearest so far.
+    """
+    along, across, margin = body
+    nearest = sample(distances, x, y)
+    if along + across > 0:
+        cos, sin = math.cos(yaw), math.sin(yaw)
+        x, y = x + along * cos - across * sin, y + along * sin + across * cos
+        for length in (2 * across, 2 * along, 2 * across, 2 * along):
+            cos, sin, walked = sin, -cos, 0.0
+            while walked < length:
+                here = sample(distances, x + walked * cos, y + walked * sin)
+                nearest = min(nearest, here)
+                walked += max(here - nearest, distances.cell / 2)
+            x, y = x + length * cos, y + length * sin
+    return nearest - margin
+
+
+@kernel
+def free_run(distances: Grid, body: Body, x: float, y: float, yaw: float, most: float) -> float:
+    """How far a body can go straight ahead before it touches something, up to `most`."""
+    gap = body_gap(distances, body, x, y, yaw)
+    touching, run = min(gap, 0.0), 0.0
+    while run + gap < most:
+        sure, run = run + max(gap, 0.0), run + max(gap, 0.01)
+        gap = body_gap(distances, body, x + run * math.cos(yaw), y + run * math.sin(yaw), yaw)
+        if gap < touching:
+            return sure
+    return most

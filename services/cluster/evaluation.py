@@ -1,0 +1,33 @@
+"""Running the heats of a contest on a Ray cluster."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from navol.errors import NavolError, require
+from navol.evaluation.contest import Contest, Heat, Result
+from navol.services.cluster.connection import joined
+
+
+def run_on_cluster(contest: Contest, pending: Iterable[Heat], address: str) -> Iterator[Result]:
+    """The results in order. Each heat takes a CPU, and a GPU if the contest uses them."""
+    with joined(address):
+        import ray
+
+        needed = "GPU" if contest.backend.gpu else "CPU"
+        places = int(ray.available_resources().get(needed, 0))
+        require(places, f"the cluster at {address} has no free {needed}")
+        # Left alone, Ray would start a new process for every task that has a GPU.
+        task = ray.remote(num_cpus=1, num_gpus=int(contest.backend.gpu), max_calls=0)(_run)
+        shared, running = ray.put(contest), deque[ray.ObjectRef]()
+        try:
+            for heat in pending:
+                running.append(task.remote(shared, heat))
+                if len(running) > 2 * places:
+                    yield ray.get(running.popleft())
+            yield from map(ray.get, running)
+        except ray.exceptions.RayError as error:
+            raise NavolError(f"a heat failed on the cluster: {getattr(error, 'cause', error)}") from error
+
+
+def _run(contest: Contest, heat: Heat) -> Result:
+    return contest.run(heat)

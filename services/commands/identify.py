@@ -1,0 +1,78 @@
+"""`navol identify`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import tyro
+import yaml
+from matplotlib.figure import Figure
+
+from navol.errors import require
+from navol.files import replacing, write_atomically
+from navol.robot.drive_log import COLUMNS, DriveLog, read_log
+from navol.robot.identify import AXES, Fit, identify
+from navol.robot.settings import load_robot
+from navol.services.arguments import parse_arguments
+from navol.settings import plain
+
+_PLOTTED_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Options:
+    """Fit a robot's response to a log of commanded and measured velocities, and write its file."""
+
+    log: tyro.conf.Positional[Path]
+    """A CSV table in seconds, m/s and rad/s, of a few minutes of steps up and down on both axes."""
+    out: Path | None = None
+    """The robot file to write. By default the log's name with .yaml, if there is no such file yet."""
+    robot: str = "standard"
+    """A preset or a YAML file that gives everything but the dynamics."""
+    picture: Path | None = None
+    """A PNG of the fit over the first minute. By default beside the robot file."""
+    columns: tuple[str, str, str, str, str] = COLUMNS
+    """The log's names for these five."""
+
+
+def main(arguments: list[str]) -> int:
+    options = parse_arguments(Options, "identify", arguments)
+    out = options.out or options.log.with_suffix(".yaml")
+    picture = options.picture or out.with_name(f"{out.stem}-fit.png")
+    require(options.out or not out.exists(), f"{out} exists: to replace it, give it as --out")
+    require(
+        len({path.resolve() for path in (options.log, out, picture)}) == 3, "the log, --out and --picture must differ"
+    )
+    log = read_log(options.log, options.columns)
+    fit = identify(log, load_robot(options.robot))
+    settings = {name: value for name, value in plain(fit.robot).items() if value not in (None, [])}
+    shape = settings["footprint"]
+    settings["footprint"] = {
+        n: v for n, v in shape.items() if v is not None and not (n == "radius" and shape["length"])
+    }
+    _plot(log, fit, picture)
+    write_atomically(out, yaml.safe_dump(settings, sort_keys=False).encode())
+
+    for (name, top, unit), error in zip(AXES, np.sqrt(np.square(fit.velocities - log.velocities).mean(0)), strict=True):
+        values = ", ".join(f"{key} {value:g}" for key, value in (settings[name] | {top: settings[top]}).items())
+        print(f"{name}: {values}; off by {error:.3f} {unit} (root mean square)")
+    print(f"delay: {fit.robot.delay:g} s")
+    if fit.unreached:
+        print(
+            f"The log never runs into {', '.join(fit.unreached)}, so these are not measured: drive harder to fit them."
+        )
+    print(f"Wrote {out} and {picture}")
+    return 0
+
+
+def _plot(log: DriveLog, fit: Fit, path: Path) -> None:
+    figure, shown = Figure((12, 6), layout="constrained"), log.times <= _PLOTTED_SECONDS
+    for axis, (plot, (name, _, unit)) in enumerate(zip(figure.subplots(2, sharex=True), AXES, strict=True)):
+        plot.step(log.times[shown], log.commands[shown, axis], "silver", where="post", label="commanded")
+        plot.plot(log.times[shown], log.velocities[shown, axis], ".", markersize=2, label="measured")
+        plot.plot(log.times[shown], fit.velocities[shown, axis], linewidth=1, label="fitted")
+        plot.set_ylabel(f"{name}, {unit}")
+    plot.set_xlabel("seconds")
+    figure.legend(*plot.get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    with replacing(path) as file:
+        figure.savefig(file, format="png")

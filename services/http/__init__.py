@@ -1,0 +1,1 @@
+"""NavDP's HTTP protocol, from both ends."""

@@ -1,0 +1,63 @@
+"""How the protocol writes pictures and paths. The frames of B robots travel as one picture, stacked top to bottom."""
+
+import io
+
+import numpy as np
+from PIL import Image
+
+from navol.arrays import Array, Floats
+from navol.errors import NavolError, require
+
+WAYPOINTS, CANDIDATES = 24, 16
+_UNITS_PER_METRE, _SATURATED = 10_000, 65_535
+_MOST_PIXELS = 64 << 20
+
+
+def encode_colour(rgb: Array) -> bytes:
+    """NavDP's client hands RGB to an encoder that expects BGR, so its files have red and blue exchanged."""
+    return _encode(rgb[..., ::-1], format="JPEG", quality=95)
+
+
+def decode_colour(file: bytes, count: int, name: str) -> Array:
+    return _unstack(np.asarray(_open(file, name).convert("RGB"))[..., ::-1], count, name)
+
+
+def encode_depth(metres: Floats) -> bytes:
+    units = (metres * _UNITS_PER_METRE).round().clip(0, _SATURATED).astype(np.uint16)
+    return _encode(units, format="PNG", compress_level=1)
+
+
+def decode_depth(file: bytes, count: int) -> Floats:
+    """Metres. A saturated pixel says only that nothing is near, so it is unknown."""
+    picture = _open(file, "depth")
+    require(picture.mode in ("I;16", "I"), "depth must be a 16-bit PNG of one channel, in tenths of a millimetre")
+    units = _unstack(np.asarray(picture), count, "depth")
+    return (units * (units < _SATURATED) / _UNITS_PER_METRE).astype(np.float32)
+
+
+def to_waypoints(paths: Floats) -> Floats:
+    """Paths (..., H, 2) that begin at the robot, with the protocol's number of waypoints."""
+    length = paths.shape[-2]
+    places = np.arange(1, WAYPOINTS + 1) * length / WAYPOINTS
+    return (1 - np.abs(places[:, None] - np.arange(1, length + 1))).clip(0) @ paths
+
+
+def _encode(frames: Array, **options: object) -> bytes:
+    file = io.BytesIO()
+    Image.fromarray(np.concatenate(frames)).save(file, **options)  # type: ignore[arg-type]
+    return file.getvalue()
+
+
+def _open(file: bytes, name: str) -> Image.Image:
+    try:
+        picture = Image.open(io.BytesIO(file), formats=("JPEG", "PNG"))
+        require(picture.width * picture.height <= _MOST_PIXELS, f"{name} has over {_MOST_PIXELS:,} pixels")
+        picture.load()
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+        raise NavolError(f"{name} is not a whole JPEG or PNG file of up to {_MOST_PIXELS:,} pixels") from error
+    return picture
+
+
+def _unstack(picture: Array, count: int, name: str) -> Array:
+    require(len(picture) % count == 0, f"{name} is {len(picture)} rows high, which is not {count} equal frames")
+    return picture.reshape(count, -1, *picture.shape[1:])

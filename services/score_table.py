@@ -1,0 +1,40 @@
+"""Scores for a terminal."""
+
+from typing import Any
+
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+FORMS = {"success": ("success", ".1%"), "clean_success": ("clean", ".1%"), "spl": ("SPL", ".3f"), "sct": ("SCT", ".3f")}
+_MORE = {
+    "contacts_per_km": ("contacts/km", ".1f"),
+    "mean_seconds": ("time, s", ".1f"),
+    "mean_least_gap": ("least gap, m", ".2f"),
+}
+
+
+def new_table(first: str, *headers: str) -> Table:
+    return Table(first, *(Column(header, justify="right", no_wrap=True) for header in headers), box=None)
+
+
+def show(*things: Table | str) -> None:
+    console = Console(width=160, markup=False, highlight=False)
+    for thing in things:
+        console.print(thing)
+
+
+def print_scores(scores: dict[str, Any], seconds: float, decisions: int) -> None:
+    """`seconds` is what the driver took for that many decisions."""
+    forms = {name: form for name, (_, form) in (FORMS | _MORE).items()}
+    table = new_table("scene", "episodes", "geodesic, m", *(header for header, _ in (FORMS | _MORE).values()))
+    for row in [*scores["scenes"], {**scores, "scene": "all"}]:
+        figures = (
+            "-" if row[n] is None else format(row[n], form) for n, form in ({"mean_geodesic": ".1f"} | forms).items()
+        )
+        table.add_row(Text(row["scene"]), str(row["episodes"]), *figures)
+    table.rows[-1].style = "bold"
+    intervals = ("-".join(format(end, form) for end in scores["intervals"][name] or ()) for name, form in forms.items())
+    table.add_row("95% interval", "", "", *intervals, style="dim")
+    cost = f"; {1000 * seconds / decisions:.2f} ms a decision" if decisions else ""
+    show(table, f"Protocol: {scores['protocol']}; conditions: {scores['conditions']}; robot: {scores['robot']}{cost}")

@@ -1,0 +1,166 @@
+"""NavDP's protocol over a real socket. The requests are built as that project's client builds them, not by ours."""
+
+import io
+import json
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import numpy as np
+import pytest
+import requests
+from navdp_support import small_policy
+from PIL import Image
+from support import NAVOL, box, free_port, navol, save_mesh, walled
+
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.driver import PolicyDriver
+from navol.services.http.server import http_server
+from navol.services.http.wire import to_waypoints
+from navol.types import Observation
+
+HTTP = requests.Session()
+HTTP.trust_env = False
+RESET = {"intrinsic": [[47.7, 0, 32], [0, 47.7, 18], [0, 0, 1]], "stop_threshold": -99, "batch_size": 2}
+GOALS = {"goal_data": json.dumps({"goal_x": [3, 20], "goal_y": [1, 12]}), "rgb_time": 1.0, "depth_time": 1.0}
+RGB = np.broadcast_to(np.array([[250, 20, 20], [20, 120, 250]], np.uint8)[:, None, None], (2, 36, 64, 3))
+DEPTH = np.broadcast_to(np.array([1.5, 4.0], np.float32)[:, None, None], (2, 36, 64))
+
+
+def file_of(frames, kind):
+    file = io.BytesIO()
+    Image.fromarray(np.concatenate(frames)).save(file, kind)
+    return file.getvalue()
+
+
+FILES = {"image": file_of(RGB[..., ::-1], "PNG"), "depth": file_of((DEPTH * 10_000).astype(np.uint16), "PNG")}
+
+
+def post(url, route, **content):
+    return HTTP.post(f"{url}/{route}", timeout=120, **content)
+
+
+@pytest.fixture(scope="module")
+def navdp():
+    with http_server(0, small_policy().model(), seed=0) as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+def compact(trained):
+    with http_server(0, Checkpoint.load(trained).model(), seed=0) as url:
+        yield url
+
+
+@pytest.mark.parametrize(
+    ("route", "kind", "extra"),
+    [
+        ("pointgoal_step", "point", None),
+        ("pixelgoal_step", "pixel", None),
+        ("imagegoal_step", "image", "goal"),
+        ("nogoal_step", "none", None),
+        ("navdp_step_ip_mixgoal", "image+point", "image_goal"),
+    ],
+)
+def test_each_route_gives_what_the_policy_does_with_true_colours_and_metres(navdp, route, kind, extra):
+    assert "algo" in post(navdp, "navigator_reset", json=RESET).json()
+    files = FILES | ({extra: file_of(RGB[::-1, ..., ::-1], "PNG")} if extra else {})
+    driver, goals, zeros = (
+        PolicyDriver(small_policy().model(), 2, 0, stop_threshold=-99),
+        np.array([[3.0, 1], [20, 12]]),
+        np.zeros((2, 3)),
+    )
+    for first in ([True, True], [False, False], [False, True]):
+        if first == [False, True]:
+            post(navdp, "navigator_reset_env", json={"env_id": 1})
+        reply = post(navdp, route, files=files, data=GOALS).json()
+        sensed = Observation(DEPTH, RGB, zeros, zeros, goals, zeros, zeros, zeros, np.array(first))
+        plan = driver.plan(
+            Observation(**vars(sensed) | {"goal_kind": kind, "goal_image": RGB[::-1], "goal_pixel": goals})
+        )
+        assert [np.shape(reply[name]) for name in ("trajectory", "all_trajectory", "all_values")] == [
+            (2, 24, 3),
+            (2, 16, 24, 3),
+            (2, 16),
+        ]
+        np.testing.assert_allclose(np.array(reply["trajectory"])[..., :2], plan.waypoints, atol=1e-4)
+        np.testing.assert_allclose(np.max(reply["all_values"], 1), plan.scores.max(1), atol=1e-5)
+
+
+def test_compact_remembers_with_a_pose_and_not_without(compact):
+    def second_reply(with_pose, first_depth):
+        post(compact, "navigator_reset", json=RESET)
+        form = GOALS | ({"pose_data": json.dumps({"x": [5, 5], "y": [0, 0], "yaw": [1, 1]})} if with_pose else {})
+        for metres in (first_depth, 0):
+            depth = file_of(np.full((2, 36, 64), metres * 10_000, np.uint16), "PNG")
+            reply = post(compact, "pointgoal_step", files=FILES | {"depth": depth}, data=form).json()
+        return np.array(reply["all_trajectory"])
+
+    assert np.abs(second_reply(True, 1) - second_reply(True, 0)).max() > 0.3
+    assert (second_reply(False, 1) == second_reply(False, 0)).all()
+
+
+@pytest.mark.parametrize(
+    ("route", "content", "complaint"),
+    [
+        ("imagegoal_step", {"files": FILES}, "takes no goal of the kind 'image'"),
+        ("nogoal_step", {"files": FILES}, "takes no goal of the kind 'none'"),
+        ("pointgoal_step", {"files": FILES}, "no field 'goal_data'"),
+        ("pointgoal_step", {"files": FILES, "data": {"goal_data": '{"goal_x": [1], "goal_y": [1]}'}}, "2 numbers"),
+        (
+            "pointgoal_step",
+            {"files": FILES, "data": {"goal_data": '{"goal_x": [1, NaN], "goal_y": [1, 1]}'}},
+            "goal_x.1",
+        ),
+        ("pointgoal_step", {"files": {"depth": FILES["image"]}, "data": GOALS}, "16-bit PNG"),
+        ("pointgoal_step", {"files": {"depth": FILES["depth"][:60]}, "data": GOALS}, "not a whole"),
+        (
+            "pointgoal_step",
+            {"files": {"depth": file_of(np.ones((1, 5, 4), np.uint16), "PNG")}, "data": GOALS},
+            "2 equal frames",
+        ),
+        ("navigator_reset_env", {"json": {"env_id": 2}}, "from 0 to 1"),
+        ("navigator_reset", {"json": RESET | {"batch_size": 10**6}}, "batch_size"),
+        ("navigator_reset", {"data": "hello"}, "Invalid JSON"),
+        ("navigator_reset", {"json": RESET, "headers": {"Origin": "null"}}, "web pages"),
+    ],
+)
+def test_a_bad_request_gets_a_400_that_says_why_and_the_session_goes_on(compact, route, content, complaint):
+    post(compact, "navigator_reset", json=RESET)
+    reply = post(compact, route, **content)
+    assert reply.status_code == 400 and complaint in reply.json()["error"]
+    assert post(compact, "pointgoal_step", files=FILES, data=GOALS).ok
+
+
+def test_resampling_keeps_a_paths_shape_and_end():
+    path = 0.2 * np.arange(1, 13)[:, None] * [1, 2]
+    np.testing.assert_allclose(to_waypoints(path), 0.1 * np.arange(1, 25)[:, None] * [1, 2])
+
+
+def test_a_served_policy_is_scored_over_http(trained, tmp_path):
+    scene = save_mesh(walled(box(0, 0, 0.2, 3)), tmp_path / "room.glb")
+    command = [*NAVOL, "serve", str(trained), "--port", "0", "--http-port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            url = [server.stdout.readline() for _ in range(2)][1].split()[1]
+            assert url.startswith("http://127.0.0.1:") and "navigator_reset first" in post(url, "nogoal_step").text
+            result = navol("evaluate", url, "--scenes", scene, "--count", 4, "--seconds", 30, "--json")
+        finally:
+            server.terminate()
+    assert server.returncode == 0 and json.loads(result.stdout)["success"] >= 0.75
+
+
+def test_a_server_that_is_absent_or_answers_nonsense_gets_one_line():
+    class Nonsense(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b'{"trajectory": [1, 2]}')
+
+    assert "is its server running" in navol("evaluate", f"http://127.0.0.1:{free_port()}", "--count", 1).stderr
+    with HTTPServer(("127.0.0.1", 0), Nonsense) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        result = navol("evaluate", f"http://127.0.0.1:{server.server_port}", "--count", 1)
+        server.shutdown()
+    assert result.returncode == 1 and result.stderr.count("\n") == 1 and "of the shape (1, H, 3)" in result.stderr
