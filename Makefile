@@ -11,12 +11,16 @@ BIN := .venv/bin
 FOLDERS := actors evaluation learner planner policy replay robot scenes services sim
 KERNELS := $(shell grep -rl --include='*.py' '^@kernel' navol $(FOLDERS))
 
-.PHONY: train test test-isaac test-gpu test-cluster check format proto setup cluster-up cluster-dashboard cluster-submit cluster-down
+.PHONY: train pretrained test test-isaac test-gpu test-cluster check format proto setup cluster-up cluster-dashboard cluster-submit cluster-down
 
-train: setup  ## Train for ten minutes, and evaluate
+train: setup  ## Train for ten minutes, evaluate, and write the report
 	$(BIN)/navol train --out $(RUN) --minutes 10
 	$(BIN)/navol evaluate $(RUN) --out $(RUN)/evaluation
-	@echo "The policy is $$(ls $(RUN)/checkpoints/*.safetensors | tail -1), and its scores are in $(RUN)/evaluation"
+	@echo "The policy is $$(ls $(RUN)/checkpoints/*.safetensors | tail -1), and its report is $(RUN)/evaluation/report.html"
+
+pretrained: setup  ## Train the policy that ships in the package
+	$(BIN)/navol train --out runs/pretrained --config configs/pretrained.yaml
+	$(BIN)/navol export runs/pretrained --out policy/pretrained.safetensors
 
 test: setup
 	$(BIN)/pytest

@@ -41,11 +41,11 @@ class CompactSettings:
     candidates: int = 8
     regret_weight: float = 1.0
     """What lost progress counts for against safety, in ranking."""
-    route_weight: float = 0.0
+    route_weight: float = 1.5
     """Score lost for each metre of mean departure from the memory's route, which is itself a candidate."""
     frustration_weight: float = 2.0
     """Added to that for each second by which the robot has fallen behind on that route."""
-    persistence: float = 2.0
+    persistence: float = 0.7
     """Score lost for each metre of mean departure from the previous plan."""
 
     def __post_init__(self) -> None:
@@ -107,7 +107,7 @@ class Compact(Model):
         )
         self.persistence = settings.persistence
         count, width, head = self.horizon.count, settings.width, settings.head_width
-        inputs = 2 * SCAN_BINS + 8 + settings.route * (2 * count + 2 * FAR_ROUTE_POINTS + 2)
+        inputs = 2 * SCAN_BINS + 9 + settings.route * (2 * count + 2 * FAR_ROUTE_POINTS + 2)
         if settings.colour:
             self.eye, inputs = _eye(), inputs + _COLOUR_FEATURES
         blocks = (_Block(width) for _ in range(settings.blocks))
@@ -144,7 +144,7 @@ class Compact(Model):
             route = features["route"][:, None, : self.horizon.count]
             paths = torch.cat([route, paths], dim=1)
             weights = settings.route_weight + settings.frustration_weight * features["frustration"][:, None]
-            straying = weights * (paths - route).norm(dim=3).mean(2)
+            straying = weights * features["odometry"] * (paths - route).norm(dim=3).mean(2)
         safety, regret = self._judge(paths, features, to_judge)
         return paths, safety - settings.regret_weight * regret - straying
 
@@ -182,6 +182,7 @@ class Compact(Model):
             capped.log1p() - 1.5,
             distance.clamp(max=3) / 3,
             features["velocity"] / scan.new_tensor([robot.max_speed, robot.max_turn_rate]),
+            features["odometry"],
         ]
         if self.settings.route:
             near, far = features["route"].split([self.horizon.count, FAR_ROUTE_POINTS], dim=1)

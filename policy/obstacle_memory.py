@@ -68,6 +68,7 @@ class ObstacleMemory:
             "scan": scan(self._points, poses).astype(np.float16),
             "goal": observation.goal.astype(np.float32),
             "velocity": observation.velocity.astype(np.float16),
+            "odometry": self._had_odometry[:, None].astype(np.float16),
         }
         if self._route:
             features |= self._guess_route(poses, observation.goal, moved)

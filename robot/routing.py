@@ -25,8 +25,8 @@ def slowness(clearance: float, radius: float, solid: float) -> float:
     gap = clearance - radius
     if clearance < solid:
         return np.inf
-    if gap < 0:
-        return _OVERLAP_SLOWNESS
+    if gap < 0:  # The heart of a wall must cost more than a door that merely seems too narrow.
+        return _OVERLAP_SLOWNESS * (1 + 9 * (gap / radius) ** 2)
     unease, squeeze = max(1 - gap / COMFORTABLE_GAP, 0.0), max(1 - gap / _TIGHT_GAP, 0.0)
     return 1 + 3 * unease * unease + 40 * squeeze * squeeze
 
