@@ -48,12 +48,12 @@ function chart(canvas, lines, cursor) {
   const pen = canvas.getContext("2d");
   const all = Object.values(lines).flat().filter(([, y]) => Number.isFinite(y));
   const [right, top] = [0, 1].map((axis) => Math.max(1e-9, ...all.map((point) => point[axis])));
-  const place = ([x, y]) => [70 + (x / right) * (canvas.width - 85), 12 + (1 - y / top) * (canvas.height - 44)];
+  const place = ([x, y]) => [92 + (x / right) * (canvas.width - 107), 12 + (1 - y / top) * (canvas.height - 44)];
   pen.reset();
   Object.assign(pen, { font: "19px system-ui", fillStyle: "#5a5f6b", textAlign: "right", textBaseline: "middle" });
   for (const share of [0, 0.5, 1]) {
     stroke(pen, [place([0, share * top]), place([right, share * top])], "#e6e8ec", 1.5);
-    pen.fillText(short(share * top), 62, place([0, share * top])[1]);
+    pen.fillText(short(share * top), 84, place([0, share * top])[1]);
     if (share) pen.fillText(short(share * right), place([share * right, 0])[0], canvas.height - 14);
   }
   for (const [name, points] of Object.entries(lines)) {
@@ -100,7 +100,7 @@ function showScores(scores) {
 
 function showTraining(history) {
   const curves = [
-    ["Success while training, and (grey) in validation", { driven: (s) => s.success_rate, expert: (s) => s.validation?.success }],
+    ["Success, with validation in grey", { driven: (s) => s.success_rate, expert: (s) => s.validation?.success }],
     ["Episodes with contact", { touched: (s) => s.contact_rate }],
     ...Object.keys(history.at(-1).loss ?? {}).map((name) => [`Loss: ${name}`, { driven: (s) => s.loss?.[name] }]),
     ["Trajectories/hour", { driven: (s) => s.recent_trajectories_per_hour }],

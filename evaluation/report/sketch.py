@@ -21,7 +21,7 @@ from navol.sim.embedded import EmbeddedSimulator
 from navol.types import Sensors
 
 _MOST_REPLAYS, _MOST_FRAMES, _ROUTE_POINTS = 3, 100, 80
-_VIEW_WIDTH, _PLAN_SIDE = 160, 1000
+_VIEW_WIDTH, _PLAN_SIDE = 192, 1000
 """Pixels."""
 _SQUARE = 0.5
 """Metres along the side of a square in the map of lost time."""

@@ -26,7 +26,7 @@ from navol.evaluation.workers import run_here
 from navol.files import make_folder, write_atomically
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.versions import policy_path
-from navol.robot.settings import Robot, load_robot
+from navol.robot.settings import PRESETS, Robot, load_robot
 from navol.scenes.source import Reading
 from navol.services.arguments import parse_arguments
 from navol.services.cluster.evaluation import run_on_cluster
@@ -116,9 +116,9 @@ def main(arguments: list[str]) -> int:
     scores: dict[str, Any] = {
         name: getattr(options, name) for name in ("policy", "protocol", "conditions", "simulator", "seed")
     }
-    scores |= {
-        "robot": options.robot or (protocol.robot if options.policy in BASELINES or options.remote else "its own")
-    }
+    scores["robot"] = next(
+        (name for name, robot in PRESETS.items() if robot == contest.robot), options.robot or "custom"
+    )
     scores |= summarise([outcome for scene in outcomes for outcome in scene], *scoring)
     scores["scenes"] = [{"scene": scene[0].scene, **summarise(scene, *scoring)} for scene in outcomes]
     text = json.dumps(scores, indent=2, allow_nan=False)

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -70,6 +71,24 @@ def test_an_actor_that_always_fails_stops_the_run_with_its_own_error(trained, tm
     result = navol("train", "--out", tmp_path / "run", *TINY, env=with_startup_code(tmp_path, BREAK_EMBREE))
     assert result.returncode == 1
     assert re.search("navol: the rollout actor failed 4 times in a row.*this Embree is broken", result.stderr)
+
+
+PRIVATE_RAY = """
+import subprocess, sys, types
+from navol.services.cluster.connection import connect
+from navol.services.train_settings import TrainSettings
+with connect(types.SimpleNamespace(settings=TrainSettings(), policy=types.SimpleNamespace(weights={}))):
+    import ray
+    subprocess.run([*sys.argv[1:], "--address", ray.get_runtime_context().gcs_address], check=True)
+"""
+
+
+def test_an_evaluation_on_ray_equals_one_on_this_machine(tmp_path):
+    arguments = ["evaluate", "pretrained", "--count", 1, "--seconds", 8, "--conditions", "realistic", "--out"]
+    result = navol(*arguments, tmp_path / "ray", before=[sys.executable, "-P", "-c", PRIVATE_RAY])
+    assert result.returncode == 0, result.stderr
+    navol(*arguments, tmp_path / "here")
+    assert (tmp_path / "ray/outcomes.csv").read_text() == (tmp_path / "here/outcomes.csv").read_text()
 
 
 @pytest.fixture(scope="module")
