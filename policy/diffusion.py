@@ -1,27 +1,44 @@
-"""Few-step diffusion that predicts the clean sample."""
+"""Few-step diffusion that predicts the clean sample.
 
+The tests hold it equal to the schedulers of `diffusers`, whose import alone would double the start of every command.
+"""
+
+import math
 from collections.abc import Callable
+from itertools import pairwise
 
 import torch
-from diffusers.schedulers.scheduling_ddim import DDIMScheduler
 from torch import Tensor
 
 
+def signal_shares(levels: int) -> Tensor:
+    """The share of a noisy sample's variance that is signal, at each level of Nichol and Dhariwal's cosine schedule."""
+    curve = [math.cos((level / levels + 0.008) / 1.008 * math.pi / 2) ** 2 for level in range(levels + 1)]
+    betas = [min(1 - after / before, 0.999) for before, after in pairwise(curve)]
+    return (1 - torch.tensor(betas, device="cpu")).cumprod(0)
+
+
+def add_noise(clean: Tensor, noise: Tensor, shares: Tensor) -> Tensor:
+    """Samples (N, ...) with that share (N,) of signal left in each."""
+    shares = shares.view(-1, *[1] * (clean.ndim - 1))
+    return shares**0.5 * clean + (1 - shares) ** 0.5 * noise
+
+
 class Diffusion:
-    """Trains on just the noise levels that sampling visits. Clean samples lie within [-1, 1]."""
+    """Trains on just the noise levels that DDIM sampling visits. Clean samples lie within [-1, 1]."""
 
     def __init__(self, steps: int) -> None:
-        self._steps = steps
-        self._scheduler = DDIMScheduler(steps, beta_schedule="squaredcos_cap_v2", prediction_type="sample")
-        self._scheduler.set_timesteps(steps)
+        self._shares = signal_shares(steps)
 
     def corrupt(self, clean: Tensor) -> tuple[Tensor, Tensor]:
         """Noisy copies of samples (N, ...), and their random levels (N,)."""
-        levels = torch.randint(self._steps, clean.shape[:1], device=clean.device)
-        return self._scheduler.add_noise(clean, torch.randn_like(clean), levels), levels
+        levels = torch.randint(len(self._shares), clean.shape[:1], device=clean.device)
+        return add_noise(clean, torch.randn_like(clean), self._shares.to(clean.device)[levels]), levels
 
     def sample(self, denoise: Callable[[Tensor, int], Tensor], noise: Tensor) -> Tensor:
         sample = noise
-        for level in self._scheduler.timesteps.tolist():
-            sample = self._scheduler.step(denoise(sample, level), level, sample).prev_sample
-        return sample
+        for level in range(len(self._shares) - 1, 0, -1):
+            clean, share, next_share = denoise(sample, level), self._shares[level], self._shares[level - 1]
+            noise = (sample - share**0.5 * clean) / (1 - share) ** 0.5
+            sample = next_share**0.5 * clean.clamp(-1, 1) + (1 - next_share) ** 0.5 * noise
+        return denoise(sample, 0).clamp(-1, 1)

@@ -30,7 +30,7 @@ _OURS = (
     "replay",
     "tensorboard",
 )
-_PACKAGES = ("navol", "diffusers", "embreex", "numba", "numpy", "pyarrow", "ray", "torch", "transformers", "trimesh")
+_PACKAGES = ("navol", "embreex", "numba", "numpy", "pyarrow", "ray", "torch", "transformers", "trimesh")
 
 
 @dataclass

@@ -1,5 +1,6 @@
 import os
 
+import filelock
 import numba
 import platformdirs
 import pytest
@@ -35,9 +36,11 @@ def data():
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory):
     """The folder of a short seeded run, which still has its untrained version 0."""
-    out = tmp_path_factory.mktemp("trained")
-    result = navol(
-        "train", "--out", out, "--in-process", "--steps", 20_000, "--keep-versions", 99, "--validation.episodes", 8
-    )
-    assert result.returncode == 0, result.stderr
+    base = tmp_path_factory.getbasetemp()
+    out = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "trained"
+    with filelock.FileLock(out.with_suffix(".lock")):
+        if not (out / "report.html").exists():
+            options = "--in-process", "--steps", 20_000, "--keep-versions", 99, "--validation.episodes", 8
+            result = navol("train", "--out", out, *options)
+            assert result.returncode == 0, result.stderr
     return out

@@ -9,7 +9,7 @@ from navol.evaluation.evaluate import BASELINES, Entrant, drive
 from navol.evaluation.scores import summarise
 from navol.evaluation.suites import file_suite, generated_suite
 from navol.policy.checkpoint import Checkpoint
-from navol.policy.versions import version_path
+from navol.policy.versions import PRETRAINED, version_path
 from navol.robot.settings import Robot
 from navol.scenes.files import Reading
 from navol.types import Footprint
@@ -55,6 +55,11 @@ def test_a_short_run_beats_its_untrained_self_by_far(trained, generated):
     episodes = [episode for scene in generated for episode in scene[:2]]
     before, after = (score(Checkpoint.load(path).model(), episodes) for path in (version_path(trained, 0), trained))
     assert after["success"] >= before["success"] + 0.6
+
+
+def test_the_pretrained_policy_is_small_and_drives_well(generated):
+    scores = score(Checkpoint.load(PRETRAINED).model(), [episode for scene in generated for episode in scene[:4]])
+    assert PRETRAINED.stat().st_size < 10e6 and scores["clean_success"] >= 0.9 and scores["spl"] >= 0.8
 
 
 def test_scores_follow_their_definitions():

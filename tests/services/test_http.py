@@ -15,6 +15,7 @@ from support import NAVOL, box, free_port, navol, save_mesh, walled
 
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.driver import PolicyDriver
+from navol.policy.versions import PRETRAINED
 from navol.services.http.server import http_server
 from navol.services.http.wire import to_waypoints
 from navol.types import Observation
@@ -47,8 +48,8 @@ def navdp():
 
 
 @pytest.fixture(scope="module")
-def compact(trained):
-    with http_server(0, Checkpoint.load(trained).model(), seed=0) as url:
+def compact():
+    with http_server(0, Checkpoint.load(PRETRAINED).model(), seed=0) as url:
         yield url
 
 
@@ -137,9 +138,9 @@ def test_resampling_keeps_a_paths_shape_and_end():
     np.testing.assert_allclose(to_waypoints(path), 0.1 * np.arange(1, 25)[:, None] * [1, 2])
 
 
-def test_a_served_policy_is_scored_over_http(trained, tmp_path):
+def test_a_served_policy_is_scored_over_http(tmp_path):
     scene = save_mesh(walled(box(0, 0, 0.2, 3)), tmp_path / "room.glb")
-    command = [*NAVOL, "serve", str(trained), "--port", "0", "--http-port", "0"]
+    command = [*NAVOL, "serve", "pretrained", "--port", "0", "--http-port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             url = [server.stdout.readline() for _ in range(2)][1].split()[1]
