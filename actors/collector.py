@@ -101,7 +101,7 @@ class Collector:
 
     def collect(self, policy: Checkpoint | None = None) -> tuple[pa.RecordBatch, ChunkReport]:
         """The next chunk, driven by `policy` if one is given and otherwise by the last. Its trained part will do."""
-        if policy is not None:
+        if policy is not None and policy.description.version != self._version:
             self._policy.model.load_weights(policy.weights)
             self._version = policy.description.version
         report = self._report = ChunkReport(self._version)

@@ -22,7 +22,7 @@ from navol.robot.camera import MountRange
 from navol.types import Plan, Sensors
 
 
-def main(path: str, device: str = "cpu", rounds: str = "7") -> None:
+def main(path: str, device: str = "cpu", rounds: str = "5") -> None:
     torch.set_num_threads(1)
     policy = Checkpoint.load(Path(path))
 

@@ -1,4 +1,4 @@
-# The recipe of NavOL (arXiv 2605.11762), for eight GPUs of 24 GB. docs/paper-model.md says where it still differs.
+# The recipe of NavOL (arXiv 2605.11762), for eight GPUs. docs/paper-model.md says where it still differs.
 #
 #   navol train --out runs/paper --config configs/paper.yaml --init navdp-cross-modal.ckpt --scenes 3d_front_scene_50
 model: navdp

@@ -60,7 +60,7 @@ class Navdp(Model):
 
     @staticmethod
     def training_defaults(settings: NavdpSettings) -> dict[str, Any]:
-        """Sized for one ordinary machine: a version is up to 543 MB, and a row 0.1 MB, or 1.8 for the compressor."""
+        """Sized for one ordinary machine: a version is up to 533 MB, and a row 0.1 MB, or 1.8 for the compressor."""
         learner = {"batch_size": 32, "batches_at_once": 1, "push_updates": 2000, "push_seconds": 120.0}
         fine_tuning = {"learning_rate": 1e-5, "weight_decay": 0.0, "gradient_clip": 0.01, "warm_up": 10}
         return {

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import tyro
 
-from navol.errors import NavolError, require
+from navol.errors import NavolError
 from navol.policy.checkpoint import Description
 from navol.policy.versions import policy_path, version_path
 from navol.robot.settings import Robot
@@ -95,7 +95,6 @@ def _model_defaults(settings: TrainSettings) -> dict[str, Any]:
     if settings.init is None:
         return Description(settings.model or "compact", settings.model_settings, Robot()).training_defaults
     known = Description.load(policy_path(settings.init))
-    require(settings.model in (None, known.model), f"{settings.init} is a {known.model} model, not {settings.model}")
     return replace(known, settings=known.settings | settings.model_settings).training_defaults
 
 
