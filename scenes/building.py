@@ -143,8 +143,8 @@ def _site(surfaces: Surfaces, name: Path) -> tuple[Floats, Floats]:
     """The lowest and highest x and y that matter. Simulators' worlds often lie on a ground kilometres wide."""
     low, high = (corner[:2] for corner in surfaces.box)
     if np.prod(high - low + 2 * PLANE_MARGIN) > floor.MAX_AREA and surfaces.upright.any():
-        low, high = (corner[:2] for corner in surfaces.wall_box)
-        low, high = low - _SITE_MARGIN, high + _SITE_MARGIN
+        first, last = (corner[:2] for corner in surfaces.wall_box)
+        low, high = np.maximum(low, first - _SITE_MARGIN), np.minimum(high, last + _SITE_MARGIN)
     floor.check_area(high - low, name)
     _check_distance(low, high, name)
     return low, high

@@ -40,7 +40,9 @@ def find_up(surfaces: Surfaces, declared: str | None, unit: float | None, name: 
         walls = np.histogramdd(points[np.abs(normals[:, k]) < 0.5], edges)[0] > 0
         layers[axis] = np.moveaxis(voxels, k, 0)
         floating[axis] = _floating(np.moveaxis(walls, k, 0), layers[axis])
-    height = {axis: side / _storeys(layers[axis]) for axis, side in zip("xyz", size.tolist(), strict=True)}
+    height = dict(zip("xyz", size.tolist(), strict=True))
+    if 2 * size.min() > np.median(size):  # It may be a tower. In a flat building, even slabs are the walls of rooms.
+        height = {axis: side / _storeys(layers[axis]) for axis, side in height.items()}
     doubt = {axis: math.log((floating[axis] + 0.03) * height[axis]) for axis in layers}
     # Next to no file has X up, and one that declares nothing is as likely to have Y up as Z.
     doubt["x"] += 0.5 * (declared != "x")

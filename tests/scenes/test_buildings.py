@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import trimesh
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import box, save_mesh
 
@@ -57,6 +57,7 @@ def clearance(scene, x, y):
 
 
 @settings(max_examples=10)
+@example(352, ".glb", "y", 1)  # Its rooms lie as evenly as storeys.
 @given(
     st.integers(0, 999),
     st.sampled_from([".glb", ".obj", ".ply", ".stl", ".dae"]),
