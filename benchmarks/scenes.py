@@ -95,7 +95,7 @@ def train_on_many(counts: list[int], folder: Path) -> None:
         mesh.visual = trimesh.visual.TextureVisuals(mesh.vertices[:, ::2], image=Image.new("RGB", (1024, 1024), seed))
         mesh.export(file)
     for count in counts:
-        options = ["--steps", "200000", "--actors", "1", "--validation.episodes", "0", "--scenes", *files[:count]]
+        options = ["--steps", "100000", "--actors", "1", "--validation.episodes", "0", "--scenes", *files[:count]]
         run = psutil.Popen([*NAVOL, "train", "--out", folder / f"run{count}", *options], stdout=subprocess.DEVNULL)
         peaks: dict[str, float] = defaultdict(float)
         while run.poll() is None:
