@@ -161,4 +161,5 @@ def _measure(tasks: list[Task], building: Building, footprint: Footprint) -> tup
 
 def _refuse(faults: list[str]) -> None:
     more = len(faults) - _FAULTS_SHOWN
-    require(not faults, "; ".join(faults[:_FAULTS_SHOWN]) + f"; and {more:,} more rows" * (more > 0))
+    listed = "; ".join(faults[:_FAULTS_SHOWN]) + f"; and {more:,} more rows" * (more > 0)
+    require(not faults, f"{listed}. If the table was made for another body, --lengths 3 15 draws episodes for this one")
