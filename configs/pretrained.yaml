@@ -1,8 +1,4 @@
-# The policy `pretrained`, from generated buildings alone, on one core: make pretrained
-# One process and a budget in steps make the run repeat on the same machine.
-in_process: true
-device: cpu
-steps: 600000
+# The policy `pretrained`: make pretrained
+# It is the default run, in generated buildings alone, on two cores.
+minutes: 10
 seed: 0
-validation:
-  episodes: 0

@@ -42,7 +42,7 @@ class CompactSettings:
     regret_weight: float = 1.0
     """What lost progress counts for against safety, in ranking."""
     route_weight: float = 1.5
-    """Score lost for each metre of mean departure from the memory's route, which is itself a candidate."""
+    """Score lost for each metre of mean departure from the memory's route."""
     frustration_weight: float = 2.0
     """Added to that for each second by which the robot has fallen behind on that route."""
     persistence: float = 0.7
@@ -142,7 +142,6 @@ class Compact(Model):
             # The expert knows every dead end and never looks into one. A pupil that does likewise may dither for good
             # before a way that it has not ruled out. So the longer it gets nowhere, the more its route counts.
             route = features["route"][:, None, : self.horizon.count]
-            paths = torch.cat([route, paths], dim=1)
             weights = settings.route_weight + settings.frustration_weight * features["frustration"][:, None]
             straying = weights * features["odometry"] * (paths - route).norm(dim=3).mean(2)
         safety, regret = self._judge(paths, features, to_judge)

@@ -15,7 +15,7 @@ from navol.robot.settings import Robot
 from navol.scenes.generator import TRAINING_SEEDS
 from navol.types import Horizon, Sensors
 
-POLICY = Checkpoint.untrained(Description("compact", {"width": 16, "head_width": 16, "route": False}, Robot()), 0)
+POLICY = Checkpoint.untrained(Description("compact", {"width": 16, "head_width": 16}, Robot()), 0)
 
 
 def test_outcomes_count_time_distance_and_contact():
