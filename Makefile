@@ -28,7 +28,7 @@ test: setup
 test-isaac: .venv-isaac/installed .venv-isaac/kernels  ## On the real Isaac Lab, with or without a GPU
 	.venv-isaac/bin/pytest tests/sim tests/isaac tests/gpu/test_planner.py
 
-test-gpu: build/typing/navol $(if $(filter $(BIN)/python,$(GPU_PYTHON)),.venv/cuda)  ## Check and time the CUDA paths
+test-gpu: build/typing/navol $(if $(filter $(BIN)/python,$(GPU_PYTHON)),setup)  ## Check and time the CUDA paths
 	$(GPU_PYTHON) -c 'import torch, sys; torch.cuda.is_available() or sys.exit("test-gpu needs a GPU that torch can use")'
 	PYTHONPATH=build/typing $(GPU_PYTHON) -P -m pytest tests/gpu
 	PYTHONPATH=build/typing $(GPU_PYTHON) benchmarks/gpu.py
@@ -66,11 +66,7 @@ setup: .venv/installed .venv/kernels
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,usd]'
-	touch $@
-
-.venv/cuda: .venv/installed | .venv/kernels
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[cuda]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 .venv-isaac/installed: pyproject.toml constraints-isaac.txt

@@ -17,7 +17,7 @@ _SETUP = ("policy", "robot", "simulator", "conditions")
 
 def group_by_seed(folders: Sequence[Path]) -> dict[str, list[Path]]:
     """Evaluations that differ only in their seed, under a name made of what tells them from the others."""
-    setups = [[str(_scores(folder).get(name)) for name in _SETUP] for folder in folders]
+    setups = [[str(_scores(folder)[name]) for name in _SETUP] for folder in folders]
     telling = [0, *(k for k in range(1, len(_SETUP)) if len({setup[k] for setup in setups}) > 1)]
     groups: dict[str, list[Path]] = {}
     for folder, setup in zip(folders, setups, strict=True):
@@ -70,6 +70,7 @@ def _change(before: np.ndarray, after: np.ndarray) -> dict[str, Any]:
 
 def _scores(folder: Path) -> dict[str, Any]:
     try:
-        return json.loads((folder / "scores.json").read_bytes())
-    except (OSError, ValueError) as error:
+        scores = json.loads((folder / "scores.json").read_bytes())
+        return {name: scores[name] for name in (*_SETUP, "protocol", "seed")}
+    except (OSError, ValueError, KeyError, TypeError) as error:
         raise NavolError(f"{folder} has no readable scores.json: write it with `navol evaluate --out`") from error

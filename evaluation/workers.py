@@ -1,11 +1,14 @@
 """Running the heats of a contest on this machine's cores."""
 
 import multiprocessing
+import os
 import signal
+import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from typing import Any
 
 from navol.errors import NavolError
 from navol.evaluation.contest import Contest, Heat, Result
@@ -21,7 +24,7 @@ def run_here(contest: Contest, pending: Iterable[Heat], workers: int) -> Iterato
         return
     _contest = contest
     pool, running = (
-        ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _ignore_ctrl_c),
+        ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _follow_parent),
         deque[Future[Result]](),
     )
     try:
@@ -45,5 +48,12 @@ def _run(heat: Heat) -> Result:
     return _contest.run(heat)
 
 
-def _ignore_ctrl_c() -> None:
+def _follow_parent() -> None:
+    """Leave Ctrl-C to it, and end with it even if it is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def end_after(parent: Any) -> None:
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=end_after, args=[multiprocessing.parent_process()], daemon=True).start()

@@ -133,15 +133,18 @@ class Compact(Model):
         to_denoise, to_judge = self._encode(features)
         shape = (len(to_denoise), self.settings.candidates, 2 * self.horizon.count)
         noise = torch.randn(shape, generator=generator).to(self.device)
+        settings = self.settings
+        route = features["route"][:, None, : self.horizon.count] if settings.route else None
+        # The expert knows every dead end and never looks into one. A pupil that does likewise may dither for good
+        # before a way that it has not ruled out. So one candidate is denoised from the route, and the longer the robot
+        # gets nowhere, the more nearness to the route counts.
         actions = self.diffusion.sample(
-            lambda noisy, level: self.denoiser(noisy, to_denoise + self.levels[level]), noise
+            lambda noisy, level: self.denoiser(noisy, to_denoise + self.levels[level]),
+            noise,
+            hint=None if route is None else self._to_actions(route),
         )
-        paths = self._to_paths(actions)
-        settings, straying = self.settings, torch.zeros((), device=self.device)
-        if settings.route:
-            # The expert knows every dead end and never looks into one. A pupil that does likewise may dither for good
-            # before a way that it has not ruled out. So the longer it gets nowhere, the more its route counts.
-            route = features["route"][:, None, : self.horizon.count]
+        paths, straying = self._to_paths(actions), torch.zeros((), device=self.device)
+        if route is not None:
             weights = settings.route_weight + settings.frustration_weight * features["frustration"][:, None]
             straying = weights * features["odometry"] * (paths - route).norm(dim=3).mean(2)
         safety, regret = self._judge(paths, features, to_judge)

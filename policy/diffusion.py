@@ -35,10 +35,13 @@ class Diffusion:
         levels = torch.randint(len(self._shares), clean.shape[:1], device=clean.device)
         return add_noise(clean, torch.randn_like(clean), self._shares.to(clean.device)[levels]), levels
 
-    def sample(self, denoise: Callable[[Tensor, int], Tensor], noise: Tensor) -> Tensor:
+    def sample(self, denoise: Callable[[Tensor, int], Tensor], noise: Tensor, hint: Tensor | None = None) -> Tensor:
+        """Samples (N, K, D). With a `hint` (N, 1, D), the last step of the first of each K begins from that."""
         sample = noise
         for level in range(len(self._shares) - 1, 0, -1):
             clean, share, next_share = denoise(sample, level), self._shares[level], self._shares[level - 1]
             noise = (sample - share**0.5 * clean) / (1 - share) ** 0.5
             sample = next_share**0.5 * clean.clamp(-1, 1) + (1 - next_share) ** 0.5 * noise
+        if hint is not None:
+            sample = torch.cat([self._shares[0] ** 0.5 * hint, sample[:, 1:]], dim=1)
         return denoise(sample, 0).clamp(-1, 1)

@@ -66,7 +66,7 @@ def read_usd_file(path: Path, skip_missing: bool, used: list[Path]) -> Contents:
 
 def _open_layers(path: Path) -> dict[str, Any]:
     """By name, every local layer that can be reached from a file: None for one that is missing."""
-    require("Usd" in globals(), f"reading {path} needs OpenUSD: pip install 'navol[usd]'")
+    require("Usd" in globals(), f"reading {path} needs OpenUSD: install navol with the extra `usd`")
     layers: dict[str, Any] = {}
     pending = [root := str(path.absolute())]
     while pending:

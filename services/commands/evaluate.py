@@ -135,7 +135,7 @@ def main(arguments: list[str]) -> int:
         write_outcomes(options.out, [row for table in tables for row in table])
         if protocol.table:
             write_published_tables(options.out, protocol.table, tables)
-        history = read_history(Path(options.policy))
+        history = read_history(policy_path(options.policy))
         write_report(options.out / "report.html", options.policy, history, contest.robot, scores, gallery)
     if options.json:
         print(text)

@@ -3,11 +3,13 @@
 import csv
 import json
 import shutil
+import subprocess
 
 import numpy as np
+import psutil
 import pyarrow.parquet as parquet
 import pytest
-from support import box, floor_of, navol, save_mesh, walled
+from support import NAVOL, box, eventually, floor_of, navol, save_mesh, walled
 
 from navol.evaluation.compare import _change
 from navol.evaluation.evaluate import BASELINES, drive
@@ -136,3 +138,10 @@ def test_the_mapper_finds_its_way_out_of_a_dead_end_that_it_could_not_know_of():
     floor = floor_of(box(3, 0, 0.2, 5), box(0, 2.5, 6, 0.2), box(0, -2.5, 6, 0.2), size=16)
     (outcome,) = drive(BASELINES["mapper"], [Episode(floor, (-4.5, 0, 0), (5, 0), 12)], PRESETS["standard"])
     assert outcome.success and not outcome.contacts
+
+
+def test_workers_end_with_an_evaluation_that_is_killed():
+    with subprocess.Popen([*NAVOL, "evaluate", "mapper", "--workers", "2"]) as process:
+        workers = eventually(lambda: len(found := psutil.Process(process.pid).children()) == 2 and found)
+        process.kill()
+    assert eventually(lambda: not any(w.is_running() and w.status() != psutil.STATUS_ZOMBIE for w in workers), 20)

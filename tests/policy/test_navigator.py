@@ -49,7 +49,9 @@ def test_colour_a_lidar_and_more_cameras_each_reach_the_network_in_training_and_
     learner = Learner(LearnerSettings(batch_size=8, weight_decay=0), LearnerState(policy), 0)
     learner.learn(rows, 0)
     trained = learner.push().state.policy
-    assert from_arrow(rows)["rgb"].std() > 10 and (trained.weights["eye.0.weight"] != policy.weights["eye.0.weight"]).any()
+    assert (
+        from_arrow(rows)["rgb"].std() > 10 and (trained.weights["eye.0.weight"] != policy.weights["eye.0.weight"]).any()
+    )
 
     def candidates(**sensed):
         sensed = {"rgb": np.zeros((48, 64, 3), np.uint8)} | sensed

@@ -128,7 +128,7 @@ def test_no_remote_layer_is_ever_opened(tmp_path):
 def test_without_openusd_the_message_says_how_to_get_it(tmp_path):
     environment = with_startup_code(tmp_path, "import sys; sys.modules['pxr'] = None")
     result = navol("scene", write(tmp_path / "a.usda", GROUND + CRATE + "#"), env=environment)
-    assert result.returncode == 1 and result.stderr.endswith("pip install 'navol[usd]'\n")
+    assert result.returncode == 1 and result.stderr.endswith("install navol with the extra `usd`\n")
 
 
 def test_too_many_instances_are_refused_before_they_are_made(tmp_path):
