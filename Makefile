@@ -23,7 +23,7 @@ pretrained: setup  ## Train the policy that ships in the package
 	$(BIN)/navol export runs/pretrained --out policy/pretrained.safetensors
 
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-isaac: .venv-isaac/installed .venv-isaac/kernels  ## On the real Isaac Lab, with or without a GPU
 	.venv-isaac/bin/pytest tests/sim tests/isaac tests/gpu/test_planner.py

@@ -11,9 +11,15 @@ from support import DATA, navol
 settings.register_profile("navol", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("navol")
 torch.set_num_threads(1)
+os.environ["RAY_worker_niceness"] = "0"  # Or the tests on the other core would starve its actors.
 if not torch.cuda.is_available():
     os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
     numba.config.reload_config()
+
+
+def pytest_collection_modifyitems(items):
+    """The longest file first, so that the other core has the rest to get on with."""
+    items.sort(key=lambda item: item.path.name != "test_ray.py")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pytest
 import requests
 from live_run import LiveRun
-from support import ROOT, TINY, eventually, free_port, navol, with_startup_code
+from support import ROOT, TINY, box, eventually, free_port, navol, save_mesh, walled, with_startup_code
 
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.checkpoint_file import read_tensors
@@ -84,7 +84,20 @@ with connect(types.SimpleNamespace(settings=TrainSettings(), policy=types.Simple
 
 
 def test_an_evaluation_on_ray_equals_one_on_this_machine(tmp_path):
-    arguments = ["evaluate", "pretrained", "--count", 1, "--seconds", 8, "--conditions", "realistic", "--out"]
+    scene = save_mesh(walled(box(0, 0, 0.2, 3)), tmp_path / "room.glb")
+    arguments = [
+        "evaluate",
+        "pretrained",
+        "--scenes",
+        scene,
+        "--count",
+        52,
+        "--seconds",
+        2,
+        "--conditions",
+        "realistic",
+        "--out",
+    ]
     result = navol(*arguments, tmp_path / "ray", before=[sys.executable, "-P", "-c", PRIVATE_RAY])
     assert result.returncode == 0, result.stderr
     navol(*arguments, tmp_path / "here")
