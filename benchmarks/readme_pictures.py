@@ -26,5 +26,5 @@ with sync_playwright() as playwright:
         page.fill("#time", str(index))
         frames.append(shrunk(page.locator(".stage").screenshot(), 720))
     page.fill("#time", str(count // 2))
-    shrunk(page.screenshot(), 1000).quantize().save(PICTURES / "report.png", optimize=True)
+    shrunk(page.screenshot(), 1000).save(PICTURES / "report.webp", quality=85)
     frames[0].save(PICTURES / "episode.webp", save_all=True, append_images=frames[1:], duration=160, loop=0, quality=60)

@@ -11,7 +11,7 @@ from support import DATA, navol
 settings.register_profile("navol", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("navol")
 torch.set_num_threads(1)
-os.environ["RAY_worker_niceness"] = "0"  # Or the tests on the other core would starve its actors.
+os.environ.update(RAY_worker_niceness="0")  # Or the tests on the other core would starve its actors.
 if not torch.cuda.is_available():
     os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
     numba.config.reload_config()
