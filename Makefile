@@ -5,13 +5,16 @@ CLUSTER ?= deploy/own-machines.yaml
 FILES ?= configs
 ARGS ?= --config cluster.yaml
 PYTHON_312 ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.12*/bin/python) python3.12)
+# The third-party scenes, which benchmarks use if they are there.
+SCENES ?= $(wildcard $(or $(NAVOL_TEST_DATA),../shared/data)/scenes)
+BUILDING ?= $(wildcard $(SCENES)/hospital)
 # Another interpreter is used as it is, with nothing installed into it.
 GPU_PYTHON ?= $(BIN)/python
 BIN := .venv/bin
 FOLDERS := actors evaluation learner planner policy replay robot scenes services sim
 KERNELS := $(shell grep -rl --include='*.py' '^@kernel' navol $(FOLDERS))
 
-.PHONY: train pretrained test test-isaac test-gpu test-cluster check format proto setup cluster-up cluster-dashboard cluster-submit cluster-down
+.PHONY: train pretrained ablations test test-isaac test-gpu test-cluster check format proto setup cluster-up cluster-dashboard cluster-submit cluster-down
 
 train: setup  ## Train for ten minutes, evaluate, and write the report
 	$(BIN)/navol train --out $(RUN) --minutes 10
@@ -21,6 +24,9 @@ train: setup  ## Train for ten minutes, evaluate, and write the report
 pretrained: setup  ## Train the policy that ships in the package
 	$(BIN)/navol train --out runs/pretrained --config configs/pretrained.yaml
 	$(BIN)/navol export runs/pretrained --out policy/pretrained.safetensors
+
+ablations: setup  ## Test the papers' claims: hours on two cores, and it resumes
+	$(if $(BUILDING),BUILDING=$(abspath $(BUILDING))) $(BIN)/python benchmarks/ablations/run.py
 
 test: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder

@@ -1,13 +1,14 @@
 """What a rollout computes with: a simulator and, if it holds one, a GPU."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
-from typing import Literal
 
 from navol.planner.cpu_fields import CpuFields
 from navol.planner.expert import Planner
+from navol.plugins import resolve
 from navol.robot.settings import Robot
 from navol.sim.embedded import EmbeddedSimulator
 from navol.sim.isaac.settings import IsaacSettings
@@ -16,15 +17,20 @@ from navol.sim.simulator import Simulator
 from navol.sim.startup_check import check_simulator
 from navol.types import Footprint, Horizon, Sensors
 
-SimulatorName = Literal["embedded", "isaac"]
+SIMULATORS = {"embedded": EmbeddedSimulator, "isaac": IsaacSimulator}
 
 
 @dataclass(frozen=True)
 class Backend:
-    simulator: SimulatorName = "embedded"
+    simulator: str = "embedded"
+    """One of `SIMULATORS`, or package.module:Class."""
     isaac: IsaacSettings = IsaacSettings()
     gpu: bool = False
     """Whether the policy, the planner and Isaac use the first GPU that the process is shown."""
+
+    @property
+    def simulator_class(self) -> Callable[..., Simulator]:
+        return resolve(self.simulator, "simulator", SIMULATORS, "expect", "reset", "step", "observe")
 
     @property
     def device(self) -> str:
@@ -51,9 +57,7 @@ class Backend:
         return Planner(CpuFields(footprint, count), horizon, count)
 
     def _open(self, robot: Robot, sensors: Sensors, count: int) -> Simulator:
-        if self.simulator == "isaac":
-            return IsaacSimulator(robot, sensors, count, self.isaac, self.device)
-        return EmbeddedSimulator(robot, sensors, count)
+        return self.simulator_class(robot, sensors, count, *(self.isaac, self.device) * (self.simulator == "isaac"))
 
     @cache  # noqa: B019 (a process has few backends)
     def _check(self, robot: Robot, sensors: Sensors) -> None:

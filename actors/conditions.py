@@ -1,15 +1,17 @@
 """The ways in which a real robot's world is not the simulator's. Each is off at 0."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from typing import Self
 
 import numpy as np
 
-from navol.errors import require
+from navol.errors import require_within
 from navol.robot.dynamics import LONGEST_DELAY
 from navol.scenes.floor import Floor
 from navol.scenes.variations import add_obstacles, restyle
 from navol.sim.simulator import Quirks
+from navol.types import Sensors
 
 _MOST = {"field_of_view": 0.5, "dynamics": 0.5, "command_delay": LONGEST_DELAY, "goal_error": 5, "obstacles": 100}
 
@@ -44,9 +46,11 @@ class Conditions:
     """Share of all episodes in which the robot has no pose or velocity, as over NavDP's protocol."""
 
     def __post_init__(self) -> None:
-        for name in (field.name for field in fields(Conditions)):
-            value, most = getattr(self, name), _MOST.get(name, 1)
-            require(0 <= value <= most, f"conditions.{name} must be from 0 to {most}, not {value}")
+        require_within(self, {field.name: (0, _MOST.get(field.name, 1)) for field in fields(Conditions)}, "conditions.")
+
+    def seen_by(self, sensors: Sensors) -> Self:
+        """Without the work of changing colours that nobody reads."""
+        return self if sensors.colour else replace(self, materials=0)
 
     def draw_quirks(self, rng: np.random.Generator) -> Quirks:
         a, b, c, d = (1 + self.dynamics * rng.uniform(-1, 1, 4)).tolist()

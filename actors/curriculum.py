@@ -34,13 +34,14 @@ def training_episodes(
     scenes_at_once: int = 4,
     episodes_per_scene: int = 16,
     conditions: Conditions = EXACT,
+    buildings: Sequence[int] = TRAINING_SEEDS,
 ) -> Iterator[Episode]:
-    """Episodes in `scenes` or, if there are none, in ever new generated buildings, a few scenes at a time."""
+    """Episodes in `scenes` or, if there are none, in `buildings` generated from those seeds, a few at a time."""
     if scenes:
         floors = _given_floors(scenes, robot.footprint, scenes_at_once, episodes_per_scene, rng)
         floors = _varied(floors, conditions, episodes_per_scene, rng)
     else:
-        seeds = (int(rng.integers(TRAINING_SEEDS.start, TRAINING_SEEDS.stop)) for _ in count())
+        seeds = (buildings[int(rng.integers(len(buildings)))] for _ in count())
         floors = (Floor(generate(seed), robot.footprint) for seed in seeds)
 
     def draw(floor: Floor) -> list[Episode]:

@@ -15,3 +15,7 @@ class ChunkReport:
     """For each of them that the policy drove: whether it succeeded, and whether it touched something."""
     seconds: dict[str, float] = field(default_factory=dict)
     """Where the time went."""
+
+    def count(self, steps: int) -> None:
+        """An episode of that length has ended."""
+        self.trajectories, self.trajectory_steps = self.trajectories + 1, self.trajectory_steps + steps

@@ -14,12 +14,13 @@ from navol.actors.rules import Outcome, Rules
 from navol.actors.senses import Senses
 from navol.arrays import Floats, kernel
 from navol.body import Body, body_gap
+from navol.errors import require
 from navol.grid import Grid, empty_grid
 from navol.planner.episodes import Episode
 from navol.robot.settings import Robot
 from navol.robot.tracker import Tracker
 from navol.sim.simulator import Quirks
-from navol.types import Horizon, Observation, Sensors
+from navol.types import Horizon, Observation, Plan, Sensors
 
 _LOOK_AHEAD = 64
 """Episodes that the simulator and the planner are told of in advance."""
@@ -40,7 +41,7 @@ class Rollout:
         conditions: Conditions = EXACT,
         seed: int = 0,
     ) -> None:
-        self.robot, self.horizon, self.count, self.backend = robot, horizon, count, backend
+        self.robot, self.horizon, self.count, self.backend, self.seed = robot, horizon, count, backend, seed
         self.simulator = backend.new_simulator(robot, sensors, count)
         self.episodes: dict[int, Episode] = {}
         """By slot, the episode that runs or ran last."""
@@ -51,13 +52,13 @@ class Rollout:
         self._upcoming: deque[tuple[int, Episode]] = deque()
         self._tracker, self._senses = Tracker(robot, horizon, count), Senses(robot, conditions, count, self._rng)
         self._goals, self._mounts, self._commands = np.zeros((count, 2)), np.zeros((count, 2)), np.zeros((count, 2))
-        self._steps, self._contacts, self._touching = np.zeros(count, int), np.zeros(count, int), np.zeros(count, bool)
+        self._steps, self._contacts, self.touching = np.zeros(count, int), np.zeros(count, int), np.zeros(count, bool)
         self._travelled, self._least_gaps = np.zeros(count), np.zeros(count)
         self._distances = List([empty_grid()] * count)
         remembered = round(rules.stuck_seconds / robot.period) if rules.stuck_seconds < math.inf else 0
         self._recent = np.zeros((count, remembered, 2))
         for slot in range(count):
-            self._begin(slot)
+            self.begin(slot)
 
     @property
     def upcoming(self) -> list[Episode]:
@@ -68,20 +69,32 @@ class Rollout:
         simulator, first = self.simulator, self.active & (self._steps == 0)
         goals = np.where(self.active[:, None], self._goals, simulator.poses[:, :2])  # The idle have nothing to search.
         frames = simulator.observe(self.active)
-        return self._senses.observe(
-            frames, self._mounts, simulator.poses, goals, simulator.velocities, self._commands, first
-        )
+        truth = frames, self._mounts, simulator.poses, goals, simulator.velocities, self._commands
+        return self._senses.observe(*truth, first, self.active.copy())
 
-    def advance(self, waypoints: Floats) -> list[Outcome]:
-        """Follow waypoints (N, H, 2) for one period. Returns the episodes that this ended."""
+    def check(self, plan: Plan, author: str) -> None:
+        """Compiled code trusts its arrays, so a driver's must be right before they reach it."""
+        wanted, given = (self.count, self.horizon.count, 2), np.shape(plan.waypoints)
+        require(given == wanted, f"{author} gives waypoints of the shape {given}, and they must be {wanted}")
+        require(np.isfinite(plan.waypoints).all(), f"{author} gives waypoints that are not finite")
+
+    def advance(self, plan: Plan) -> list[Outcome]:
+        """Follow a plan for one period. Returns the episodes that this ended, in whose place others have begun."""
+        self.check(plan, "the driver")
+        ended = self.step(self._tracker.follow(plan, self.simulator.velocities, self._steps == 0))
+        for slot in ended:
+            self.begin(slot)
+        return list(ended.values())
+
+    def step(self, commands: Floats) -> dict[int, Outcome]:
+        """Hold velocity commands (N, 2) for one period. Returns, by slot, the episodes that are over."""
         simulator, rules, before = self.simulator, self._rules, self.simulator.poses.copy()
-        self._commands[:] = self._tracker.track(waypoints, simulator.velocities, self._steps == 0)
-        self._commands[~self.active] = 0.0
+        self._commands[:] = commands * self.active[:, None]
         touching = simulator.step(self._commands)
         poses, positions = simulator.poses, simulator.poses[:, :2]
         self._senses.move(before, poses)
-        self._contacts += touching & ~self._touching
-        self._touching = touching
+        self._contacts += touching & ~self.touching
+        self.touching = touching
         self._steps += 1
         self._travelled += np.linalg.norm(positions - before[:, :2], axis=1)
         self._least_gaps = np.minimum(self._least_gaps, _gaps(self._distances, self.robot.footprint.body, poses))
@@ -94,11 +107,8 @@ class Rollout:
             near = np.linalg.norm(self._recent - positions[:, None], axis=2) < rules.stuck_radius
             ended |= near.all(1) & (self._steps > remembered)
             self._recent[np.arange(self.count), self._steps % remembered] = positions
-        outcomes = []
-        for slot in np.flatnonzero(self.active & ended).tolist():
-            outcomes.append(self._outcome(slot, float(distances[slot])))
-            self._begin(slot)
-        return outcomes
+        over = np.flatnonzero(self.active & ended).tolist()
+        return {slot: self._outcome(slot, float(distances[slot])) for slot in over}
 
     def _outcome(self, slot: int, distance: float) -> Outcome:
         episode, steps = self.episodes[slot], int(self._steps[slot])
@@ -116,20 +126,22 @@ class Rollout:
             least_gap=0.0 if self._contacts[slot] else max(float(self._least_gaps[slot]), 0.0),
         )
 
-    def _begin(self, slot: int) -> None:
+    def begin(self, slot: int) -> None:
+        """Put a robot at the start of the next episode, if there is one."""
         self._upcoming.extend(islice(self._pending, _LOOK_AHEAD - len(self._upcoming)))
         self.active[slot] = bool(self._upcoming)
         if not self._upcoming:
             return
         self.numbers[slot], episode = self._upcoming.popleft()
-        mount, disturbed = episode.mount or self.robot.camera.mount, self._rng.random() < self._conditions.share
+        mount, by_chance = episode.mount or self.robot.camera.mount, self._rng.random() < self._conditions.share
+        disturbed = by_chance if episode.disturbed is None else episode.disturbed
         quirks = self._conditions.draw_quirks(self._rng) if disturbed else Quirks()
         self.simulator.expect([later.floor for later in self.upcoming])
         self.simulator.reset(slot, episode.floor, episode.start, mount, quirks)
         self._senses.begin(slot, disturbed)
         self.episodes[slot], self._distances[slot] = episode, episode.floor.distances
         self._goals[slot], self._mounts[slot], self._least_gaps[slot] = episode.goal, mount, math.inf
-        for tally in (self._steps, self._contacts, self._travelled, self._commands, self._touching):
+        for tally in (self._steps, self._contacts, self._travelled, self._commands, self.touching):
             tally[slot] = 0
 
 

@@ -38,7 +38,7 @@ class Senses:
     def move(self, before: Floats, after: Floats) -> None:
         """Follow the robots from one true pose to the next."""
         step = relative_poses(before, after)
-        turn = np.angle(np.exp(1j * step[:, 2])) * (1 + self._biases[:, 1]) + step[:, 0] * self._biases[:, 2]
+        turn = step[:, 2] * (1 + self._biases[:, 1]) + step[:, 0] * self._biases[:, 2]
         self._odometry[:, :2] = to_world(self._odometry, step[:, :2] * (1 + self._biases[:, :1]))
         self._odometry[:, 2] += turn
         kept = math.exp(-self._robot.period / _GOAL_ERROR_SECONDS)
@@ -54,8 +54,9 @@ class Senses:
         velocities: Floats,
         commands: Floats,
         first: Bools,
+        active: Bools,
     ) -> Observation:
-        robot, known, chosen = self._robot, self._has_odometry[:, None], np.flatnonzero(self._disturbed)
+        robot, known, chosen = self._robot, self._has_odometry[:, None], np.flatnonzero(self._disturbed & active)
         cameras, faces = frames.others[: len(robot.more_cameras)], frames.others[len(robot.more_cameras) :]
         for depth in (frames.depth, *cameras):
             if depth is not None and len(chosen):
@@ -76,6 +77,7 @@ class Senses:
             velocity=velocities * (1 + self._biases[:, :2]) * known,
             command=commands * known,
             first=first,
+            active=active,
             odometry=self._has_odometry.copy(),
             more_depth=cameras,
             ranges=ranges,

@@ -11,7 +11,8 @@ import torch
 from numba import cuda
 
 from navol.actors.backend import Backend
-from navol.actors.collector import Collector, RolloutSettings
+from navol.actors.collector import Collector
+from navol.actors.training_rollout import RolloutSettings
 from navol.eikonal import march
 from navol.evaluation.suites import draw
 from navol.grid import Grid

@@ -49,7 +49,7 @@ def main(path: str, device: str = "cpu", rounds: str = "5") -> None:
             start = time.perf_counter()
             plans[name].append(contender.plan(observation))
             seconds[name].append(time.perf_counter() - start)
-        rollout.advance(expert.plan(observation).waypoints)
+        rollout.advance(expert.plan(observation))
 
     for name in ("stock", "navol", "navol, 3 steps"):  # The first round is left out, as it warms up.
         ratios = np.divide(seconds["stock"], seconds[name])[1:]

@@ -12,32 +12,35 @@ from navol.evaluation.scores import RATES, WEIGHTED, mean_interval
 from navol.evaluation.tables import read_outcomes
 
 _TASK = ("scene", "start_x", "start_y", "start_yaw", "goal_x", "goal_y")
-_SETUP = ("policy", "robot", "simulator", "conditions")
+_SETUP = {"policy": "{}", "robot": "{}", "simulator": "{}", "conditions": "{}", "seconds": "{:g} s", "changes": "{}"}
+"""What evaluations may differ in, and how each is written in a name."""
 
 
 def group_by_seed(folders: Sequence[Path]) -> dict[str, list[Path]]:
     """Evaluations that differ only in their seed, under a name made of what tells them from the others."""
-    setups = [[str(_scores(folder)[name]) for name in _SETUP] for folder in folders]
+    scores = {folder: _scores(folder) for folder in folders}
+    setups = [[_SETUP[name].format(scores[folder][name]) for name in _SETUP] for folder in folders]
     telling = [0, *(k for k in range(1, len(_SETUP)) if len({setup[k] for setup in setups}) > 1)]
     groups: dict[str, list[Path]] = {}
     for folder, setup in zip(folders, setups, strict=True):
-        name = ", ".join(setup[k] for k in telling)
-        again = any(_scores(other)["seed"] == _scores(folder)["seed"] for other in groups.get(name, ()))
+        name = ", ".join(setup[k] for k in telling if setup[k])
+        again = any(scores[other]["seed"] == scores[folder]["seed"] for other in groups.get(name, ()))
         groups.setdefault(str(folder) if again else name, []).append(folder)  # As when a run has trained on between.
     return groups
 
 
 def compare(groups: dict[str, list[Path]]) -> list[dict[str, Any]]:
-    """For each group its means and, after the first, its `changes` from that one with their 95% intervals.
+    """For each group its means and, after the first, its `changes` from that one, all with 95% intervals.
 
     Each episode is first averaged over a group's seeds. The interval counts the spread between episodes and, if there
     are several seeds, that between them.
     """
     folders = [folder for group in groups.values() for folder in group]
     tables = {folder: read_outcomes(folder) for folder in folders}
+    protocols = {folder: _scores(folder)["protocol"] for folder in folders}
     for folder in folders:
         pair = f"{folders[0]} and {folder}"
-        require(_scores(folder)["protocol"] == _scores(folders[0])["protocol"], f"{pair} follow different protocols")
+        require(protocols[folder] == protocols[folders[0]], f"{pair} follow different protocols")
         require(
             tables[folder].select(_TASK).equals(tables[folders[0]].select(_TASK)),
             f"{pair} are not of the same episodes: use the same --scenes, --count and --episode-seed",
@@ -49,6 +52,7 @@ def compare(groups: dict[str, list[Path]]) -> list[dict[str, Any]]:
     for name, own in zip(groups, scores, strict=True):
         row = {"name": name, "seeds": len(groups[name]), "episodes": len(tables[folders[0]])}
         row |= {metric: float(values.mean()) for metric, values in own.items()}
+        row["intervals"] = {m: np.clip(_change(0 * v[:1], v)["interval"], 0, 1).tolist() for m, v in own.items()}
         rows.append(row | {"changes": {m: _change(scores[0][m], own[m]) for m in own} if rows else None})
     return rows
 

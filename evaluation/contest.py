@@ -77,18 +77,20 @@ class Contest:
         return Result(heat.scene, outcomes, tasks, recorder.seconds, recorder.decisions, sketches)
 
     def _disturb(self, episodes: list[Episode], rng: np.random.Generator) -> list[Episode]:
-        """With other mounts, on varied floors, where the geodesics are measured again."""
-        trial = self.trial if self.entrant.sensors.colour else replace(self.trial, materials=0)
+        """A share of them with other mounts, on varied floors, where the geodesics are measured again."""
+        trial = self.trial.seen_by(self.entrant.sensors)
         ends = [point for episode in episodes for point in (episode.start[:2], episode.goal)]
         floors = {floor: trial.vary(floor, rng, ends) for floor in dict.fromkeys(e.floor for e in episodes)}
         disturbed = []
         for episode in episodes:
+            if trial.share < 1 and rng.random() >= trial.share:
+                disturbed.append(replace(episode, disturbed=False))
+                continue
             floor, length = floors[episode.floor], episode.geodesic
             if floor is not episode.floor and math.isfinite(length):
                 length = float(geodesics(floor, episode.goal, [episode.start[:2]])[0])
-            disturbed.append(
-                replace(episode, floor=floor, geodesic=length, mount=trial.mounts.draw(self.robot.camera, rng))
-            )
+            mount = trial.mounts.draw(self.robot.camera, rng)
+            disturbed.append(replace(episode, floor=floor, geodesic=length, mount=mount, disturbed=True))
         return disturbed
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from navol.actors.backend import Backend
 from navol.actors.conditions import EXACT, Conditions
-from navol.actors.drivers import Driver, ExpertDriver, MapperDriver, StraightDriver
+from navol.actors.drivers import Driver, driver_class
 from navol.actors.rollout import Rollout
 from navol.actors.rules import Outcome, Rules
 from navol.evaluation.trace import Recorder
@@ -22,24 +22,22 @@ class Entrant:
 
     sensors: Sensors
     horizon: Horizon
-    new_driver: Callable[[Rollout, int], Driver]
-    """From the rollout and a seed."""
+    new_driver: Callable[[Rollout], Driver | PolicyDriver]
     batch: int = 25
     """Robots that it drives at once."""
 
     @staticmethod
     def of(model: Model) -> "Entrant":
-        def new_driver(rollout: Rollout, seed: int) -> Driver:
-            return PolicyDriver(model.to(rollout.backend.device), rollout.count, seed)
+        def new_driver(rollout: Rollout) -> PolicyDriver:
+            return PolicyDriver(model.to(rollout.backend.device), rollout.count, rollout.seed)
 
         return Entrant(model.sensors, model.horizon, new_driver)
 
-
-BASELINES = {
-    "expert": Entrant(Sensors(), Horizon(), lambda rollout, _: ExpertDriver(rollout)),
-    "straight": Entrant(Sensors(), Horizon(), lambda rollout, _: StraightDriver(rollout.horizon)),
-    "mapper": Entrant(MapperDriver.sensors, Horizon(), lambda rollout, _: MapperDriver(rollout)),
-}
+    @staticmethod
+    def named(driver: str) -> "Entrant":
+        """A baseline, or package.module:Class."""
+        kind = driver_class(driver)
+        return Entrant(kind.sensors, Horizon(), kind)
 
 
 def drive(
@@ -55,9 +53,9 @@ def drive(
     """The outcome of each episode, in their order."""
     count = min(len(episodes), entrant.batch)
     rollout = Rollout(iter(episodes), robot, entrant.sensors, entrant.horizon, count, backend, rules, conditions, seed)
-    driver, outcomes = entrant.new_driver(rollout, seed), []
+    driver, outcomes = entrant.new_driver(rollout), []
     while rollout.active.any():
         observation = rollout.observe()
         plan = recorder.plan(rollout, driver, observation) if recorder else driver.plan(observation)
-        outcomes += rollout.advance(plan.waypoints)
+        outcomes += rollout.advance(plan)
     return sorted(outcomes, key=lambda outcome: outcome.number)

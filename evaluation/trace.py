@@ -44,20 +44,20 @@ class Recorder:
         self._detailed = detailed
         self._expert: ExpertDriver | None = None
 
-    def plan(self, rollout: Rollout, driver: Driver, observation: Observation) -> Plan:
+    def plan(self, rollout: Rollout, driver: Driver | PolicyDriver, observation: Observation) -> Plan:
         began = time.perf_counter()
         plan = driver.plan(observation)
-        if (
-            rollout.active.all() and not observation.first.all()
-        ):  # Idle robots are cheap, and the first step loads code.
+        # Idle robots are cheap, and the first step loads code.
+        if rollout.active.all() and not observation.first.all():
             self.seconds, self.decisions = self.seconds + time.perf_counter() - began, self.decisions + rollout.count
         if self._detailed:
             self._keep(rollout, driver, observation, plan)
         return plan
 
-    def _keep(self, rollout: Rollout, driver: Driver, observation: Observation, plan: Plan) -> None:
-        self._expert = self._expert or ExpertDriver(rollout)
-        self._expert.plan(observation)
+    def _keep(self, rollout: Rollout, driver: Driver | PolicyDriver, observation: Observation, plan: Plan) -> None:
+        self._expert = self._expert or (driver if isinstance(driver, ExpertDriver) else ExpertDriver(rollout))
+        if self._expert is not driver:
+            self._expert.plan(observation)
         planner, poses = self._expert.planner, rollout.simulator.poses.copy()
         if observation.first.any():
             routes = to_world(poses, planner.paths(poses, _WHOLE_ROUTE))[observation.first]

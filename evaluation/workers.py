@@ -37,9 +37,8 @@ def run_here(contest: Contest, pending: Iterable[Heat], workers: int) -> Iterato
     except BrokenProcessPool as error:
         raise NavolError("a worker died, perhaps for want of memory: lower --workers") from error
     finally:
-        for (
-            process
-        ) in multiprocessing.active_children():  # After an error or Ctrl-C they would first finish their heats.
+        # After an error or Ctrl-C they would first finish their heats.
+        for process in multiprocessing.active_children():
             process.kill()
         pool.shutdown(cancel_futures=True)
 

@@ -52,6 +52,11 @@ class LearnerSettings:
         for name in ("learning_rate", "gradient_clip", "push_updates", "push_seconds"):
             require(0 < getattr(self, name) < math.inf, f"learner.{name} must be above 0, not {getattr(self, name)}")
 
+    def rate(self, progress: float) -> float:
+        """When that share of the run's budget is spent, the warm-up aside."""
+        fall = (1 - math.cos(math.pi * min(progress, 1))) / 2
+        return self.learning_rate * (1 - fall * (1 - self.final_rate))
+
     @property
     def block(self) -> int:
         """Rows that a rank asks of replay at once, to spread the price of the call. Pushes fall between blocks."""
@@ -88,11 +93,7 @@ class Learner:
         self._optimiser = torch.optim.AdamW(
             parameters, betas=settings.betas, weight_decay=settings.weight_decay, fused=True
         )
-        moments: dict[int, Tensors] = defaultdict(dict)
-        for key, array in state.optimiser.items():
-            index, name = key.split(".")
-            moments[int(index)][name] = torch.tensor(array)
-        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
+        load_moments(self._optimiser, state.optimiser)
         self._loss_sums: dict[str, torch.Tensor] = {}
         self._pushed_at, self._push_time = self._updates, time.monotonic()
         self._waiting: pa.RecordBatch | None = None
@@ -139,18 +140,14 @@ class Learner:
         updates = self._updates - self._pushed_at
         self._pushed_at, self._push_time = self._updates, time.monotonic()
         losses, self._loss_sums = {name: float(total) / updates for name, total in self._loss_sums.items()}, {}
-        moments = self._optimiser.state_dict()["state"]
-        optimiser = {f"{i}.{name}": t.cpu().numpy().copy() for i, state in moments.items() for name, t in state.items()}
-        state = LearnerState(
-            Checkpoint(self._description, self._model.weights(trained_only=True)), optimiser, self._updates
-        )
+        policy = Checkpoint(self._description, self._model.weights(trained_only=True))
+        state = LearnerState(policy, moments_of(self._optimiser), self._updates)
         return Round(state, updates * self._settings.batch_size * self._group.size, losses)
 
     def _update(self, batch: Tensors, progress: float) -> None:
         settings, self._updates = self._settings, self._updates + 1
-        decay = settings.final_rate + (1 - settings.final_rate) * (1 + math.cos(math.pi * min(progress, 1))) / 2
         warmth = min(self._updates / max(settings.warm_up, 1), 1)
-        self._optimiser.param_groups[0]["lr"] = settings.learning_rate * decay * warmth
+        self._optimiser.param_groups[0]["lr"] = settings.rate(progress) * warmth
         with self._group.precision(settings.mixed_precision):
             losses = self._losses_of(batch)
         self._optimiser.zero_grad()
@@ -159,3 +156,16 @@ class Learner:
         self._optimiser.step()
         for name, loss in losses.items():
             self._loss_sums[name] = self._loss_sums.get(name, 0) + loss.detach()
+
+
+def moments_of(optimiser: torch.optim.Optimizer) -> Rows:
+    moments = optimiser.state_dict()["state"]
+    return {f"{i}.{name}": t.cpu().numpy().copy() for i, state in moments.items() for name, t in state.items()}
+
+
+def load_moments(optimiser: torch.optim.Optimizer, arrays: Rows) -> None:
+    moments: dict[int, Tensors] = defaultdict(dict)
+    for key, array in arrays.items():
+        index, name = key.split(".")
+        moments[int(index)][name] = torch.tensor(array)
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})

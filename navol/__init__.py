@@ -1,15 +1,38 @@
-"""Train robots to navigate unmapped buildings by online imitation."""
+"""Train robots to navigate unmapped buildings by online imitation. Each public name is imported at its first use."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from navol.errors import NavolError
-    from navol.policy.navigator import Decision, Navigator
+    from navol.actors.drivers import Driver as Driver
+    from navol.actors.rollout import Rollout as Rollout
+    from navol.errors import NavolError as NavolError
+    from navol.policy.model import Model as Model
+    from navol.policy.navigator import Decision as Decision
+    from navol.policy.navigator import Navigator as Navigator
+    from navol.robot.camera import Camera as Camera
+    from navol.robot.settings import Robot as Robot
+    from navol.sim.simulator import Frames as Frames
+    from navol.sim.simulator import Simulator as Simulator
+    from navol.types import Footprint as Footprint
+    from navol.types import Horizon as Horizon
+    from navol.types import Observation as Observation
+    from navol.types import Plan as Plan
+    from navol.types import Sensors as Sensors
 
-__all__ = ["Decision", "Navigator", "NavolError"]
-
-_HOMES = {"Decision": "navol.policy.navigator", "Navigator": "navol.policy.navigator", "NavolError": "navol.errors"}
+_NAMES = {
+    "actors.drivers": ["Driver"],
+    "actors.rollout": ["Rollout"],
+    "errors": ["NavolError"],
+    "policy.model": ["Model"],
+    "policy.navigator": ["Decision", "Navigator"],
+    "robot.camera": ["Camera"],
+    "robot.settings": ["Robot"],
+    "sim.simulator": ["Frames", "Simulator"],
+    "types": ["Footprint", "Horizon", "Observation", "Plan", "Sensors"],
+}
+_HOMES = {name: f"navol.{module}" for module, names in _NAMES.items() for name in names}
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -55,3 +56,13 @@ def cache_folder(kind: str) -> Path:
     folder = platformdirs.user_cache_path("navol") / kind
     make_folder(folder)
     return folder
+
+
+def prune_cache(folder: Path, most_bytes: float, kept_anyway: int = 0) -> None:
+    """Delete the files or folders in it that were used longest ago, beyond a size."""
+    total = 0
+    with suppress(FileNotFoundError):  # Another process is pruning too.
+        for age, entry in enumerate(sorted(folder.iterdir(), key=os.path.getmtime, reverse=True)):
+            total += sum(file.stat().st_size for file in (entry.iterdir() if entry.is_dir() else [entry]))
+            if total > most_bytes and age >= kept_anyway:
+                (shutil.rmtree if entry.is_dir() else os.unlink)(entry)

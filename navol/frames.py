@@ -29,8 +29,8 @@ def to_world(poses: Floats, points: Floats) -> Floats:
 
 
 def relative_poses(origins: Floats, poses: Floats) -> Floats:
-    """`poses` (N, 3) in the frames of `origins` (N, 3)."""
-    return np.column_stack([to_robot(origins, poses[:, :2]), poses[:, 2] - origins[:, 2]])
+    """`poses` (N, 3) in the frames of `origins` (N, 3), with yaws within half a turn."""
+    return np.column_stack([to_robot(origins, poses[:, :2]), np.angle(np.exp(1j * (poses[:, 2] - origins[:, 2])))])
 
 
 def _as_complex(poses: Floats, points: Floats) -> tuple[np.ndarray, np.ndarray]:

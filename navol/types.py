@@ -1,7 +1,7 @@
 """What passes between the simulator, the drivers and the robot."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -70,6 +70,10 @@ class Sensors:
     """Depth from the robot's other cameras, if it has any, in frames of the same size."""
     lidar: bool = False
 
+    def __or__(self, other: "Sensors") -> "Sensors":
+        """All that either reads, in frames of this one's size if it has one."""
+        return Sensors(*(mine or theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
+
 
 @dataclass(frozen=True)
 class Horizon:
@@ -108,6 +112,8 @@ class Observation:
     """(N,) where an episode begins, so that memories must be wiped."""
     odometry: Bools | np.bool_ = np.True_
     """(N,) where it is False, `pose`, `velocity` and `command` are zeros."""
+    active: Bools | np.bool_ = np.True_
+    """(N,) where it is False the robot has no more episodes, and nothing need be worked out for it."""
     more_depth: tuple[Floats, ...] = ()
     """(N, H, W) from each of the robot's `more_cameras`."""
     ranges: Floats | None = None
@@ -117,6 +123,16 @@ class Observation:
     """(N, H, W, 3) bytes, of any size, if `goal_kind` has an image."""
     goal_pixel: Floats | None = None
     """(N, 2) a column and a row of `rgb`, if `goal_kind` is a pixel."""
+
+    def of(self, sensors: Sensors) -> "Observation":
+        """Without the frames that were drawn for someone else."""
+        return replace(
+            self,
+            depth=self.depth if sensors.depth else None,
+            rgb=self.rgb if sensors.colour else None,
+            more_depth=self.more_depth if sensors.more_cameras else (),
+            ranges=self.ranges if sensors.lidar else None,
+        )
 
 
 @dataclass(frozen=True)
@@ -129,7 +145,26 @@ class Plan:
     """(N, K, H, 2) the paths that it was chosen from."""
     scores: Floats
     """(N, K) their ranking: the highest was chosen."""
+    commands: Floats | None = None
+    """(N, 2) velocities to send as they are, in place of tracking the waypoints. A row of NaN is tracked."""
 
     @staticmethod
-    def best_of(candidates: Floats, scores: Floats) -> "Plan":
-        return Plan(candidates[range(len(scores)), scores.argmax(1)], candidates, scores)
+    def of(waypoints: Floats) -> "Plan":
+        """With no other candidates."""
+        return Plan(waypoints, waypoints[:, None], np.zeros((len(waypoints), 1)))
+
+    @staticmethod
+    def best_of(candidates: Floats, scores: Floats, commands: Floats | None = None) -> "Plan":
+        """If the candidates stand for `commands` (K, 2), those of the chosen ones are sent."""
+        best = scores.argmax(1)
+        return Plan(
+            candidates[range(len(best)), best], candidates, scores, None if commands is None else commands[best]
+        )
+
+    def where(self, chosen: Bools, other: "Plan") -> "Plan":
+        """This plan for the `chosen` robots, and the other for the rest."""
+        merged = Plan.of(np.where(chosen[:, None, None], self.waypoints, other.waypoints))
+        if self.commands is None and other.commands is None:
+            return merged
+        mine, theirs = (np.nan if plan.commands is None else plan.commands for plan in (self, other))
+        return replace(merged, commands=np.where(chosen[:, None], mine, theirs))

@@ -8,8 +8,11 @@ import numpy as np
 
 from navol.errors import NavolError, require
 from navol.planner.cost_field import Point, distance_field, route_length
+from navol.scenes.building import Building
 from navol.scenes.floor import Floor
+from navol.scenes.library import Library, Storey, survey
 from navol.scenes.scene import Scene
+from navol.scenes.source import Source
 from navol.types import Footprint
 
 LENGTHS = (3.0, 15.0)
@@ -28,6 +31,8 @@ class Episode:
     """Metres. Infinite for a listed episode that is driven though the floor has no way for it."""
     mount: tuple[float, float] | None = None
     """The camera's height and pitch (radians), if not the robot's own."""
+    disturbed: bool | None = None
+    """Whether it has the rollout's conditions, if that is not left to chance."""
 
 
 def draw_episodes(
@@ -76,3 +81,10 @@ def drivable(storeys: Sequence[Scene], footprint: Footprint, report: Callable[[s
     for fault in faults:
         report(f"Left out: {fault}")
     return good
+
+
+def drivable_library(sources: Sequence[Source], footprint: Footprint, report: Callable[[str], object]) -> Library:
+    def storeys(source: Source, building: Building) -> list[Storey]:
+        return [Storey(source, number, building.geometry) for number in drivable(building.storeys, footprint, report)]
+
+    return Library([storey for building in survey(sources, storeys) for storey in building])

@@ -59,20 +59,13 @@ class Planner:
             for slot in np.flatnonzero(strayed).tolist():
                 self._put(slot, self._targets[slot]._replace(reach=2 * self._targets[slot].reach))
 
-    def score(self, poses: Floats, paths: Floats) -> tuple[Floats, Floats]:
-        """The safety and the progress (N, K) of paths (N, K, H, 2) in each robot's frame.
+    def judge(self, poses: Floats, paths: Floats) -> tuple[Floats, Floats, Floats]:
+        """The safety (N, K), the progress (N, K) and the gaps (N, K, H) of paths (N, K, H, 2) in each robot's frame.
 
-        Progress is the fall in cost-to-go as a share of the horizon's length. `judge_path` defines both.
+        Progress is the fall in cost-to-go as a share of the horizon's length. `judge_path` defines all three.
         """
-        verdicts = self._judge(poses, paths)
-        return verdicts[..., 0], verdicts[..., 1] / (self._horizon.count * self._horizon.spacing)
-
-    def gaps(self, poses: Floats, paths: Floats) -> Floats:
-        """Metres (N, K, H) between the body and the nearest obstacle, at each waypoint of paths (N, K, H, 2)."""
-        return self._judge(poses, paths)[..., 2:]
-
-    def _judge(self, poses: Floats, paths: Floats) -> Floats:
-        return self._fields.judge(np.ascontiguousarray(poses, np.float64), to_world(poses, paths))
+        verdicts = self._fields.judge(np.ascontiguousarray(poses, np.float64), to_world(poses, paths))
+        return verdicts[..., 0], verdicts[..., 1] / (self._horizon.count * self._horizon.spacing), verdicts[..., 2:]
 
     def _put(self, slot: int, target: Target) -> None:
         whole = target.clearance.values.shape == target.floor.clearance.values.shape

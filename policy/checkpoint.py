@@ -1,7 +1,6 @@
 """A policy at rest: its weights, and a description of what they are."""
 
 import logging
-import pkgutil
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,6 +11,7 @@ import torch
 
 from navol.arrays import Rows
 from navol.errors import require
+from navol.plugins import check_name, is_plugin, resolve
 from navol.policy.checkpoint_file import is_torch_file, read_header, read_tensors, tensor_bytes
 from navol.policy.model import Model
 from navol.policy.navdp import published
@@ -19,7 +19,11 @@ from navol.policy.versions import stored_versions
 from navol.robot.settings import Robot
 from navol.settings import parse, plain
 
-MODELS = {"compact": "navol.policy.compact:Compact", "navdp": "navol.policy.navdp.model:Navdp"}
+MODELS = {
+    "compact": "navol.policy.compact:Compact",
+    "navdp": "navol.policy.navdp.model:Navdp",
+    "naver": "navol.policy.naver:Naver",
+}
 """Each is imported at its first use, so that nobody waits for the libraries of another."""
 _NAMES_SHOWN = 8
 
@@ -33,15 +37,33 @@ class Description:
     """The lowest and highest camera `height` (m) and `pitch` (degrees) of its training."""
     version: int = 0
     """Its number in the run that made it."""
+    trained_robot: Robot | None = None
+    """The robot of its training, if it has been given another since."""
 
     def __post_init__(self) -> None:
-        require(self.model in MODELS, f"there is no model {self.model!r}; choose from {', '.join(MODELS)}")
+        check_name(self.model, "model", MODELS)
 
     @staticmethod
-    def load(path: Path) -> "Description":
-        """That of `Checkpoint.load(path)`, without the wait for its weights."""
+    def read(header: dict[str, Any], source: Path, model: str | None) -> "Description":
+        """From what a file says. The weights go to the `model` that the user names, and never to code that it names."""
+        stored = parse(Description, header, source)
+        require(
+            model or not is_plugin(stored.model),
+            f"{source} is a policy of the model {stored.model}, and a file may not choose what is imported: "
+            f"if you trust that code, name it with --model {stored.model} (in Python, model=)",
+        )
+        require(
+            model in (None, stored.model) or is_plugin(model) or is_plugin(stored.model),
+            f"{source} is a {stored.model} model, not {model}",
+        )
+        return replace(stored, model=model or stored.model)
+
+    @staticmethod
+    def load(path: Path, model: str | None = None) -> "Description":
+        """That of `Checkpoint.load`, without the wait for its weights."""
         path = _file(path)
-        return parse(Description, published.read(path)[0] if is_torch_file(path) else read_header(path, "policy"), path)
+        header = published.read(path)[0] if is_torch_file(path) else read_header(path, "policy")
+        return Description.read(header, path, model)
 
     @property
     def frozen(self) -> tuple[str, ...]:
@@ -64,7 +86,7 @@ class Description:
 
     @property
     def _kind(self) -> type[Model]:
-        return pkgutil.resolve_name(MODELS[self.model])
+        return resolve(self.model, "model", MODELS, "propose", "new_memory", "Settings")
 
     @property
     def _parsed_settings(self) -> Any:
@@ -83,21 +105,21 @@ class Checkpoint:
         return Checkpoint(replace(description, settings=plain(model.settings)), model.weights())
 
     @staticmethod
-    def load(path: Path) -> "Checkpoint":
-        """Read a file of navol, NavDP or NavOL, or the newest version in a run folder."""
+    def load(path: Path, model: str | None = None) -> "Checkpoint":
+        """Read a file of navol, NavDP or NavOL, or the newest version in a run folder. See `Description.read`."""
         path = _file(path)
         if is_torch_file(path):
             header, weights = published.read(path)
-            description = parse(Description, header, path)
+            description = Description.read(header, path, model)
             with torch.device("meta"):
-                model = description.build()
-            extra = _check_fit(weights, model, f"the weights in {path}")
+                empty = description.build()
+            extra = _check_fit(weights, empty, f"the weights in {path}")
             if extra:
                 logging.getLogger("navol").warning(f"{path} has keys that are not used: {_some(extra)}")
             weights = {name: array.copy() for name, array in weights.items() if name not in extra}  # Off the file.
         else:
             header, weights = read_tensors(path, "policy")
-            description = parse(Description, header, path)
+            description = Description.read(header, path, model)
         require(all(np.isfinite(array).all() for array in weights.values()), f"{path} has weights that are not finite")
         return Checkpoint(description, weights)
 
@@ -106,6 +128,16 @@ class Checkpoint:
 
     def with_description(self, **changes: Any) -> "Checkpoint":
         return Checkpoint(replace(self.description, **changes), self.weights)
+
+    def adapted(self, robot: Robot | None = None, settings: dict[str, Any] | None = None) -> "Checkpoint":
+        """For another robot, or with some other settings, which the weights must fit."""
+        known, policy = self.description, self
+        if robot not in (None, known.robot):
+            policy = policy.with_description(robot=robot, trained_robot=known.trained_robot or known.robot)
+        if settings:
+            policy = policy.with_description(settings=known.settings | settings)
+            policy = policy.with_description(settings=plain(policy.model().settings))
+        return policy
 
     def trained_part(self) -> "Checkpoint":
         """All that whoever has another version of the same run lacks."""

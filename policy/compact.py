@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss, pad, smooth_l1_loss
 
-from navol.errors import require
+from navol.errors import require, require_within
 from navol.policy.diffusion import Diffusion
 from navol.policy.model import Model, Tensors
 from navol.policy.obstacle_memory import FAR_ROUTE_POINTS, ObstacleMemory
@@ -50,16 +50,9 @@ class CompactSettings:
 
     def __post_init__(self) -> None:
         require(all(8 <= side <= 2048 for side in self.depth_size), "depth_size must be two numbers from 8 to 2048")
-        for name, most in {
-            "width": 4096,
-            "head_width": 4096,
-            "blocks": 32,
-            "denoising_steps": 100,
-            "candidates": 256,
-        }.items():
-            require(1 <= getattr(self, name) <= most, f"{name} must be from 1 to {most}, not {getattr(self, name)}")
-        for name in ("regret_weight", "route_weight", "frustration_weight", "persistence"):
-            require(0 <= getattr(self, name) < math.inf, f"{name} must be 0 or more, not {getattr(self, name)}")
+        sizes = {"width": 4096, "head_width": 4096, "blocks": 32, "denoising_steps": 100, "candidates": 256}
+        weights = ("regret_weight", "route_weight", "frustration_weight", "persistence")
+        require_within(self, {name: (1, most) for name, most in sizes.items()} | dict.fromkeys(weights, (0, 1000)))
 
 
 class _Block(nn.Sequential):
@@ -90,7 +83,6 @@ def _eye() -> nn.Module:
 
 
 class Compact(Model):
-    name = "compact"
     Settings = CompactSettings
     settings: CompactSettings
     horizon = Horizon(count=12, spacing=0.2)
@@ -129,11 +121,11 @@ class Compact(Model):
             self.robot, self.horizon, count, settings.route, settings.depth_size if settings.colour else None
         )
 
-    def propose(self, features: Tensors, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-        to_denoise, to_judge = self._encode(features)
-        shape = (len(to_denoise), self.settings.candidates, 2 * self.horizon.count)
-        noise = torch.randn(shape, generator=generator).to(self.device)
-        settings = self.settings
+    def noise(self, count: int, generator: torch.Generator) -> Tensor:
+        return torch.randn(count, self.settings.candidates, 2 * self.horizon.count, generator=generator)
+
+    def propose(self, features: Tensors, noise: Tensor) -> tuple[Tensor, Tensor]:
+        settings, (to_denoise, to_judge) = self.settings, self._encode(features)
         route = features["route"][:, None, : self.horizon.count] if settings.route else None
         # The expert knows every dead end and never looks into one. A pupil that does likewise may dither for good
         # before a way that it has not ruled out. So one candidate is denoised from the route, and the longer the robot

@@ -30,16 +30,27 @@ class PolicyDriver:
     @torch.inference_mode()
     def plan(self, observation: Observation) -> Plan:
         self.model.check_goal_kind(observation.goal_kind)
-        self.features = self._memory.update(observation)
-        proposal = self.model.propose(self.model.tensors(self.features), self._generator)
-        candidates, scores = (tensor.cpu().numpy() for tensor in proposal)
+        self.features = self._memory.update(observation.of(self.model.sensors))
+        candidates, scores = self._propose(observation)
         departure = np.linalg.norm(candidates - to_robot(observation.pose, self._previous)[:, None], axis=3).mean(2)
         scores = scores - self.model.persistence * departure * ~observation.first[:, None]
-        plan = Plan.best_of(candidates, scores)
+        plan = Plan.best_of(candidates, scores, self.model.commands)
         if self._stop_threshold is not None:
             plan = self.model.cautious(plan, observation.goal_kind, self._stop_threshold)
         self._previous = to_world(observation.pose, plan.waypoints)
         return plan
+
+    def _propose(self, observation: Observation) -> tuple[Floats, Floats]:
+        """On a CPU the idle are left out. On a GPU a change of shape would cost more than they do."""
+        model, device = self.model, self.model.device
+        noise = model.noise(len(observation.first), self._generator).to(device)
+        if device.type != "cpu" or observation.active.all():
+            paths, scores = model.propose(model.tensors(self.features), noise)
+            return paths.cpu().numpy(), scores.cpu().numpy()
+        slots = np.flatnonzero(observation.active)
+        paths, scores = model.propose(model.tensors({n: c[slots] for n, c in self.features.items()}), noise[slots])
+        nearest = slots.searchsorted(np.arange(len(noise))).clip(max=len(slots) - 1)  # The idle get another's answer.
+        return paths.numpy()[nearest], scores.numpy()[nearest]
 
     @torch.inference_mode()
     def estimate_remaining(self) -> Floats | None:

@@ -1,12 +1,13 @@
 """The interface of a model. Nothing outside a model branches on which one it is."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
 import torch
 from torch import Tensor, nn
 
-from navol.arrays import Rows
+from navol.arrays import Floats, Rows
 from navol.errors import require
 from navol.robot.settings import Robot
 from navol.types import GoalKind, Horizon, Observation, Plan, Sensors
@@ -21,12 +22,18 @@ class Memory(Protocol):
         """Take in a step. Returns all that the network reads."""
 
 
+@dataclass(frozen=True)
+class NoSettings:
+    pass
+
+
 class Model(nn.Module, ABC):
-    name: ClassVar[str]
-    Settings: ClassVar[type]
+    Settings: ClassVar[type] = NoSettings
     """A frozen dataclass, saved in every checkpoint."""
     sensors: Sensors
-    horizon: Horizon
+    horizon: Horizon = Horizon()
+    commands: Floats | None = None
+    """(K, 2) if each candidate stands for a velocity command, which is then sent as it is."""
     persistence: float = 0.0
     """Score that a candidate loses for each metre by which it departs, on average, from the previous plan."""
     goal_kinds: tuple[GoalKind, ...] = ("point",)
@@ -56,8 +63,12 @@ class Model(nn.Module, ABC):
     @abstractmethod
     def new_memory(self, count: int) -> Memory: ...
 
+    def noise(self, count: int, generator: torch.Generator) -> Tensor:
+        """All the randomness (N, ...) of one decision, so that `propose` is a plain function that can be exported."""
+        return torch.zeros(count, 1)
+
     @abstractmethod
-    def propose(self, features: Tensors, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    def propose(self, features: Tensors, noise: Tensor) -> tuple[Tensor, Tensor]:
         """Candidate paths (N, K, H, 2) and the critic's scores (N, K) of them."""
 
     @abstractmethod
@@ -87,6 +98,10 @@ class Model(nn.Module, ABC):
             kind in self.goal_kinds,
             f"this {self.name} policy takes no goal of the kind {kind!r}, only {', '.join(map(repr, self.goal_kinds))}",
         )
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__.lower()
 
     @property
     def device(self) -> torch.device:

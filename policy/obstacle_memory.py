@@ -6,7 +6,6 @@ that is best if everything not yet seen is free. That route is a guess, often wr
 """
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 from numba.typed import List
@@ -17,7 +16,7 @@ from navol.errors import NavolError
 from navol.frames import to_robot, to_world
 from navol.grid import Grid, empty_grid, window
 from navol.policy.obstacle_points import CELL, CHANNELS, SIZE, absorb, remember, scan
-from navol.robot.camera import Camera
+from navol.policy.views import View, depth_views
 from navol.robot.routing import COMFORTABLE_GAP, descend, to_slowness
 from navol.robot.settings import Robot
 from navol.types import Horizon, Observation
@@ -54,18 +53,19 @@ class ObstacleMemory:
 
     def update(self, observation: Observation) -> Rows:
         """Without odometry, what was seen cannot be placed, so it knows only the present frames."""
-        anew = observation.first | ~observation.odometry | ~self._had_odometry
+        active = np.broadcast_to(observation.active, observation.first.shape)
+        slots, anew = np.flatnonzero(active), active & (observation.first | ~observation.odometry | ~self._had_odometry)
         self._points[anew], self._clearances[anew] = 0, self._open
         self._had_odometry[:] = observation.odometry
         self._costs[anew] = self._steps[anew] = self._stalled[anew] = 0
         self._origins[anew] = observation.pose[anew, :2] - SIZE * CELL / 2
         moved = self._follow(observation.pose[:, :2])
         poses = np.column_stack([observation.pose[:, :2] - self._origins, observation.pose[:, 2]])
-        for view in self._views(observation):
-            self._look(poses, *view)
+        for view in depth_views(self._robot, observation, poses):
+            self._look(slots, view)
         self._feel(poses, observation)
         features: Rows = {
-            "scan": scan(self._points, poses).astype(np.float16),
+            "scan": scan(self._points, slots, poses).astype(np.float16),
             "goal": observation.goal.astype(np.float32),
             "velocity": observation.velocity.astype(np.float16),
             "odometry": self._had_odometry[:, None].astype(np.float16),
@@ -77,35 +77,10 @@ class ObstacleMemory:
         self._steps += 1
         return features
 
-    def _views(self, observation: Observation) -> Iterator[tuple[Camera, Floats, Floats, Floats]]:
-        """Each depth frame with its camera, intrinsics and mount."""
-        robot, count = self._robot, len(observation.pose)
-        if observation.depth is not None:
-            yield robot.camera, observation.depth, observation.intrinsics, observation.mount
-        others = list(zip(robot.more_cameras, observation.more_depth, strict=False))
-        if robot.lidar and observation.ranges is not None:
-            others += zip(
-                robot.lidar.faces, robot.lidar.to_faces(observation.ranges).swapaxes(0, 1)[:, :, None], strict=True
-            )
-        for camera, depth in others:
-            intrinsics = camera.intrinsics(depth.shape[2], depth.shape[1])
-            yield (
-                camera,
-                np.ascontiguousarray(depth),
-                np.tile(intrinsics, (count, 1)),
-                np.tile(camera.mount, (count, 1)),
-            )
-
-    def _look(self, poses: Floats, camera: Camera, depth: Floats, intrinsics: Floats, mounts: Floats) -> None:
-        places = to_world(poses, np.tile((camera.x, camera.y), (len(poses), 1)))
-        eyes = np.column_stack([places, mounts[:, 0], poses[:, 2] + math.radians(camera.yaw), mounts[:, 1]])
-        band, edge_range = (
-            (self._robot.footprint.step, self._robot.footprint.height),
-            min(_EDGE_RANGE, 0.8 * camera.far),
-        )
-        absorb(
-            self._points, self._clearances, eyes, depth, intrinsics, band, float(camera.near), edge_range, self._open
-        )
+    def _look(self, slots: Array, view: View) -> None:
+        footprint, camera = self._robot.footprint, view.camera
+        limits = (footprint.step, footprint.height), float(camera.near), min(_EDGE_RANGE, 0.8 * camera.far), self._open
+        absorb(self._points, self._clearances, slots, view.eyes, view.depth, view.intrinsics, *limits)
 
     def _feel(self, poses: Floats, observation: Observation) -> None:
         """Where a robot is held back by nothing that it has seen, put a low obstacle at its nose."""

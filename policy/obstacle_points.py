@@ -2,7 +2,8 @@
 
 For each of N robots, `points` (N, SIZE, SIZE, 5) has at most one point in a cell, in the bytes that `_X` and the names
 after it index. `clearances` (N, SIZE, SIZE) has each node's distance to the nearest point, up to the `open` clearance
-beyond which routes do not care. Poses are in metres from the grid's corner, and must be well inside it.
+beyond which routes do not care. Poses are in metres from the grid's corner, and must be well inside it. Only
+the robots in `slots` are worked on.
 """
 
 import math
@@ -30,6 +31,7 @@ _FULL_LIFE = 3
 def absorb(
     points: Array,
     clearances: Floats,
+    slots: Array,
     eyes: Floats,
     depth: Floats,
     intrinsics: Floats,
@@ -45,7 +47,7 @@ def absorb(
     step, top = band
     _, height, width = depth.shape
     nearest = np.empty(width)
-    for n in range(len(eyes)):
+    for n in slots:
         kept, clearance, (x, y, level, yaw, pitch) = points[n], clearances[n], eyes[n]
         cos, sin = math.cos(yaw), math.sin(yaw)
         forward, left, up = pixel_rays(intrinsics[n], pitch, width, height)
@@ -187,11 +189,11 @@ def _stamp(points: Array, clearance: Floats, i: int, j: int, near_i: int, near_j
 
 
 @kernel
-def scan(points: Array, poses: Floats) -> Floats:
+def scan(points: Array, slots: Array, poses: Floats) -> Floats:
     """Ranges (N, SCAN_BINS), anticlockwise from dead astern. A point fills the bins that its cell covers."""
     scans = np.full((len(poses), SCAN_BINS), SCAN_RANGE, np.float32)
     reach, bins_per_radian = int(SCAN_RANGE / CELL), SCAN_BINS / math.tau
-    for n in range(len(poses)):
+    for n in slots:
         kept, x, y = points[n], poses[n, 0], poses[n, 1]
         cos, sin = math.cos(poses[n, 2]), math.sin(poses[n, 2])
         for i in range(int(x / CELL) - reach, int(x / CELL) + reach + 1):

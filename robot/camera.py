@@ -7,6 +7,7 @@ import numpy as np
 
 from navol.arrays import Floats, kernel
 from navol.errors import require
+from navol.frames import to_world
 from navol.types import Sensors
 
 
@@ -49,6 +50,17 @@ class Camera:
         """fx, fy, cx, cy for a picture of that many pixels."""
         centre = np.array([width, height]) / 2
         return np.concatenate([centre / np.tan(np.radians([self.horizontal_fov, self.vertical_fov]) / 2), centre])
+
+    def height_for(self, width: int) -> int:
+        """Of a picture with square pixels."""
+        fx, fy, _, _ = self.intrinsics(1, 1)
+        return math.ceil(width * fx / fy - 0.5)
+
+    def eyes(self, poses: Floats, mounts: Floats | None = None) -> Floats:
+        """Its x, y, height, yaw and pitch (N, 5) on robots at `poses`, if need be with other `mounts` (N, 2)."""
+        places = to_world(poses, np.tile((self.x, self.y), (len(poses), 1)))
+        heights, pitches = (np.tile(self.mount, (len(poses), 1)) if mounts is None else mounts).T
+        return np.column_stack([places, heights, poses[:, 2] + math.radians(self.yaw), pitches])
 
     def zoomed(self, sensors: Sensors, zooms: Floats) -> Floats:
         """The intrinsics (N, 4) with the focal lengths multiplied by `zooms` (N,)."""

@@ -14,6 +14,11 @@ LONGEST_DELAY = 0.5
 """Seconds from a command to the base."""
 
 
+def shortest_time(damping: float) -> float:
+    """The shortest response time that can be integrated."""
+    return max(1.0, 2 * damping) / RATE
+
+
 @dataclass(frozen=True)
 class Response:
     """One axis of motion. Acceleration is in m/s^2 or rad/s^2."""
@@ -28,20 +33,17 @@ class Response:
 
     def __post_init__(self) -> None:
         require(all(0 < value < math.inf for value in astuple(self)), "every value of a response must be above 0")
-        shortest = self.shortest_time
+        shortest = shortest_time(self.damping)
         require(
             min(self.speeding_time, self.braking_time) >= shortest,
             f"response times under {shortest:.3f} s cannot be integrated at {RATE:.0f} Hz with this damping",
         )
 
-    @property
-    def shortest_time(self) -> float:
-        """That can be integrated at this damping."""
-        return max(1.0, 2 * self.damping) / RATE
-
     def axis(self, lowest: float, highest: float, sluggishness: float = 1.0, strength: float = 1.0) -> Floats:
         """The form that `respond` takes, with the bounds on velocity last, and the times and limits multiplied."""
-        times = (max(time * sluggishness, self.shortest_time) for time in (self.speeding_time, self.braking_time))
+        times = (
+            max(time * sluggishness, shortest_time(self.damping)) for time in (self.speeding_time, self.braking_time)
+        )
         limits = self.speeding_limit * strength, self.braking_limit * strength
         return np.array([*times, self.damping, *limits, lowest, highest])
 

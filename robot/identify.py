@@ -9,7 +9,7 @@ from scipy.optimize import least_squares
 from navol.arrays import Floats, kernel
 from navol.errors import require
 from navol.robot.drive_log import DriveLog
-from navol.robot.dynamics import LONGEST_DELAY, RATE, Response, respond
+from navol.robot.dynamics import LONGEST_DELAY, RATE, Response, respond, shortest_time
 from navol.robot.settings import Robot
 
 AXES = (("linear", "max_speed", "m/s"), ("angular", "max_turn_rate", "rad/s"))
@@ -43,7 +43,7 @@ def identify(log: DriveLog, base: Robot) -> Fit:
                 unreached.append(names[k])
                 values[k] = max(given[k], replay.most_used(k, values))
         *response, top = (float(f"{value:.4g}") for value in values)
-        shortest = max(1.0, 2 * response[2]) / RATE + 1e-4
+        shortest = shortest_time(response[2]) + 1e-4
         response[:2] = (max(time, round(shortest, 4)) for time in response[:2])
         robot = replace(robot, **{name: Response(*response), top_name: top})  # type: ignore[arg-type]
     return Fit(replace(robot, delay=round(max(float(np.mean(delays)), 0.0), 3)), np.column_stack(curves), unreached)

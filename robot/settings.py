@@ -62,6 +62,14 @@ class Robot:
             [linear, self.angular.axis(-self.max_turn_rate, self.max_turn_rate, sluggishness[1], strength[1])]
         )
 
+    @property
+    def commands(self) -> Floats:
+        """(K, 2) all that a base with `command_levels` takes, in NAVER's order: by speed, then by turn."""
+        speeds, turn_rates = self.command_levels or (0, 0)
+        turns = sorted(range(-(turn_rates // 2), turn_rates // 2 + 1), key=lambda turn: (abs(turn), -turn))
+        shares = [(speed / (speeds - 1), turn / (turn_rates // 2)) for speed in range(speeds) for turn in turns]
+        return np.reshape(shares, (-1, 2)) * (self.max_speed, self.max_turn_rate)
+
     def other_views(self, sensors: Sensors) -> list[tuple[Camera, Sensors]]:
         """What a simulator draws besides the main camera's frames: the other cameras', and then the lidar's faces."""
         views = [

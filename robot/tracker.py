@@ -12,7 +12,7 @@ from navol.arrays import Bools, Floats, kernel
 from navol.frames import wrap
 from navol.robot.dynamics import respond
 from navol.robot.settings import Robot
-from navol.types import Horizon
+from navol.types import Horizon, Plan
 
 _LOOK_AHEAD = 1.4
 """Seconds."""
@@ -30,6 +30,13 @@ class Tracker:
         steps = max(round(_LOOK_AHEAD / robot.period), 3)
         self._models = np.stack([_linear_model(axis, robot, steps) for axis in self._axes])
         self._accelerations = np.zeros((count, 2))  # No sensor gives these: they follow from the commands.
+
+    def follow(self, plan: Plan, velocities: Floats, first: Bools) -> Floats:
+        """Commands (N, 2): the plan's own where it has any, and else those that track it."""
+        if plan.commands is not None and np.isfinite(plan.commands).all():
+            return plan.commands
+        tracked = self.track(plan.waypoints, velocities, first)
+        return tracked if plan.commands is None else np.where(np.isfinite(plan.commands), plan.commands, tracked)
 
     def track(self, waypoints: Floats, velocities: Floats, first: Bools) -> Floats:
         """Commands (N, 2) for waypoints (N, H, 2) in each robot's frame. `first` marks a new episode."""

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from navol.errors import NavolError, require
-from navol.files import cache_folder, replacing, write_atomically
+from navol.files import cache_folder, prune_cache, replacing, write_atomically
 from navol.grid import Grid
 from navol.scenes.building import Building, read_building
 from navol.scenes.scene import Scene
@@ -51,7 +51,7 @@ def prepared(source: Source) -> Building:
         folder = cache_folder("scenes")
         _store(building, folder / _entry_name(key, source, referred))
         write_atomically(folder / f"{key}.json", json.dumps(referred).encode())
-        _prune(folder)
+        prune_cache(folder, MAX_BYTES)
     return building
 
 
@@ -125,12 +125,3 @@ def _load(entry: Path) -> Building:
     return Building(
         storeys, facts["geometry"], tuple(facts["size"]), facts["up"], facts["scale"], tuple(facts["notes"])
     )
-
-
-def _prune(folder: Path) -> None:
-    files = [(state.st_mtime, state.st_size, file) for file in folder.iterdir() for state in [file.stat()]]
-    total = 0
-    for _, size, file in sorted(files, reverse=True):
-        total += size
-        if total > MAX_BYTES:
-            file.unlink(missing_ok=True)

@@ -18,7 +18,9 @@ def train_in_process(run: Run) -> None:
     gpus = torch.cuda.device_count()
     group, backend = Group(gpu=settings.learns_on(gpus)), settings.backend(settings.acts_on(gpus))
     say(f"Roles: one actor ({backend.device}) and one learner ({group.device}), taking turns in this process")
-    collector = Collector(settings.rollout, run.policy, run.scenes, backend, settings.seed, run.new_number())
+    collector = Collector(
+        settings.rollout, run.policy, run.scenes, backend, settings.seed, run.new_number(), settings.teaching
+    )
     collector.warm_up()
     replay = run.new_replay(settings.seed)()
     learner = Learner(schedule, run.state, settings.seed, group)
@@ -33,13 +35,13 @@ def train_in_process(run: Run) -> None:
         run.record_chunk(0, report, replay.add(run.new_number(), batch))
         while round := learner.train(fetch, run.progress):
             run.publish(round)
-        _validate(run, backend, last=False)
+        validate_if_due(run, backend, last=False)
         run.tick()
     if round := learner.train(lambda: None, run.progress, last=True):
         run.publish(round)
-    _validate(run, backend, last=True)
+    validate_if_due(run, backend, last=True)
 
 
-def _validate(run: Run, backend: Backend, last: bool) -> None:
+def validate_if_due(run: Run, backend: Backend, last: bool) -> None:
     if policy := run.to_validate(last):
         run.record_validation(policy, validate(policy, run.settings.validation.episodes, backend))

@@ -5,15 +5,13 @@ from pathlib import Path
 
 from rich.console import Console
 
-from navol.errors import NavolError, require
+from navol.errors import NavolError
 from navol.learner.learner import LearnerState
-from navol.planner.episodes import drivable
+from navol.planner.episodes import drivable_library
 from navol.policy.checkpoint import Checkpoint, Description
 from navol.robot.settings import load_robot
-from navol.scenes.building import Building
 from navol.scenes.files import find_scenes
-from navol.scenes.library import Library, Storey, survey
-from navol.scenes.source import Source
+from navol.scenes.library import Library
 from navol.services.display import say
 from navol.services.run import Run
 from navol.services.run_folder import RunFolder, Tally, saved_settings
@@ -25,7 +23,7 @@ from navol.types import Footprint
 def open_run(out: Path, settings: TrainSettings) -> Run:
     """Begin a run in `out`, or take up the one that is there."""
     folder = RunFolder(out)
-    resumed = folder.load()
+    resumed = folder.load(settings.plugins.get("model"))
     state, tally = resumed or (LearnerState(_first_policy(settings)), Tally())
     scenes = _open_scenes(settings, state.policy.description.robot.footprint)
     hashes = {str(source.layer.twin if source.layer else source.path): digest for source, _, digest in scenes.storeys}
@@ -43,24 +41,17 @@ def _first_policy(settings: TrainSettings) -> Checkpoint:
             Description(settings.model or "compact", settings.model_settings, robot), settings.seed
         )
     else:
-        policy = Checkpoint.load(settings.init)
-        known = policy.description
-        require(
-            settings.model in (None, known.model), f"{settings.init} is a {known.model} model, not {settings.model}"
-        )
-        robot = load_robot(settings.robot) if settings.robot else known.robot
-        policy = policy.with_description(robot=robot, settings=known.settings | settings.model_settings, version=0)
-        policy = policy.with_description(settings=plain(policy.model().settings))  # The weights must fit them.
-    return policy.with_description(camera_ranges=settings.rollout.mounts.around(robot.camera))
+        robot = load_robot(settings.robot) if settings.robot else None
+        policy = Checkpoint.load(settings.init, settings.model).adapted(robot, settings.model_settings)
+        policy.model()  # It must suit the robot.
+    ranges = settings.rollout.mounts.around(policy.description.robot.camera)
+    return policy.with_description(camera_ranges=ranges, trained_robot=None, version=0)
 
 
 def _open_scenes(settings: TrainSettings, footprint: Footprint) -> Library:
-    def storeys(source: Source, building: Building) -> list[Storey]:
-        return [Storey(source, number, building.geometry) for number in drivable(building.storeys, footprint, say)]
-
     sources = find_scenes(settings.scenes, settings.reading)
     with Console(stderr=True).status(f"Checking {len(sources)} scenes") if sources else nullcontext():
-        return Library([storey for building in survey(sources, storeys) for storey in building])
+        return drivable_library(sources, footprint, say)
 
 
 def _check_same_run(folder: RunFolder, settings: TrainSettings, policy: Description, hashes: dict[str, str]) -> None:

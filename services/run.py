@@ -3,7 +3,7 @@
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from statistics import fmean
@@ -20,7 +20,7 @@ from navol.policy.versions import best_version
 from navol.replay.buffer import ReplayBuffer
 from navol.replay.epochs import EpochBuffer
 from navol.replay.shards import Shards
-from navol.scenes.scene import Scene
+from navol.scenes.library import Library
 from navol.services.exporters import Curves
 from navol.services.metrics import Status
 from navol.services.run_folder import RunFolder, Tally, read_history
@@ -33,7 +33,7 @@ _RECORD_SECONDS = 5.0
 
 class Run:
     def __init__(
-        self, settings: TrainSettings, folder: RunFolder, scenes: Sequence[Scene], state: LearnerState, tally: Tally
+        self, settings: TrainSettings, folder: RunFolder, scenes: Library, state: LearnerState, tally: Tally
     ) -> None:
         self.settings, self.folder, self.scenes, self.state, self.tally = settings, folder, scenes, state, tally
         self.watchers: list[Callable[[Status], None]] = []
@@ -57,6 +57,11 @@ class Run:
     @property
     def policy(self) -> Checkpoint:
         return self.state.policy
+
+    @property
+    def begun(self) -> bool:
+        """Whether a chunk has come since the command started."""
+        return self._began is not None
 
     @property
     def progress(self) -> float:

@@ -98,7 +98,7 @@ class RunFolder:
     def write_settings(self, settings: dict[str, Any]) -> None:
         write_atomically(self.path / "settings.yaml", yaml.safe_dump(settings, sort_keys=False).encode())
 
-    def load(self) -> tuple[LearnerState, Tally] | None:
+    def load(self, model: str | None = None) -> tuple[LearnerState, Tally] | None:
         """The last state that was published. A run that never stored a chunk has none, and begins afresh."""
         trained = self._state.exists() and read_header(self._state, "training state")["updates"]
         if not trained and set(stored_versions(self.path)) <= {0} and not any(self.replay.glob("*.arrow")):
@@ -110,10 +110,10 @@ class RunFolder:
             {name.removeprefix(group): array for name, array in arrays.items() if name.startswith(group)}
             for group in ("policy/", "optimiser/")
         )
-        policy = Checkpoint(parse(Description, header["policy"], self._state), weights)
+        policy = Checkpoint(Description.read(header["policy"], self._state, model), weights)
         if policy.description.frozen:
             require(stored_versions(self.path), f"{self.path} has lost its checkpoints, which held the frozen weights")
-            policy = Checkpoint.load(self.path).updated(policy)
+            policy = Checkpoint.load(self.path, model).updated(policy)
         return LearnerState(policy, optimiser, header["updates"]), parse(Tally, header["tally"], self._state)
 
     def save(self, state: LearnerState, tally: Tally) -> None:

@@ -2,23 +2,23 @@
 
 import math
 import sys
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import tyro
 
-from navol.actors.backend import Backend, SimulatorName
-from navol.actors.collector import RolloutSettings
+from navol.actors.backend import SIMULATORS, Backend
+from navol.actors.teachers import Teaching
+from navol.actors.training_rollout import RolloutSettings
 from navol.errors import require
 from navol.learner.learner import LearnerSettings
+from navol.plugins import check_name, is_plugin
 from navol.replay.buffer import ReplaySettings
 from navol.scenes.source import Reading
+from navol.services.arguments import Flat
 from navol.services.rpc.access import Listener
 from navol.sim.isaac.settings import IsaacSettings
-
-Flat = tyro.conf.arg(name="")
-"""Puts a group's options on the command line without its name before them."""
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,14 @@ class TrainSettings:
     """Scene files or folders to train in. Without any, buildings are generated."""
     robot: str | None = None
     """A preset or a YAML file. By default that of --init, or `standard`."""
-    simulator: SimulatorName = "embedded"
-    """What renders and moves the robots."""
+    simulator: str = "embedded"
+    """What renders and moves the robots: `embedded`, `isaac`, or package.module:Class."""
     model: str | None = None
-    """`compact` or `navdp`. By default that of --init, or `compact`. `navdp` brings defaults of its own."""
+    """`compact`, `navdp`, `naver` or package.module:Class; by default that of --init. Each brings its own defaults."""
     model_settings: Annotated[dict[str, Any], tyro.conf.Suppress] = field(default_factory=dict)
+    teaching: Annotated[Teaching, Flat] = Teaching()
+    reinforcement: Annotated[bool, tyro.conf.Suppress] = False
+    """Whether it learns by PPO from a reward, as `naver` does, and not from labels."""
     init: Path | None = None
     """A checkpoint, a file of NavDP or NavOL, or a run folder, whose weights to start from."""
     minutes: float | None = None
@@ -87,6 +90,7 @@ class TrainSettings:
     validation: ValidationSettings = ValidationSettings()
 
     def __post_init__(self) -> None:
+        check_name(self.simulator, "simulator", SIMULATORS)
         counts = ("steps", "epochs", "actors", "learners", "keep_versions")
         for name in ("minutes", "stall_seconds", "node_wait_seconds", *counts):
             value = getattr(self, name)
@@ -105,6 +109,12 @@ class TrainSettings:
             not self.in_process or (self.learners == 1 and self.actors in (None, 1) and self.address is None),
             "--in-process has one actor and one learner, and joins no cluster",
         )
+
+    @property
+    def plugins(self) -> dict[str, str]:
+        """By option, the classes of the user's own that it names."""
+        names = {"model": self.model, "simulator": self.simulator} | asdict(self.teaching)
+        return {option: name for option, name in names.items() if name and is_plugin(name)}
 
     @property
     def rollout_chunks(self) -> int:

@@ -6,7 +6,6 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from navol.arrays import Array, Bools, Floats
-from navol.frames import to_world
 from navol.robot.camera import Camera
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
@@ -51,16 +50,13 @@ class EmbeddedSimulator:
         robot, sensors, count = self._robot, self._sensors, len(wanted)
 
         def picture(
-            camera: Camera, kind: Sensors, mounts: Floats, intrinsics: Floats
+            camera: Camera, kind: Sensors, intrinsics: Floats, mounts: Floats | None = None
         ) -> tuple[Floats | None, Array | None]:
-            eyes = to_world(self.poses, np.tile((camera.x, camera.y), (count, 1)))
-            yaws = self.poses[:, 2] + np.radians(camera.yaw)
-            views = np.column_stack([eyes, self._floor_heights + mounts[:, 0], yaws, mounts[:, 1]])
-            return render(self._stages, self._handles * wanted, views, intrinsics, camera, kind)
+            eyes = camera.eyes(self.poses, mounts)
+            eyes[:, 2] += self._floor_heights
+            return render(self._stages, self._handles * wanted, eyes, intrinsics, camera, kind)
 
-        others = []
-        for camera, kind in robot.other_views(sensors):
-            mounts, intrinsics = np.tile(camera.mount, (count, 1)), camera.zoomed(kind, np.ones(count))
-            others.append(np.asarray(picture(camera, kind, mounts, intrinsics)[0]))
+        others = (picture(c, kind, c.zoomed(kind, np.ones(count)))[0] for c, kind in robot.other_views(sensors))
         intrinsics = robot.camera.zoomed(sensors, self._zooms)
-        return Frames(*picture(robot.camera, sensors, self._mounts, intrinsics), intrinsics, tuple(others))
+        main = picture(robot.camera, sensors, intrinsics, self._mounts)
+        return Frames(*main, intrinsics, tuple(map(np.asarray, others)))

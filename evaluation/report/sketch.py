@@ -79,9 +79,8 @@ def _replay(episode: Episode, moments: list[Moment], robot: Robot) -> dict[str, 
     stride = math.ceil(len(moments) / _MOST_FRAMES)
     shown = moments[::stride]
     poses = np.array([moment.pose for moment in shown])
-    fx, fy, _, _ = robot.camera.intrinsics(1, 1)
     simulator = EmbeddedSimulator(
-        robot, Sensors(_VIEW_WIDTH, 8 * round(_VIEW_WIDTH * fx / fy / 8), colour=True), len(shown)
+        robot, Sensors(_VIEW_WIDTH, 8 * robot.camera.height_for(_VIEW_WIDTH // 8), colour=True), len(shown)
     )
     for slot, (x, y, yaw) in enumerate(poses.tolist()):
         simulator.reset(slot, episode.floor, (x, y, yaw), episode.mount or robot.camera.mount)

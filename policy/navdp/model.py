@@ -1,6 +1,5 @@
 """The network of NavDP, with the losses of NavOL. Attributes have the names of the published weights."""
 
-import math
 from typing import Any
 
 import torch
@@ -28,7 +27,6 @@ _CLOSE_GAP = 0.5
 
 
 class Navdp(Model):
-    name = "navdp"
     Settings = NavdpSettings
     settings: NavdpSettings
     horizon = Horizon(count=24, spacing=2.75 / 23, paced=False)
@@ -36,8 +34,8 @@ class Navdp(Model):
 
     def __init__(self, settings: NavdpSettings, robot: Robot) -> None:
         super().__init__(settings, robot)
-        width, (fx, fy, _, _) = settings.width, robot.camera.intrinsics(1, 1)
-        self.sensors = Sensors(settings.render_width, math.ceil(settings.render_width * fx / fy - 0.5), True, True)
+        width = settings.width
+        self.sensors = Sensors(settings.render_width, robot.camera.height_for(settings.render_width), True, True)
         self.rgbd_encoder = RgbdEncoder(settings)
         self.point_encoder = nn.Linear(3, width)
         if settings.all_goals:
@@ -96,11 +94,13 @@ class Navdp(Model):
     def cautious(self, plan: Plan, goal_kind: GoalKind, stop_threshold: float) -> Plan:
         return apply_rules(plan, goal_kind != "none", stop_threshold)
 
-    def propose(self, features: Tensors, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-        goals, visual = self.goal_tokens(features), features["tokens"]
-        shape = (self.settings.denoising_steps, len(goals), self._candidates, self.horizon.count, 3)
-        noises = torch.randn(shape, generator=generator).to(self.device)
-        return self._accelerator.run(self._sample_and_judge, visual, goals, noises)
+    def noise(self, count: int, generator: torch.Generator) -> Tensor:
+        shape = (self.settings.denoising_steps, count, self._candidates, self.horizon.count, 3)
+        return torch.randn(shape, generator=generator).transpose(0, 1)
+
+    def propose(self, features: Tensors, noise: Tensor) -> tuple[Tensor, Tensor]:
+        inputs = features["tokens"], self.goal_tokens(features), noise.transpose(0, 1)
+        return self._accelerator.run(self._sample_and_judge, *inputs)
 
     def forward(self, batch: Tensors) -> Tensors:
         paths = torch.cat([batch["expert"][:, None], batch["paths"]], dim=1)

@@ -3,12 +3,25 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from navol.errors import require
+from navol.errors import require, require_within
 
 NOISE_LEVELS = 10
 PATCH = 14
 """Pixels along the side of what a trunk makes one token of."""
 TRUNK_HEAD_WIDTH = 64
+_LIMITS = {
+    "denoising_steps": (2, NOISE_LEVELS),
+    "candidates": (1, 256),
+    "collecting_candidates": (1, 256),
+    "render_width": (8, 2048),
+    "critic_weight": (0, 100),
+    "dropout": (0, 0.9),
+    "width": (TRUNK_HEAD_WIDTH, 1024),
+    "trunk_layers": (1, 24),
+    "layers": (1, 64),
+    "image_size": (PATCH, 518),
+    "memory_frames": (1, 32),
+}
 
 
 @dataclass(frozen=True)
@@ -42,21 +55,7 @@ class NavdpSettings:
     memory_frames: int = 8
 
     def __post_init__(self) -> None:
-        for name, (least, most) in {
-            "denoising_steps": (2, NOISE_LEVELS),
-            "candidates": (1, 256),
-            "collecting_candidates": (1, 256),
-            "render_width": (8, 2048),
-            "critic_weight": (0, 100),
-            "dropout": (0, 0.9),
-            "width": (TRUNK_HEAD_WIDTH, 1024),
-            "trunk_layers": (1, 24),
-            "layers": (1, 64),
-            "image_size": (PATCH, 518),
-            "memory_frames": (1, 32),
-        }.items():
-            value = getattr(self, name)
-            require(least <= value <= most, f"{name} must be from {least} to {most}, not {value}")
+        require_within(self, _LIMITS)
         require(self.width % TRUNK_HEAD_WIDTH == 0, f"width must be a multiple of {TRUNK_HEAD_WIDTH}, not {self.width}")
         require(self.image_size % PATCH == 0, f"image_size must be a multiple of {PATCH}, not {self.image_size}")
 

@@ -14,6 +14,7 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 
 from navol.errors import NavolError
+from navol.plugins import worker_environment
 from navol.services.cluster.division import Division, divide, divide_this_machine
 from navol.services.display import say
 from navol.services.run import Run
@@ -31,9 +32,7 @@ def connect(run: Run) -> Iterator[Division]:
         return
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # On Linux too, this is what keeps Ray on loopback.
     with _quiet_ray() as scratch:
-        with chdir(scratch):
-            division = _start(run, scratch)
-        yield division
+        yield _start(run, scratch)
 
 
 @contextmanager
@@ -41,9 +40,10 @@ def joined(address: str) -> Iterator[None]:
     with _quiet_ray() as scratch:
         import ray
 
+        workers = _WORKER_ENVIRONMENT | worker_environment()
         try:
             with chdir(scratch):
-                ray.init(address=address, runtime_env={"env_vars": _WORKER_ENVIRONMENT}, logging_level=logging.ERROR)
+                ray.init(address=address, runtime_env={"env_vars": workers}, logging_level=logging.ERROR)
         except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
             raise NavolError(f"cannot join Ray at {address}: {error}") from error
         yield
@@ -75,18 +75,20 @@ def _start(run: Run, scratch: Path) -> Division:
     os.environ["RAY_AUTH_MODE"], os.environ["RAY_AUTH_TOKEN_PATH"] = "token", str(token)
     # Unless its home holds this file, Ray asks the clouds' metadata addresses where it is, even with statistics off.
     (scratch / "ray_bootstrap_config.yaml").write_text("{}")
-    workers = _WORKER_ENVIRONMENT | {"HOME": str(Path.home()), "GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
+    workers = _WORKER_ENVIRONMENT | worker_environment()
+    workers |= {"HOME": str(Path.home()), "GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
     weight_bytes = sum(array.nbytes for array in run.policy.weights.values())
     os.environ["PYTHONUSERBASE"], os.environ["HOME"] = site.getuserbase(), str(scratch)
     try:
-        context = ray.init(
-            address="local",
-            num_cpus=int(division.cpus),
-            num_gpus=int(division.gpus),
-            object_store_memory=_OBJECT_STORE_BYTES + 12 * weight_bytes,
-            runtime_env={"env_vars": workers},
-            logging_level=logging.ERROR,
-        )
+        with chdir(scratch):
+            context = ray.init(
+                address="local",
+                num_cpus=int(division.cpus),
+                num_gpus=int(division.gpus),
+                object_store_memory=_OBJECT_STORE_BYTES + 12 * weight_bytes,
+                runtime_env={"env_vars": workers},
+                logging_level=logging.ERROR,
+            )
     finally:
         os.environ["HOME"] = workers["HOME"]
     say(f"Ray dashboard: http://{context.dashboard_url} (its token is in {token})")

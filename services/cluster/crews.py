@@ -150,10 +150,10 @@ class Rollouts(Crew):
         self._version = shelf.whole_version
         self.actors = [ray.remote(RolloutActor).options(**self._resources).remote()]
         arguments = settings.rollout, shelf.whole, self._scenes, self._backend, settings.seed, run.new_number()
-        return [self.actors[0].start.remote(*arguments)]
+        return [self.actors[0].start.remote(*arguments, settings.teaching)]
 
     def work(self) -> None:
-        if self.run.ending or not (self._learners.ready or self.run.status["state"] == "training"):
+        if self.run.ending or not (self._learners.ready or self.run.begun):
             return
         unstored = sum(chunk.actor == self._index for chunk in self._replay.unstored.values())
         queue = 1 if self.run.settings.epochs else 2  # Each actor is to have its part in a rollout.

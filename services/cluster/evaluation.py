@@ -1,10 +1,12 @@
 """Running the heats of a contest on a Ray cluster."""
 
+import pickle
 from collections import deque
 from collections.abc import Iterable, Iterator
 
 from navol.errors import NavolError, require
 from navol.evaluation.contest import Contest, Heat, Result
+from navol.plugins import search_working_folder
 from navol.services.cluster.connection import joined
 
 
@@ -18,7 +20,7 @@ def run_on_cluster(contest: Contest, pending: Iterable[Heat], address: str) -> I
         require(places, f"the cluster at {address} has no free {needed}")
         # Left alone, Ray would start a new process for every task that has a GPU.
         task = ray.remote(num_cpus=1, num_gpus=int(contest.backend.gpu), max_calls=0)(_run)
-        shared, running = ray.put(contest), deque[ray.ObjectRef]()
+        shared, running = ray.put(ray.cloudpickle.dumps(contest)), deque[ray.ObjectRef]()
         try:
             for heat in pending:
                 running.append(task.remote(shared, heat))
@@ -29,5 +31,6 @@ def run_on_cluster(contest: Contest, pending: Iterable[Heat], address: str) -> I
             raise NavolError(f"a heat failed on the cluster: {getattr(error, 'cause', error)}") from error
 
 
-def _run(contest: Contest, heat: Heat) -> Result:
-    return contest.run(heat)
+def _run(contest: bytes, heat: Heat) -> Result:
+    search_working_folder()  # The contest may hold classes of the user's own.
+    return pickle.loads(contest).run(heat)

@@ -12,7 +12,8 @@ import numpy as np
 import torch
 
 from navol.actors.backend import Backend
-from navol.actors.collector import Collector, RolloutSettings
+from navol.actors.collector import Collector
+from navol.actors.training_rollout import RolloutSettings
 from navol.errors import NavolError, require
 from navol.evaluation.suites import draw
 from navol.learner.group import Group

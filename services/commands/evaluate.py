@@ -1,37 +1,37 @@
 """`navol evaluate`."""
 
-import json
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import torch
 import tyro
 
-from navol.actors.backend import Backend, SimulatorName
+from navol.actors.backend import Backend
+from navol.actors.drivers import DRIVERS
 from navol.errors import require
 from navol.evaluation.contest import TRIALS, Contest, Result, Trial, heats
 from navol.evaluation.episode_file import MAX_EPISODES
-from navol.evaluation.evaluate import BASELINES, Entrant
+from navol.evaluation.evaluate import Entrant
 from navol.evaluation.protocols import PROTOCOLS, ProtocolName
-from navol.evaluation.report.page import Gallery, write_report
-from navol.evaluation.scores import episode_scores, summarise
+from navol.evaluation.report.page import write_report
+from navol.evaluation.results import Results
 from navol.evaluation.suites import Suite, file_suite, generated_suite
-from navol.evaluation.tables import write_outcomes, write_published_tables
 from navol.evaluation.workers import run_here
-from navol.files import make_folder, write_atomically
-from navol.policy.checkpoint import Checkpoint
+from navol.files import make_folder
+from navol.plugins import is_plugin
 from navol.policy.versions import policy_path
 from navol.robot.settings import PRESETS, Robot, load_robot
 from navol.scenes.source import Reading
-from navol.services.arguments import parse_arguments
+from navol.services.arguments import Flat, parse_arguments
 from navol.services.cluster.evaluation import run_on_cluster
 from navol.services.display import stdout_to_stderr
 from navol.services.http.client import remote_entrant
+from navol.services.policy_options import Device, PolicyOptions, uses_gpu
 from navol.services.run_folder import read_history
 from navol.services.score_table import print_scores
 from navol.settings import parse, read_yaml
@@ -43,7 +43,7 @@ class Options:
     """Score a policy or a baseline."""
 
     policy: tyro.conf.Positional[str]
-    """A checkpoint, a run folder, `pretrained`, http://HOST:PORT, or a baseline: `expert`, `straight` or `mapper`."""
+    """A checkpoint, a run folder, `pretrained`, http://HOST:PORT, `expert`, `straight`, `mapper` or a Driver."""
     scenes: tuple[Path, ...] = ()
     """Scene files or folders. Without any, the suite `generated`."""
     episodes: Path | None = None
@@ -54,15 +54,14 @@ class Options:
     """Draw episodes whose geodesics are from this to that many metres, in place of any table's."""
     seconds: float | None = None
     """The time for an episode, in place of 120."""
-    robot: str | None = None
-    """A preset or a YAML file. By default the policy's own, or else the protocol's."""
+    opening: Annotated[PolicyOptions, Flat] = PolicyOptions()
     protocol: ProtocolName = "standard"
     """The rules: navol's own benchmark, or that of the NavOL or the NavDP paper."""
     conditions: str = "standard"
     """`standard`, `realistic`, `no-odometry`, or a YAML file of what differs from `realistic`."""
-    simulator: SimulatorName = "embedded"
-    """What renders and moves the robots."""
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    simulator: str = "embedded"
+    """What renders and moves the robots: `embedded`, `isaac`, or package.module:Class."""
+    device: Device = "auto"
     """Of the policy, the planner and Isaac. `auto` takes a GPU if there is one."""
     workers: int | None = None
     """Processes. By default one for each core, and just one for a GPU, Isaac or a server."""
@@ -73,10 +72,12 @@ class Options:
     episode_seed: int = 0
     """For episodes that must be drawn."""
     out: Path | None = None
-    """A folder to write the scores, the outcomes and report.html in."""
+    """A folder to write the scores and the outcomes in."""
+    report: bool = True
+    """Whether --out also gets report.html."""
     json: bool = False
     """Print one JSON object in place of the table."""
-    reading: Annotated[Reading, tyro.conf.arg(name="")] = Reading()
+    reading: Annotated[Reading, Flat] = Reading()
     isaac: IsaacSettings = IsaacSettings()
 
     def __post_init__(self) -> None:
@@ -103,68 +104,52 @@ def main(arguments: list[str]) -> int:
     contest, protocol = _contest(options), PROTOCOLS[options.protocol]
     if options.out:
         make_folder(options.out)
-    by_scene: dict[int, list[Result]] = {}
-    gallery = Gallery()
+    setup = _setup(options, contest)
     with stdout_to_stderr():
-        for result in _counted(_run(options, contest)):
-            gallery.add(result.scene, result.sketches)
-            by_scene.setdefault(result.scene, []).append(result._replace(sketches=[]))
-
-    scoring = contest.robot.max_speed, protocol.published
-    results = [result for scene in by_scene.values() for result in scene]
-    outcomes = [[outcome for result in scene for outcome in result.outcomes] for scene in by_scene.values()]
-    scores: dict[str, Any] = {
-        name: getattr(options, name) for name in ("policy", "protocol", "conditions", "simulator", "seed")
-    }
-    scores["robot"] = next(
-        (name for name, robot in PRESETS.items() if robot == contest.robot), options.robot or "custom"
-    )
-    scores |= summarise([outcome for scene in outcomes for outcome in scene], *scoring)
-    scores["scenes"] = [{"scene": scene[0].scene, **summarise(scene, *scoring)} for scene in outcomes]
-    text = json.dumps(scores, indent=2, allow_nan=False)
+        results = Results(_counted(_run(options, contest)), setup, protocol, contest.robot.max_speed)
     if options.out:
-        tables = [
-            [
-                asdict(o) | task | episode_scores(o, *scoring)
-                for r in scene
-                for o, task in zip(r.outcomes, r.tasks, strict=True)
-            ]
-            for scene in by_scene.values()
-        ]
-        write_atomically(options.out / "scores.json", f"{text}\n".encode())
-        write_outcomes(options.out, [row for table in tables for row in table])
-        if protocol.table:
-            write_published_tables(options.out, protocol.table, tables)
+        results.write(options.out)
+    if options.out and options.report:
         history = read_history(policy_path(options.policy))
-        write_report(options.out / "report.html", options.policy, history, contest.robot, scores, gallery)
+        write_report(
+            options.out / "report.html", options.policy, history, contest.robot, results.scores, results.gallery
+        )
     if options.json:
-        print(text)
+        print(results.to_json())
     else:
-        print_scores(scores, sum(r.seconds for r in results), sum(r.decisions for r in results))
+        print_scores(results.scores, results.seconds, results.decisions)
     return 0
+
+
+def _setup(options: Options, contest: Contest) -> dict[str, Any]:
+    """All that tells this evaluation from another of the same episodes."""
+    opening, presets = options.opening, (name for name, robot in PRESETS.items() if robot == contest.robot)
+    return {name: getattr(options, name) for name in ("policy", "protocol", "conditions", "simulator", "seed")} | {
+        "robot": next(presets, opening.robot or "custom"),
+        "seconds": contest.rules.seconds,
+        "changes": " ".join(filter(None, [opening.model, *opening.set])),
+    }
 
 
 def _contest(options: Options) -> Contest:
     protocol = PROTOCOLS[options.protocol]
-    entrant, robot = _entrant(options, load_robot(options.robot or protocol.robot))
-    gpu = options.device == "cuda" if options.address else options.device != "cpu" and torch.cuda.is_available()
-    require(gpu or options.device != "cuda", "--device cuda was given, and there is no GPU: `navol doctor` says why")
+    entrant, robot = _entrant(options, load_robot(options.opening.robot or protocol.robot))
+    gpu = options.device == "cuda" if options.address else uses_gpu(options.device)
     rules = replace(protocol.rules, seconds=options.seconds or protocol.rules.seconds)
-    backend = Backend(options.simulator, options.isaac, gpu)
-    return Contest(entrant, robot, backend, rules, _trial(options.conditions), options.seed, options.out is not None)
+    backend, reported = Backend(options.simulator, options.isaac, gpu), bool(options.out and options.report)
+    _ = backend.simulator_class  # A wrong name fails here, and not in a worker.
+    return Contest(entrant, robot, backend, rules, _trial(options.conditions), options.seed, reported)
 
 
 def _entrant(options: Options, robot: Robot) -> tuple[Entrant, Robot]:
-    if options.remote:
-        return remote_entrant(options.policy, robot), robot
-    if options.policy in BASELINES:
-        return BASELINES[options.policy], robot
+    name, opening = options.policy, options.opening
+    if options.remote or name in DRIVERS or (is_plugin(name) and not Path(name).exists()):
+        require(not (opening.model or opening.set), f"--model and --set go with a checkpoint, which {name} is not")
+        return remote_entrant(name, robot) if options.remote else Entrant.named(name), robot
     require(
-        policy_path(options.policy).exists(),
-        f"{options.policy!r} is not a checkpoint, a run folder or a baseline ({', '.join(BASELINES)})",
+        policy_path(name).exists(), f"{name!r} is not a checkpoint, a run folder or a baseline ({', '.join(DRIVERS)})"
     )
-    checkpoint = Checkpoint.load(policy_path(options.policy))
-    model = (checkpoint.with_description(robot=robot) if options.robot else checkpoint).model()
+    model = opening.open(name).model()
     return Entrant.of(model), model.robot
 
 

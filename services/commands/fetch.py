@@ -7,7 +7,7 @@ from typing import Annotated
 
 import tyro
 
-from navol.services.arguments import parse_arguments
+from navol.services.arguments import Flat, parse_arguments
 from navol.services.rpc.client import Credentials, PolicyClient
 
 
@@ -23,7 +23,7 @@ class Options:
     """`latest`, `best` or a number."""
     timeout: float = 600.0
     """Seconds after which to give up."""
-    credentials: Annotated[Credentials, tyro.conf.arg(name="")] = Credentials()
+    credentials: Annotated[Credentials, Flat] = Credentials()
 
 
 def main(arguments: list[str]) -> int:

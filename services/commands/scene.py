@@ -16,7 +16,7 @@ from navol.scenes.files import find_scenes
 from navol.scenes.floor import CELL, Floor
 from navol.scenes.library import refuse_scenes
 from navol.scenes.source import Reading, Source
-from navol.services.arguments import parse_arguments
+from navol.services.arguments import Flat, parse_arguments
 from navol.services.scene_picture import ROUTES, Sheet
 
 _LEAST_ISLAND = 1.0
@@ -35,7 +35,7 @@ class Options:
     """A preset or a YAML file. Its body decides what is walkable."""
     json: bool = False
     """Print one JSON object in place of the text."""
-    reading: Annotated[Reading, tyro.conf.arg(name="")] = Reading()
+    reading: Annotated[Reading, Flat] = Reading()
 
     def __post_init__(self) -> None:
         require(self.paths, "name a scene file or a folder of them")

@@ -6,14 +6,15 @@ import threading
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import tyro
 
 from navol.errors import require
 from navol.policy.versions import policy_path
-from navol.services.arguments import parse_arguments
+from navol.services.arguments import Flat, parse_arguments
 from navol.services.metrics import Status
+from navol.services.policy_options import Device, PolicyOptions, uses_gpu
 from navol.services.rpc.access import Listener
 from navol.services.rpc.server import policy_server
 from navol.services.rpc.store import PolicyStore
@@ -27,13 +28,13 @@ class Options:
     """A checkpoint, `pretrained`, or a run folder, whose new versions gRPC hands out as they appear."""
     http_port: int | None = None
     """A loopback port, such as 8888, on which the policy that is newest at the start drives. 0 takes a free one."""
-    robot: str | None = None
-    """For HTTP, which carries no camera mount: a preset or a YAML file. By default the policy's own."""
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    opening: Annotated[PolicyOptions, Flat] = PolicyOptions()
+    """For HTTP, which carries no camera mount."""
+    device: Device = "auto"
     """For HTTP. `auto` takes a GPU if there is one."""
     seed: int = 0
     """For the policy's noise, from each reset on."""
-    grpc: Annotated[Listener, tyro.conf.arg(name="")] = Listener(port=50051)
+    grpc: Annotated[Listener, Flat] = Listener(port=50051)
 
     def __post_init__(self) -> None:
         require(0 <= (self.http_port or 0) <= 65535, f"http_port must be from 0 to 65535, not {self.http_port}")
@@ -63,15 +64,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _http_server(options: Options, path: Path, port: int) -> AbstractContextManager[str]:
-    """It imports torch, which handing out files does without."""
-    import torch
+    from navol.services.http.server import http_server  # It imports torch.
 
-    from navol.policy.checkpoint import Checkpoint
-    from navol.robot.settings import load_robot
-    from navol.services.http.server import http_server
-
-    gpu = options.device != "cpu" and torch.cuda.is_available()
-    require(gpu or options.device != "cuda", "--device cuda was given, and there is no GPU: `navol doctor` says why")
-    checkpoint = Checkpoint.load(path)
-    checkpoint = checkpoint.with_description(robot=load_robot(options.robot)) if options.robot else checkpoint
-    return http_server(port, checkpoint.model().to("cuda" if gpu else "cpu"), options.seed)
+    device = "cuda" if uses_gpu(options.device) else "cpu"
+    return http_server(port, options.opening.open(path).model().to(device), options.seed)

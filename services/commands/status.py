@@ -7,7 +7,7 @@ from typing import Annotated
 
 import tyro
 
-from navol.services.arguments import parse_arguments
+from navol.services.arguments import Flat, parse_arguments
 from navol.services.metrics import readings
 from navol.services.rpc.client import Credentials, PolicyClient
 
@@ -20,7 +20,7 @@ class Options:
     """HOST:PORT of `navol train` or `navol serve`."""
     json: bool = False
     """Print one JSON object, like the run's summary.json."""
-    credentials: Annotated[Credentials, tyro.conf.arg(name="")] = Credentials()
+    credentials: Annotated[Credentials, Flat] = Credentials()
 
 
 def main(arguments: list[str]) -> int:

@@ -4,16 +4,17 @@ import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
 import tyro
 
-from navol.errors import NavolError
+from navol.errors import NavolError, require
 from navol.policy.checkpoint import Description
 from navol.policy.versions import policy_path, version_path
 from navol.robot.settings import Robot
-from navol.services.arguments import parse_arguments
+from navol.services.arguments import Flat, parse_arguments
 from navol.services.cluster.connection import connect
 from navol.services.cluster.division import divide_this_machine
 from navol.services.display import Display, say
@@ -24,7 +25,7 @@ from navol.services.rpc.server import check_port, policy_server
 from navol.services.rpc.store import PolicyStore
 from navol.services.run import Run
 from navol.services.run_folder import saved_settings
-from navol.services.train_settings import Flat, TrainSettings
+from navol.services.train_settings import TrainSettings
 from navol.settings import overlay, parse, read_yaml
 from navol.sim.isaac.launch import check_installed
 
@@ -44,12 +45,7 @@ class Options:
 
 def main(arguments: list[str]) -> int:
     out, settings = _read_options(arguments)
-    settings.grpc.check()
-    _ = settings.schedule  # It can be checked only now that every layer of settings is in place.
-    if settings.simulator == "isaac" and not settings.address:  # On a cluster, only the actors' nodes need it.
-        check_installed(settings.isaac)
-    if not (settings.in_process or settings.address):
-        divide_this_machine(settings)
+    _check(settings)
     run = open_run(out, settings)
     with closing(run.folder):
         if run.ending:
@@ -68,6 +64,19 @@ def main(arguments: list[str]) -> int:
     return 128 + run.stop_signal
 
 
+def _check(settings: TrainSettings) -> None:
+    """What can be checked only once every layer of settings is in place."""
+    settings.grpc.check()
+    _ = settings.schedule, settings.teaching.sensors, settings.backend(gpu=False).simulator_class
+    if settings.reinforcement:
+        require(settings.in_process and settings.epochs, "reinforcement learning needs --in-process and --epochs")
+        require(find_spec("sb3_contrib"), "reinforcement learning needs navol's extra `ppo`: pip install 'navol[ppo]'")
+    if settings.simulator == "isaac" and not settings.address:  # On a cluster, only the actors' nodes need it.
+        check_installed(settings.isaac)
+    if not (settings.in_process or settings.address):
+        divide_this_machine(settings)
+
+
 def _read_options(arguments: list[str]) -> tuple[Path, TrainSettings]:
     """Options overrule the config file, which overrules the saved settings of the run or else the model's defaults."""
     first = parse_arguments(Options, "train", arguments)
@@ -78,7 +87,10 @@ def _read_options(arguments: list[str]) -> tuple[Path, TrainSettings]:
         underneath = parse(TrainSettings, overlay(lowest, config), first.config or out / "settings.yaml")
         return parse_arguments(Options, "train", arguments, Options(tyro.MISSING, None, underneath)).settings
 
-    settings = on_top_of(saved or _model_defaults(on_top_of({})))
+    given = on_top_of({})
+    settings = on_top_of(saved or _model_defaults(given))
+    unnamed = " ".join(f"--{option} {name}" for option, name in settings.plugins.items() - given.plugins.items())
+    require(not unnamed, f"a run folder may not choose what is imported: if you trust that code, give {unnamed} again")
     # A budget on the command line is the whole budget.
     if first.settings.minutes or first.settings.steps:
         settings = replace(settings, minutes=first.settings.minutes, steps=first.settings.steps)
@@ -94,8 +106,8 @@ def _read_options(arguments: list[str]) -> tuple[Path, TrainSettings]:
 def _model_defaults(settings: TrainSettings) -> dict[str, Any]:
     if settings.init is None:
         return Description(settings.model or "compact", settings.model_settings, Robot()).training_defaults
-    known = Description.load(policy_path(settings.init))
-    return replace(known, settings=known.settings | settings.model_settings).training_defaults
+    known = Description.load(policy_path(settings.init), settings.model)
+    return replace(known, settings=known.settings | settings.model_settings).training_defaults | {"robot": None}
 
 
 def _train(run: Run) -> None:
@@ -113,7 +125,11 @@ def _train(run: Run) -> None:
         say(f"gRPC: {stack.enter_context(policy_server(settings.grpc, store, lambda: run.status))}")
         run.watchers.append(stack.enter_context(closing(Display())).show)
         try:
-            if settings.in_process:
+            if settings.reinforcement:
+                from navol.services.reinforcement import train_by_reinforcement  # It needs an extra.
+
+                train_by_reinforcement(run)
+            elif settings.in_process:
                 train_in_process(run)
             else:
                 from navol.services.cluster.supervisor import Supervisor  # Ray must not be imported before `connect`.

@@ -1,12 +1,13 @@
 """A driver that asks a server, so that any policy that speaks the protocol can be scored."""
 
 import json
-import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 import requests
 
+from navol.actors.drivers import Driver
 from navol.actors.rollout import Rollout
 from navol.errors import NavolError, require
 from navol.evaluation.evaluate import Entrant
@@ -24,13 +25,13 @@ _TIMEOUTS = (10, 600)
 
 def remote_entrant(url: str, robot: Robot) -> Entrant:
     """One robot drives at a time, since NavDP's own server stops all of a batch together."""
-    fx, fy, _, _ = robot.camera.intrinsics(_FRAME_WIDTH, _FRAME_WIDTH)
-    sensors = Sensors(_FRAME_WIDTH, math.ceil(_FRAME_WIDTH * fx / fy - 0.5), depth=True, colour=True)
-    return Entrant(sensors, Horizon(wire.WAYPOINTS, paced=False), lambda rollout, _: HttpDriver(url, rollout), batch=1)
+    sensors = Sensors(_FRAME_WIDTH, robot.camera.height_for(_FRAME_WIDTH), depth=True, colour=True)
+    return Entrant(sensors, Horizon(wire.WAYPOINTS, paced=False), partial(HttpDriver, url), batch=1)
 
 
-class HttpDriver:
+class HttpDriver(Driver):
     def __init__(self, url: str, rollout: Rollout) -> None:
+        super().__init__(rollout)
         self._url, self._period, self._steps = url.rstrip("/"), rollout.robot.period, 0
         self._session = requests.Session()
         self._session.trust_env = False  # A proxy would be sent every frame, and could not reach a robot's server.
@@ -64,7 +65,7 @@ class HttpDriver:
             paths.ndim == 3 and len(paths) == count and paths.size and paths.shape[2] >= 2 and np.isfinite(paths).all(),
             f"{self._url} must answer with a `trajectory` of finite numbers of the shape ({count}, H, 3)",
         )
-        return Plan.best_of(wire.to_waypoints(paths[:, None, :, :2]), np.zeros((count, 1)))
+        return Plan.of(wire.to_waypoints(paths[..., :2]))
 
     def _post(self, route: str, **content: Any) -> requests.Response:
         try:

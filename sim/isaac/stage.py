@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,7 +10,7 @@ from pathlib import Path
 from pxr import Sdf, Usd, UsdGeom, UsdPhysics, UsdShade
 
 from navol.errors import NavolError
-from navol.files import cache_folder
+from navol.files import cache_folder, prune_cache
 
 _CACHE_BYTES = 4 << 30
 _KEPT_ANYWAY = 256
@@ -31,7 +30,7 @@ def cached_usd(content: bytes, author: Callable[[Usd.Stage, Path], None]) -> Pat
                 _write(draft, author)
                 with suppress(OSError):  # Another process has been quicker.
                     draft.rename(entry)
-            _prune(cache)
+            prune_cache(cache, _CACHE_BYTES, _KEPT_ANYWAY)
         os.utime(entry)
     except OSError as error:
         raise NavolError(f"cannot write in the cache {cache}: {error.strerror}") from error
@@ -62,13 +61,3 @@ def _write(folder: Path, author: Callable[[Usd.Stage, Path], None]) -> None:
     stage.SetDefaultPrim(UsdGeom.Xform.Define(stage, "/Root").GetPrim())
     author(stage, folder)
     stage.GetRootLayer().Export(str(folder / "asset.usdc"))
-
-
-def _prune(cache: Path) -> None:
-    """Delete the entries that were used longest ago, beyond the cache's size."""
-    total = 0
-    with suppress(FileNotFoundError):  # Another process is pruning too.
-        for age, entry in enumerate(sorted(cache.iterdir(), key=os.path.getmtime, reverse=True)):
-            total += sum(file.stat().st_size for file in entry.iterdir())
-            if total > _CACHE_BYTES and age >= _KEPT_ANYWAY:
-                shutil.rmtree(entry)

@@ -16,7 +16,7 @@ from navol.robot.camera import MountRange
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
 from navol.scenes.generator import generate
-from navol.types import Footprint, Horizon, Sensors
+from navol.types import Footprint, Horizon, Plan, Sensors
 
 FLOOR = floor_of(box(4.1, 0, 0.2, 9))
 OFF = Conditions(**{field.name: 0 for field in fields(Conditions)} | {"share": 1})
@@ -27,7 +27,7 @@ def observe(conditions, steps, count=200):
     episodes = [Episode(FLOOR, (0, 0, 0), (3.5, 0.0), 3.5)] * count
     rollout = Rollout(iter(episodes), Robot(), Sensors(40, 8, True, True), Horizon(), count, conditions=conditions)
     for _ in range(steps):
-        rollout.advance(np.tile(0.2 * np.arange(1, 13)[:, None] * [1, 0], (count, 1, 1)))
+        rollout.advance(Plan.of(np.tile(0.2 * np.arange(1, 13)[:, None] * [1, 0], (count, 1, 1))))
     return rollout.observe()
 
 

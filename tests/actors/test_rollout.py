@@ -3,10 +3,11 @@ import pytest
 from support import box, floor_of
 
 from navol.actors.backend import Backend
-from navol.actors.collector import Collector, RolloutSettings
+from navol.actors.collector import Collector
 from navol.actors.curriculum import training_episodes
 from navol.actors.rollout import Rollout
-from navol.evaluation.evaluate import BASELINES, drive
+from navol.actors.training_rollout import RolloutSettings
+from navol.evaluation.evaluate import Entrant, drive
 from navol.planner.episodes import Episode
 from navol.policy.checkpoint import Checkpoint, Description
 from navol.replay.rows import from_arrow
@@ -21,7 +22,7 @@ POLICY = Checkpoint.untrained(Description("compact", {"width": 16, "head_width":
 def test_outcomes_count_time_distance_and_contact():
     floor = floor_of(box(0, 0, 0.2, 2))
     clear, blocked = (Episode(floor, (-2, y, 0), (2, y), 4.0) for y in (3.0, 0.0))
-    arrived, stuck = drive(BASELINES["straight"], [clear, blocked], Robot())
+    arrived, stuck = drive(Entrant.named("straight"), [clear, blocked], Robot())
     assert (arrived.success, arrived.contacts) == (True, 0) and 3.5 <= arrived.travelled < 3.67
     assert (stuck.success, stuck.seconds) == (False, 120) and stuck.contacts >= 1
     assert stuck.travelled == pytest.approx(1.7, abs=0.01)

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from navol.actors.rules import Outcome
-from navol.evaluation.evaluate import BASELINES, Entrant, drive
+from navol.evaluation.evaluate import Entrant, drive
 from navol.evaluation.scores import summarise
 from navol.evaluation.suites import file_suite, generated_suite
 from navol.policy.checkpoint import Checkpoint
@@ -23,7 +23,9 @@ def generated():
 
 
 def score(policy, episodes):
-    return summarise(drive(BASELINES.get(policy) or Entrant.of(policy), episodes, Robot()), 0.8)
+    return summarise(
+        drive(Entrant.named(policy) if isinstance(policy, str) else Entrant.of(policy), episodes, Robot()), 0.8
+    )
 
 
 def test_the_generated_suite_is_pinned(generated):

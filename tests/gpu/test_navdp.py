@@ -6,7 +6,8 @@ import torch
 from navdp_support import observation, random_frames, small_policy
 
 from navol.actors.backend import Backend
-from navol.actors.collector import Collector, RolloutSettings
+from navol.actors.collector import Collector
+from navol.actors.training_rollout import RolloutSettings
 from navol.learner.group import Group
 from navol.learner.learner import Learner, LearnerSettings, LearnerState
 from navol.policy.acceleration import Accelerator

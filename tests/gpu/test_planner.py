@@ -87,7 +87,7 @@ def test_labels_and_scores_equal_the_cpus_as_robots_change_floors(monkeypatch):
             for slot, number in enumerate(in_use):
                 planner.assign(slot, episodes[number].floor, episodes[number].goal)
             planner.expect([episodes[number] for number in upcoming])
-        cpu, gpu = ([p.paths(poses), *p.score(poses, paths), p.gaps(poses, paths), p.remaining] for p in planners)
+        cpu, gpu = ([p.paths(poses), *p.judge(poses, paths), p.remaining] for p in planners)
         assert np.linalg.norm(cpu[0][:, -1], axis=1).min() > 0.5 and cpu[1].min() < 0 < cpu[1].max()
         for ours, theirs in zip(gpu, cpu, strict=True):
             np.testing.assert_allclose(ours, theirs, atol=5e-3)

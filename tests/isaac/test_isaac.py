@@ -12,7 +12,8 @@ from live_run import LiveRun
 from support import ROOT, box, floor_of, navol
 
 from navol.actors.backend import Backend
-from navol.actors.collector import Collector, RolloutSettings
+from navol.actors.collector import Collector
+from navol.actors.training_rollout import RolloutSettings
 from navol.errors import NavolError
 from navol.evaluation.suites import draw
 from navol.policy.checkpoint import Checkpoint, Description

@@ -71,7 +71,7 @@ def test_scores_rank_clear_over_close_over_colliding_and_forward_over_back():
     planner = planner_for(floor_of(box(0, 1, 9, 0.2)), (4.0, 0.0))
     steps = 0.2 * np.arange(1, 13)[:, None]
     paths = np.array([steps * [1, 0], steps * [0.96, 0.27], steps * [0, 1], steps * [-1, 0]])
-    safety, progress = planner.score(np.zeros((1, 3)), paths[None])
+    safety, progress, _ = planner.judge(np.zeros((1, 3)), paths[None])
     assert safety[0, 0] == safety[0, 3] == pytest.approx(1) and 1 > safety[0, 1] > 0 > safety[0, 2]
     assert progress[0, [0, 3]] == pytest.approx([1, -1], abs=0.05)
 
@@ -84,4 +84,5 @@ def test_a_floor_with_no_route_says_so():
 def test_gaps_are_measured_from_the_body_at_each_waypoint():
     planner = planner_for(floor_of(box(2.5, 0, 1, 7)), (-2.0, 0.0))
     rightwards = np.array([[[[0.0, -0.5], [0.0, -1.0], [0.0, -1.9]]]])
-    assert planner.gaps(np.array([[0, 0, math.pi / 2]]), rightwards)[0, 0] == pytest.approx([1.3, 0.8, -0.1], abs=0.02)
+    _, _, gaps = planner.judge(np.array([[0, 0, math.pi / 2]]), rightwards)
+    assert gaps[0, 0] == pytest.approx([1.3, 0.8, -0.1], abs=0.02)

@@ -10,7 +10,7 @@ from navol.policy.obstacle_memory import ObstacleMemory
 from navol.policy.obstacle_points import SCAN_BINS, SCAN_RANGE
 from navol.robot.lidar import Lidar
 from navol.robot.settings import PRESETS, Robot
-from navol.types import Horizon, Sensors
+from navol.types import Horizon, Plan, Sensors
 
 AHEAD, LEFT = SCAN_BINS // 2, 3 * SCAN_BINS // 4
 FORWARD = 0.2 * np.arange(1, 13)[None, :, None] * [1.0, 0.0]
@@ -82,7 +82,7 @@ def test_something_too_low_to_see_is_remembered_once_it_stalls_the_robot():
     ranges = []
     for _ in range(12):
         ranges.append(memory.update(rollout.observe())["scan"][0, AHEAD])
-        rollout.advance(FORWARD)
+        rollout.advance(Plan.of(FORWARD))
     assert ranges[0] == SCAN_RANGE and ranges[-1] == pytest.approx(0.2, abs=0.03)
 
 
@@ -99,7 +99,7 @@ def test_what_has_gone_is_forgotten_but_not_what_is_hidden_or_too_low_to_see():
     rollout, memory = start(floor_of(box(1.2, 0, 0.1, 0.5, 0, 0.1), size=30))
     for _ in range(12):
         ahead = memory.update(rollout.observe())["scan"][0, AHEAD]
-        rollout.advance(FORWARD / 2)
+        rollout.advance(Plan.of(FORWARD / 2))
     assert ahead == pytest.approx(1.15 - rollout.simulator.poses[0, 0], abs=0.12) and ahead < 0.6
 
 

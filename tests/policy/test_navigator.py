@@ -6,7 +6,8 @@ from support import box, floor_of
 
 from navol import Navigator, NavolError
 from navol.actors.backend import Backend
-from navol.actors.collector import Collector, RolloutSettings
+from navol.actors.collector import Collector
+from navol.actors.training_rollout import RolloutSettings
 from navol.frames import to_robot
 from navol.learner.learner import Learner, LearnerSettings, LearnerState
 from navol.policy.checkpoint import Checkpoint, Description

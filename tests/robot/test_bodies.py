@@ -12,7 +12,7 @@ from support import box, distance_to_obstacles, floor_of
 from navol.actors.backend import Backend
 from navol.body import body_gap
 from navol.errors import NavolError
-from navol.evaluation.evaluate import BASELINES, drive
+from navol.evaluation.evaluate import Entrant, drive
 from navol.frames import to_world
 from navol.planner.cost_field import geodesics
 from navol.planner.episodes import Episode
@@ -30,7 +30,7 @@ AHEAD = 0.2 * np.arange(1, 13)[:, None] * [1, 0]
 def safety(floor, pose, path):
     planner = Backend().new_planner(floor.footprint, Horizon(), 1)
     planner.assign(0, floor, (4.0, 4.0))
-    return planner.score(np.array([pose], float), path[None, None])[0].item()
+    return planner.judge(np.array([pose], float), path[None, None])[0].item()
 
 
 def run(robot, floor, pose, command, steps, quirks=Quirks()):
@@ -81,7 +81,7 @@ def test_a_long_robot_cannot_take_a_tight_corner_that_a_round_one_as_wide_can():
 def test_a_cart_is_led_through_a_door_that_is_narrower_than_its_diagonal(start):
     floor = floor_of(box(0, 2.75, 0.15, 4.5), box(0, -2.75, 0.15, 4.5), length=1.0, width=0.7)
     episode = Episode(floor, start, (2.0, 2.5), geodesics(floor, (2.0, 2.5), [start[:2]])[0])
-    (outcome,) = drive(BASELINES["expert"], [episode], Robot(floor.footprint))
+    (outcome,) = drive(Entrant.named("expert"), [episode], Robot(floor.footprint))
     assert episode.geodesic < 9 and outcome.success and not outcome.contacts
 
 

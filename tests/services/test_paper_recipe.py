@@ -10,7 +10,8 @@ from navdp_support import small_policy
 from support import ROOT, navol
 
 from navol.actors.backend import Backend
-from navol.actors.collector import Collector, RolloutSettings
+from navol.actors.collector import Collector
+from navol.actors.training_rollout import RolloutSettings
 from navol.errors import NavolError
 from navol.learner.learner import Learner, LearnerSettings, LearnerState
 from navol.policy.checkpoint import Checkpoint

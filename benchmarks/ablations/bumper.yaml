@@ -1,0 +1,1 @@
+bumper: {stop_distance: 0.05, slow_distance: 0.9}

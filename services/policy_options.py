@@ -1,0 +1,42 @@
+"""The options with which commands open a policy. torch is imported late, since handing out files does without it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from navol.errors import require
+from navol.policy.versions import policy_path
+
+if TYPE_CHECKING:
+    from navol.policy.checkpoint import Checkpoint
+
+Device = Literal["auto", "cpu", "cuda"]
+
+
+@dataclass(frozen=True)
+class PolicyOptions:
+    robot: str | None = None
+    """A preset or a YAML file. By default the policy's own."""
+    model: str | None = None
+    """The package.module:Class that takes the weights. A model of your own is imported only if you name it."""
+    set: tuple[str, ...] = ()
+    """Settings of the model to change, such as denoising_steps=3."""
+
+    def __post_init__(self) -> None:
+        require(all("=" in change for change in self.set), "--set takes words of the form NAME=VALUE")
+
+    def open(self, name: str | Path) -> "Checkpoint":
+        from navol.policy.checkpoint import Checkpoint
+        from navol.robot.settings import load_robot
+
+        policy = Checkpoint.load(policy_path(name), self.model)
+        changes = dict(change.split("=", 1) for change in self.set)
+        return policy.adapted(load_robot(self.robot) if self.robot else None, changes)
+
+
+def uses_gpu(device: Device) -> bool:
+    import torch
+
+    gpu = device != "cpu" and torch.cuda.is_available()
+    require(gpu or device != "cuda", "--device cuda was given, and there is no GPU: `navol doctor` says why")
+    return gpu
