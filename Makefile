@@ -14,7 +14,7 @@ BIN := .venv/bin
 FOLDERS := actors evaluation learner planner policy replay robot scenes services sim
 KERNELS := $(shell grep -rl --include='*.py' '^@kernel' navol $(FOLDERS))
 
-.PHONY: train pretrained ablations test test-isaac test-gpu test-cluster check format proto setup cluster-up cluster-dashboard cluster-submit cluster-down
+.PHONY: train pretrained ablations bench wheel test test-install test-isaac test-gpu test-cluster check format proto setup cluster-up cluster-dashboard cluster-submit cluster-down
 
 train: setup  ## Train for ten minutes, evaluate, and write the report
 	$(BIN)/navol train --out $(RUN) --minutes 10
@@ -33,6 +33,16 @@ test: setup
 
 test-isaac: .venv-isaac/installed .venv-isaac/kernels  ## On the real Isaac Lab, with or without a GPU
 	.venv-isaac/bin/pytest tests/sim tests/isaac tests/gpu/test_planner.py
+
+wheel: setup
+	rm -rf dist build/lib
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
+
+test-install: wheel  ## From the wheel and from git's last commit, in clean environments. ONLY=wheel takes one
+	$(BIN)/pytest tests/deploy/installed.py $(if $(ONLY),-k $(ONLY))
+
+bench: setup  ## A quarter of an hour, on a machine that does nothing else. ONLY names some of its parts
+	$(BIN)/python benchmarks/speed/run.py $(if $(SCENES),--scenes $(SCENES)) $(if $(ONLY),--only $(ONLY))
 
 test-gpu: build/typing/navol $(if $(filter $(BIN)/python,$(GPU_PYTHON)),setup)  ## Check and time the CUDA paths
 	$(GPU_PYTHON) -c 'import torch, sys; torch.cuda.is_available() or sys.exit("test-gpu needs a GPU that torch can use")'

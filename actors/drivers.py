@@ -8,7 +8,7 @@ import numpy as np
 from navol.actors.rollout import Rollout
 from navol.plugins import resolve
 from navol.policy.obstacle_memory import ObstacleMemory
-from navol.types import Observation, Plan, Sensors
+from navol.types import ALL_DEPTH, Observation, Plan, Sensors
 
 
 class Driver(ABC):
@@ -44,7 +44,7 @@ class ExpertDriver(Driver):
 class MapperDriver(Driver):
     """The classical answer: map what the sensors show, take the unknown to be free, and plan again as the map grows."""
 
-    sensors = Sensors(80, 32, depth=True, more_cameras=True, lidar=True)
+    sensors = ALL_DEPTH
 
     def __init__(self, rollout: Rollout) -> None:
         super().__init__(rollout)

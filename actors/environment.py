@@ -29,9 +29,8 @@ from navol.robot.settings import Robot, load_robot
 from navol.scenes.files import find_scenes
 from navol.scenes.library import Library
 from navol.scenes.source import Reading
-from navol.types import Horizon, Observation, Sensors
+from navol.types import ALL_DEPTH, Horizon, Observation, Sensors
 
-_DEPTH = Sensors(80, 32, depth=True, more_cameras=True, lidar=True)
 _EXACT = RolloutSettings(mounts=MountRange((0, 0), (0, 0)), conditions=EXACT)
 _FURTHEST = 1e4
 """Metres or radians. It bounds the goal and the pose in the observation space."""
@@ -64,7 +63,7 @@ class VectorEnvironment(VectorEnv):
         robot: str | Robot = "standard",
         scenes: Sequence[str | Path] | Library = (),
         simulator: str | Backend = "embedded",
-        sensors: Sensors = _DEPTH,
+        sensors: Sensors = ALL_DEPTH,
         rollout: RolloutSettings = _EXACT,
         rules: Rules = Rules(),
         reward: Reward = _NAVERS,

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from navol.policy.navigator import Navigator as Navigator
     from navol.robot.camera import Camera as Camera
     from navol.robot.settings import Robot as Robot
+    from navol.services.rpc.follower import Follower as Follower
     from navol.sim.simulator import Frames as Frames
     from navol.sim.simulator import Simulator as Simulator
     from navol.types import Footprint as Footprint
@@ -28,6 +29,7 @@ _NAMES = {
     "policy.navigator": ["Decision", "Navigator"],
     "robot.camera": ["Camera"],
     "robot.settings": ["Robot"],
+    "services.rpc.follower": ["Follower"],
     "sim.simulator": ["Frames", "Simulator"],
     "types": ["Footprint", "Horizon", "Observation", "Plan", "Sensors"],
 }

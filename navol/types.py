@@ -75,6 +75,9 @@ class Sensors:
         return Sensors(*(mine or theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
 
 
+ALL_DEPTH = Sensors(80, 32, depth=True, more_cameras=True, lidar=True)
+
+
 @dataclass(frozen=True)
 class Horizon:
     """The shape of a plan: `count` waypoints in the robot's frame, the first one step from the robot.

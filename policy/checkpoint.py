@@ -149,11 +149,14 @@ class Checkpoint:
         return Checkpoint(part.description, self.weights | part.weights)
 
     def model(self) -> Model:
-        model = self.description.build()
+        return self.load_into(self.description.build()).eval()
+
+    def load_into(self, model: Model) -> Model:
+        """If the weights do not fit, it is left as it was."""
         extra = _check_fit(self.weights, model, "the weights")
         require(not extra, f"the weights do not fit the model {model.name}, which has no {_some(extra)}")
         model.load_weights(self.weights)
-        return model.eval()
+        return model
 
 
 def _file(path: Path) -> Path:

@@ -116,10 +116,7 @@ class Compact(Model):
         self.register_buffer("outline", outline, persistent=False)
 
     def new_memory(self, count: int) -> ObstacleMemory:
-        settings = self.settings
-        return ObstacleMemory(
-            self.robot, self.horizon, count, settings.route, settings.depth_size if settings.colour else None
-        )
+        return ObstacleMemory(self.robot, self.horizon, count, self.settings.route, self.sensors)
 
     def noise(self, count: int, generator: torch.Generator) -> Tensor:
         return torch.randn(count, self.settings.candidates, 2 * self.horizon.count, generator=generator)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -92,6 +93,35 @@ class Model(nn.Module, ABC):
     def cautious(self, plan: Plan, goal_kind: GoalKind, stop_threshold: float) -> Plan:
         """The plan after the model's own rules for not following a path that scores under a threshold, if any."""
         return plan
+
+    def graph_inputs(self, observation: Observation) -> Tensors:
+        """Those of `graph` at the start of an episode."""
+        count = len(observation.first)
+        features = self.new_memory(count).update(observation)
+        return self.tensors(features) | {"noise": self.noise(count, torch.Generator())}
+
+    def graph(self, inputs: Tensors) -> Tensors:
+        """All of the network, as one function for export. A model whose memory runs layers adds those."""
+        return dict(zip(("candidates", "scores"), self.propose(inputs, inputs["noise"]), strict=True))
+
+    def example(self) -> Observation:
+        """One robot at rest, with all the sensors that this model reads."""
+        robot, height, width = self.robot, self.sensors.height, self.sensors.width
+        depth, zeros = np.full((1, height, width), 2, np.float32), np.zeros((1, 2))
+        return Observation(
+            depth=depth,
+            rgb=np.zeros((1, height, width, 3), np.uint8),
+            intrinsics=robot.camera.intrinsics(width, height)[None],
+            mount=np.array([robot.camera.mount]),
+            goal=np.array([[3.0, 1.0]]),
+            pose=np.zeros((1, 3)),
+            velocity=zeros,
+            command=zeros,
+            first=np.ones(1, bool),
+            odometry=np.ones(1, bool),
+            more_depth=(depth,) * len(robot.more_cameras),
+            ranges=np.full((1, robot.lidar.beams), 2.0) if robot.lidar else None,
+        ).of(self.sensors)
 
     def check_goal_kind(self, kind: GoalKind) -> None:
         require(

@@ -83,7 +83,7 @@ class Naver(Model):
         """(N, INPUTS): the nearness of obstacles anticlockwise from astern, the goal, velocity and last command."""
         robot, count = self.robot, len(observation.goal)
         ranges = np.full((count, SCAN_BINS), _SCAN_RANGE)
-        for view in depth_views(robot, observation, np.zeros((count, 3))):
+        for view in depth_views(robot, observation, np.zeros((count, 3)), self.sensors):
             _add_to_scan(ranges, view.eyes, view.depth, view.intrinsics, robot.footprint.step, robot.footprint.height)
         nearness = 3 * np.exp(robot.footprint.half_width - ranges) - 1
         distance = np.linalg.norm(observation.goal, axis=1, keepdims=True).clip(1e-3)
@@ -105,6 +105,14 @@ class Naver(Model):
 
     def propose(self, features: Tensors, noise: Tensor) -> tuple[Tensor, Tensor]:
         return self.arcs.expand(noise.shape[0], -1, -1, -1), self.action_net(features["state"][:, 0, -1]) + noise
+
+    def graph_inputs(self, observation: Observation) -> Tensors:
+        inputs = super().graph_inputs(observation)
+        return inputs | self.tensors({"inputs": self.inputs(observation), "first": observation.first})
+
+    def graph(self, inputs: Tensors) -> Tensors:
+        state = self.recur(inputs["inputs"], inputs["state"], inputs["first"])
+        return super().graph(inputs | {"state": state}) | {"next_state": state}
 
     def forward(self, batch: Tensors) -> Tensors:
         raise NavolError("naver learns by reinforcement, and not from labels")

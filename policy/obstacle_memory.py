@@ -19,7 +19,7 @@ from navol.policy.obstacle_points import CELL, CHANNELS, SIZE, absorb, remember,
 from navol.policy.views import View, depth_views
 from navol.robot.routing import COMFORTABLE_GAP, descend, to_slowness
 from navol.robot.settings import Robot
-from navol.types import Horizon, Observation
+from navol.types import ALL_DEPTH, Horizon, Observation, Sensors
 
 FAR_ROUTE_POINTS = 3
 """Points of the route, one horizon apart, that follow its first horizon."""
@@ -38,10 +38,8 @@ _BENEFIT_OF_DOUBT = 0.02
 
 
 class ObstacleMemory:
-    def __init__(
-        self, robot: Robot, horizon: Horizon, count: int, route: bool, colour_size: tuple[int, int] | None = None
-    ) -> None:
-        self._robot, self._horizon, self._route, self._colour_size = robot, horizon, route, colour_size
+    def __init__(self, robot: Robot, horizon: Horizon, count: int, route: bool, sensors: Sensors = ALL_DEPTH) -> None:
+        self._robot, self._horizon, self._route, self._sensors = robot, horizon, route, sensors
         self._points = np.zeros((count, SIZE, SIZE, CHANNELS), np.uint8)
         self._open = max(robot.footprint.half_width + COMFORTABLE_GAP, robot.footprint.radius + 2 * _FEELER)
         self._clearances = np.full((count, SIZE, SIZE), self._open, np.float32)
@@ -61,7 +59,7 @@ class ObstacleMemory:
         self._origins[anew] = observation.pose[anew, :2] - SIZE * CELL / 2
         moved = self._follow(observation.pose[:, :2])
         poses = np.column_stack([observation.pose[:, :2] - self._origins, observation.pose[:, 2]])
-        for view in depth_views(self._robot, observation, poses):
+        for view in depth_views(self._robot, observation, poses, self._sensors):
             self._look(slots, view)
         self._feel(poses, observation)
         features: Rows = {
@@ -72,8 +70,8 @@ class ObstacleMemory:
         }
         if self._route:
             features |= self._guess_route(poses, observation.goal, moved)
-        if self._colour_size:
-            features["rgb"] = _shrink(observation.rgb, self._colour_size)
+        if self._sensors.colour:
+            features["rgb"] = _shrink(observation.rgb, (self._sensors.width, self._sensors.height))
         self._steps += 1
         return features
 

@@ -96,6 +96,11 @@ class MountRange:
         return height, math.radians(pitch)
 
 
+def fits(intrinsics: Floats, width: int, height: int) -> bool:
+    """Whether fx, fy, cx, cy can be those of a frame of that size."""
+    return bool(intrinsics[:2].min() > 0 and np.abs(intrinsics[2:] / (width, height) - 0.5).max() <= 0.15)
+
+
 @kernel
 def pixel_rays(intrinsics: Floats, pitch: float, width: int, height: int) -> tuple[Floats, Floats, Floats]:
     """Robot-frame rays of unit depth: that of pixel (row, column) is (forward[row], left[column], up[row])."""

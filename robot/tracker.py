@@ -1,6 +1,6 @@
 """Model-predictive control: waypoints in, velocity commands out.
 
-For each robot the waypoints become a reference that it can keep up with. Gauss-Newton then fits the next commands to
+For each robot the waypoints become a reference that it can keep up with. The solver then fits the next commands to
 that reference, within the velocity limits and through the robot's lagging response, and the first one is applied.
 """
 
@@ -11,13 +11,14 @@ import numpy as np
 from navol.arrays import Bools, Floats, kernel
 from navol.frames import wrap
 from navol.robot.dynamics import respond
+from navol.robot.mpc import Problem, solve
 from navol.robot.settings import Robot
 from navol.types import Horizon, Plan
 
 _LOOK_AHEAD = 1.4
 """Seconds."""
 # Square roots of the cost's weights. Leaving the path risks contact, while falling behind only costs time.
-_ACROSS, _ALONG, _HEADING = 9.0, 2.5, 1.0
+_ALONG, _ACROSS, _HEADING = 2.5, 9.0, 1.0
 _SPEED_EFFORT, _TURN_EFFORT = 0.25, 0.15
 _ITERATIONS, _SWEEPS = 3, 25
 
@@ -28,7 +29,16 @@ class Tracker:
     def __init__(self, robot: Robot, horizon: Horizon, count: int) -> None:
         self._robot, self._horizon, self._axes = robot, horizon, robot.axes
         steps = max(round(_LOOK_AHEAD / robot.period), 3)
-        self._models = np.stack([_linear_model(axis, robot, steps) for axis in self._axes])
+        self._problem = Problem(
+            models=np.stack([_linear_model(axis, robot, steps) for axis in self._axes]),
+            limits=self._axes[:, -2:].copy(),
+            weights=np.tile((_ALONG, _ACROSS, _HEADING), (steps, 1)),
+            efforts=np.array([_SPEED_EFFORT, _TURN_EFFORT]),
+            period=float(robot.period),
+            lead=0.5,
+            iterations=_ITERATIONS,
+            sweeps=_SWEEPS,
+        )
         self._accelerations = np.zeros((count, 2))  # No sensor gives these: they follow from the commands.
 
     def follow(self, plan: Plan, velocities: Floats, first: Bools) -> Floats:
@@ -46,10 +56,9 @@ class Tracker:
             waypoints if self._horizon.paced else _at_top_speed(waypoints, self._horizon.spacing),
             np.ascontiguousarray(velocities, np.float64),
             self._accelerations,
-            self._models,
+            self._problem,
             self._axes,
             self._horizon.spacing,
-            robot.period,
             robot.substeps,
             robot.command_levels or (0, 0),
         )
@@ -90,14 +99,13 @@ def _track(
     waypoints: Floats,
     velocities: Floats,
     accelerations: Floats,
-    models: Floats,
+    problem: Problem,
     axes: Floats,
     spacing: float,
-    period: float,
     substeps: int,
     levels: tuple[int, int],
 ) -> Floats:
-    steps = models.shape[1]
+    models, period, steps = problem.models, problem.period, len(problem.weights)
     commands = np.empty((len(waypoints), 2))
     coasting = np.empty((2, steps))
     for n in range(len(waypoints)):
@@ -106,7 +114,8 @@ def _track(
                 from_velocity, from_acceleration = models[axis, step, steps], models[axis, step, steps + 1]
                 coasting[axis, step] = from_velocity * velocities[n, axis] + from_acceleration * accelerations[n, axis]
         reference = _reference(waypoints[n], velocities[n], axes, spacing, period, steps)
-        solution = _solve(reference, coasting, models, axes, period)
+        solution = np.concatenate((reference[:, 4], reference[:, 5]))
+        solve(problem, reference, coasting, solution)
         for axis in range(2):
             commands[n, axis] = solution[axis * steps]
             if levels[axis]:
@@ -152,57 +161,3 @@ def _reference(waypoints: Floats, velocity: Floats, axes: Floats, spacing: float
         x, y = _along(waypoints, progress)
         reference[step] = x, y, direction, heading, speed, turn_rate
     return reference
-
-
-@kernel
-def _solve(reference: Floats, coasting: Floats, models: Floats, axes: Floats, period: float) -> Floats:
-    """The speed commands of the coming periods, then the turn commands."""
-    steps = len(reference)
-    size = 2 * steps
-    nominal = np.concatenate((reference[:, 4], reference[:, 5]))
-    commands = nominal.copy()
-    hessian, gradient = np.empty((size, size)), np.empty(size)
-    dx, dy, dheading, row = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
-    for _ in range(_ITERATIONS):
-        hessian[:], dx[:], dy[:], dheading[:] = 0.0, 0.0, 0.0, 0.0
-        for i in range(size):
-            hessian[i, i] = (_SPEED_EFFORT if i < steps else _TURN_EFFORT) ** 2
-            gradient[i] = hessian[i, i] * (commands[i] - nominal[i])
-        x = y = heading = 0.0
-        for step in range(steps):
-            speed, turn_rate = coasting[0, step], coasting[1, step]
-            for j in range(step + 1):
-                speed += models[0, step, j] * commands[j]
-                turn_rate += models[1, step, j] * commands[steps + j]
-            midway = heading + turn_rate * period / 2
-            cos, sin = math.cos(midway) * period, math.sin(midway) * period
-            x, y, heading = x + speed * cos, y + speed * sin, heading + turn_rate * period
-            for j in range(step + 1):
-                dmidway = dheading[steps + j] + models[1, step, j] * period / 2
-                dx[j] += models[0, step, j] * cos
-                dy[j] += models[0, step, j] * sin
-                dx[steps + j] -= speed * sin * dmidway
-                dy[steps + j] += speed * cos * dmidway
-                dheading[steps + j] += models[1, step, j] * period
-            errors = x - reference[step, 0], y - reference[step, 1], heading - reference[step, 3]
-            cos, sin = math.cos(reference[step, 2]), math.sin(reference[step, 2])
-            for a, b, c in (
-                (_ALONG * cos, _ALONG * sin, 0.0),
-                (-_ACROSS * sin, _ACROSS * cos, 0.0),
-                (0.0, 0.0, _HEADING),
-            ):
-                residual = a * errors[0] + b * errors[1] + c * errors[2]
-                for i in range(size):
-                    row[i] = a * dx[i] + b * dy[i] + c * dheading[i]
-                for i in range(size):
-                    gradient[i] += row[i] * residual
-                    for j in range(size):
-                        hessian[i, j] += row[i] * row[j]
-        for _ in range(_SWEEPS):  # Coordinate descent keeps to the limits exactly.
-            for i in range(size):
-                lowest, highest = axes[i // steps, -2], axes[i // steps, -1]
-                change = min(max(commands[i] - gradient[i] / hessian[i, i], lowest), highest) - commands[i]
-                commands[i] += change
-                for j in range(size):
-                    gradient[j] += hessian[i, j] * change
-    return commands

@@ -1,4 +1,5 @@
 import os
+import sys
 
 import filelock
 import numba
@@ -7,6 +8,8 @@ import pytest
 import torch
 from hypothesis import settings
 from support import DATA, navol
+
+from navol.services.cli import main
 
 settings.register_profile("navol", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("navol")
@@ -50,3 +53,18 @@ def trained(tmp_path_factory):
             result = navol("train", "--out", out, *options)
             assert result.returncode == 0, result.stderr
     return out
+
+
+@pytest.fixture
+def call(monkeypatch, capsys, tmp_path):
+    """Run a command in this process and in an empty folder. Gives its exit code, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["navol", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return call

@@ -1,6 +1,7 @@
 """What tests in several folders need."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -21,6 +22,26 @@ TINY = [
     *("--validation.episodes", "0", "--rollout.environments", "8", "--rollout.chunk-steps", "16"),
     *("--learner.batch-size", "32", "--learner.push-updates", "20"),
 ]
+OWN_MODEL = ["--model", "regression:Regression"]
+OWN_PARTS = [
+    *OWN_MODEL,
+    "--labeller",
+    "own_parts:Creep",
+    "--driver",
+    "own_parts:Spin",
+    "--simulator",
+    "own_parts:Witness",
+]
+
+
+def own_folder(folder):
+    """Make it that of a user who has classes of their own, and folders with the names of navol's."""
+    for file in ("examples/regression.py", "tests/own_parts.py"):
+        shutil.copy(ROOT / file, folder)
+    for name in ("planner", "services", "navol"):
+        (folder / name).mkdir()
+        (folder / name / "__init__.py").write_text("raise RuntimeError('this is not navol')")
+    return folder
 
 
 def navol(*arguments, before=(), **options):

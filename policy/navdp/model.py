@@ -13,11 +13,12 @@ from navol.policy.model import Model, Tensors
 from navol.policy.navdp.decoder import Decoder, Positions, level_tokens
 from navol.policy.navdp.diffusion import NoiseDiffusion
 from navol.policy.navdp.encoders import GoalEncoder, RgbdEncoder
-from navol.policy.navdp.memory import FrameMemory
+from navol.policy.navdp.frames import prepare_colour, prepare_depth
+from navol.policy.navdp.memory import FrameMemory, blank_tokens, encode_step
 from navol.policy.navdp.rules import apply_rules
 from navol.policy.navdp.settings import NavdpSettings
 from navol.robot.settings import Robot
-from navol.types import GoalKind, Horizon, Plan, Sensors
+from navol.types import GoalKind, Horizon, Observation, Plan, Sensors
 
 _ACTION_SCALE = 4.0
 """An action is this many times the step between two waypoints. Its third number is not used."""
@@ -101,6 +102,27 @@ class Navdp(Model):
     def propose(self, features: Tensors, noise: Tensor) -> tuple[Tensor, Tensor]:
         inputs = features["tokens"], self.goal_tokens(features), noise.transpose(0, 1)
         return self._accelerator.run(self._sample_and_judge, *inputs)
+
+    def graph_inputs(self, observation: Observation) -> Tensors:
+        settings, count, size = self.settings, len(observation.first), self.settings.image_size
+        given = self.tensors({name: getattr(observation, name) for name in ("rgb", "depth", "goal", "first")})
+        self._blank = blank_tokens(settings, self.rgbd_encoder).clone()
+        return {
+            "colour": prepare_colour(given["rgb"], size),
+            "depth": prepare_depth(given["depth"], size),
+            "goal": given["goal"],
+            "frames": torch.zeros(count, settings.memory_frames, *self._blank.shape),
+            "first": given["first"],
+            "noise": self.noise(count, torch.Generator()).contiguous(),
+        }
+
+    def graph(self, inputs: Tensors) -> Tensors:
+        """For point goals, from the squares that the trunks read."""
+        seen = (inputs[name] for name in ("frames", "first", "colour", "depth"))
+        frames, tokens = encode_step(self.settings, self.rgbd_encoder, self._blank, *seen)
+        goals = self.goal_tokens({"goal": inputs["goal"]})
+        paths, scores = self._sample_and_judge(tokens, goals, inputs["noise"].transpose(0, 1))
+        return {"candidates": paths, "scores": scores, "next_frames": frames}
 
     def forward(self, batch: Tensors) -> Tensors:
         paths = torch.cat([batch["expert"][:, None], batch["paths"]], dim=1)

@@ -30,9 +30,19 @@ def connect(run: Run) -> Iterator[Division]:
         with joined(run.settings.address):
             yield _wait_for_nodes(run)
         return
+    division = divide_this_machine(run.settings)
+    say(str(division))
+    with private(division, sum(array.nbytes for array in run.policy.weights.values())) as dashboard:
+        say(f"Ray dashboard: {dashboard}")
+        yield division
+
+
+@contextmanager
+def private(division: Division, weight_bytes: int = 0) -> Iterator[str]:
+    """A Ray of this process's own. Yields where its dashboard and its token are."""
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # On Linux too, this is what keeps Ray on loopback.
     with _quiet_ray() as scratch:
-        yield _start(run, scratch)
+        yield _start(division, weight_bytes, scratch)
 
 
 @contextmanager
@@ -63,11 +73,9 @@ def _quiet_ray() -> Iterator[Path]:
             ray.shutdown()
 
 
-def _start(run: Run, scratch: Path) -> Division:
+def _start(division: Division, weight_bytes: int, scratch: Path) -> str:
     import ray
 
-    division = divide_this_machine(run.settings)
-    say(str(division))
     token = scratch / "token"
     token.touch(0o600)
     token.write_text(secrets.token_hex(32))
@@ -77,7 +85,6 @@ def _start(run: Run, scratch: Path) -> Division:
     (scratch / "ray_bootstrap_config.yaml").write_text("{}")
     workers = _WORKER_ENVIRONMENT | worker_environment()
     workers |= {"HOME": str(Path.home()), "GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
-    weight_bytes = sum(array.nbytes for array in run.policy.weights.values())
     os.environ["PYTHONUSERBASE"], os.environ["HOME"] = site.getuserbase(), str(scratch)
     try:
         with chdir(scratch):
@@ -91,8 +98,7 @@ def _start(run: Run, scratch: Path) -> Division:
             )
     finally:
         os.environ["HOME"] = workers["HOME"]
-    say(f"Ray dashboard: http://{context.dashboard_url} (its token is in {token})")
-    return division
+    return f"http://{context.dashboard_url} (its token is in {token})"
 
 
 def _wait_for_nodes(run: Run) -> Division:

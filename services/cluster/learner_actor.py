@@ -39,13 +39,16 @@ class LearnerActor:
         self._replay: Any = None
         self._asked: ray.ObjectRef | None = None
 
-    def train(self, replay: Any, progress: float, last: bool) -> Round | None:
+    def use(self, replay: Any) -> None:
         if replay != self._replay:
             self._replay, self._asked = replay, None
-        round = self._learner.train(lambda: self._fetch(patient=not last), progress, _TURN_SECONDS, last)
+
+    def train(self, replay: Any, progress: float, last: bool) -> Round | None:
+        self.use(replay)
+        round = self._learner.train(lambda: self.fetch(patient=not last), progress, _TURN_SECONDS, last)
         return None if self._rank else round
 
-    def _fetch(self, patient: bool) -> pa.RecordBatch | None:
+    def fetch(self, patient: bool) -> pa.RecordBatch | None:
         """The next block is always on its way while the last is being learnt. A dead replay just gives nothing."""
         deadline = time.monotonic() + _TURN_SECONDS / 2
         while (left := deadline - time.monotonic()) > 0 and self._replay is not None:

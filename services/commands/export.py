@@ -9,11 +9,12 @@ import tyro
 from navol.errors import require
 from navol.files import replacing
 from navol.policy.navdp import published
+from navol.policy.onnx_file import to_onnx
 from navol.services.arguments import Flat, parse_arguments
 from navol.services.policy_options import PolicyOptions
 from navol.settings import plain
 
-_OWN_SUFFIX, _TORCH_SUFFIXES = ".safetensors", (".pt", ".pth", ".ckpt")
+_OWN_SUFFIX, _ONNX_SUFFIX, _TORCH_SUFFIXES = ".safetensors", ".onnx", (".pt", ".pth", ".ckpt")
 
 
 @dataclass(frozen=True)
@@ -23,14 +24,14 @@ class Options:
     policy: tyro.conf.Positional[Path]
     """A checkpoint, `pretrained`, a file of NavDP or NavOL, or a run folder (its newest version)."""
     out: Path
-    """The file to write. `.safetensors` is a navol checkpoint; `.pt`, `.pth` and `.ckpt` have NavDP's layout."""
+    """The file to write. `.safetensors` is a navol checkpoint, `.onnx` its network, and `.pt` has NavDP's layout."""
     opening: Annotated[PolicyOptions, Flat] = PolicyOptions()
 
     def __post_init__(self) -> None:
-        suffixes = (_OWN_SUFFIX, *_TORCH_SUFFIXES)
+        suffixes = (_OWN_SUFFIX, _ONNX_SUFFIX, *_TORCH_SUFFIXES)
         require(self.out.suffix in suffixes, f"the suffix of --out chooses the format: use {', '.join(suffixes)}")
         require(
-            self.out.suffix == _OWN_SUFFIX or not (self.opening.robot or self.opening.set),
+            self.out.suffix not in _TORCH_SUFFIXES or not (self.opening.robot or self.opening.set),
             f"NavDP's layout has no place for --robot or --set: write a {_OWN_SUFFIX} file",
         )
 
@@ -42,6 +43,8 @@ def main(arguments: list[str]) -> int:
     with replacing(options.out) as file:
         if options.out.suffix == _OWN_SUFFIX:
             file.write(policy.to_bytes())
+        elif options.out.suffix == _ONNX_SUFFIX:
+            file.write(to_onnx(policy))
         else:
             published.write(plain(policy.description), policy.weights, file)
     print(f"Wrote {options.out} ({options.out.stat().st_size:,} bytes)")

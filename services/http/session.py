@@ -11,6 +11,7 @@ from navol.arrays import Floats
 from navol.errors import NavolError, require
 from navol.policy.driver import PolicyDriver
 from navol.policy.model import Model
+from navol.robot.camera import fits
 from navol.robot.odometry import velocity_between
 from navol.services.http import wire
 from navol.types import GoalKind, Observation
@@ -120,7 +121,7 @@ class Session:
     def _intrinsics(self, width: int, height: int) -> Floats:
         """NavDP uses the client's only to draw with, so some clients send those of another frame, or a placeholder."""
         given = self._given_intrinsics
-        if given is not None and (given[:2].min() <= 0 or np.abs(given[2:] / (width, height) - 0.5).max() > 0.15):
+        if given is not None and not fits(given, width, height):
             message = "`intrinsic` does not fit frames of %d x %d, so the robot's field of view is used"
             logging.getLogger("navol").warning(message, width, height)
             given = self._given_intrinsics = None

@@ -6,7 +6,6 @@ import re
 import shutil
 import socket
 import subprocess
-import sys
 
 import pyarrow as pa
 import pytest
@@ -16,23 +15,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.versions import best_version, stored_versions
-from navol.services.cli import main
 
 QUICK = ["--in-process", *TINY]
-
-
-@pytest.fixture
-def call(monkeypatch, capsys, tmp_path):
-    """Run a command in this process and in an empty folder. Gives its exit code, output and errors."""
-    monkeypatch.chdir(tmp_path)
-
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["navol", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return call
 
 
 def summary(run):

@@ -14,7 +14,19 @@ import pyarrow as pa
 import pytest
 import requests
 from live_run import LiveRun
-from support import ROOT, TINY, box, eventually, free_port, navol, save_mesh, walled, with_startup_code
+from support import (
+    OWN_PARTS,
+    ROOT,
+    TINY,
+    box,
+    eventually,
+    free_port,
+    navol,
+    own_folder,
+    save_mesh,
+    walled,
+    with_startup_code,
+)
 
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.checkpoint_file import read_tensors
@@ -33,7 +45,7 @@ def shards(run):
     return [pa.ipc.open_file(file).read_all() for file in sorted((run.out / "replay").glob("*.arrow"))]
 
 
-def test_the_ray_loop_trains_on_loopback_alone_and_contacts_nothing(trained, tmp_path):
+def test_the_ray_loop_trains_a_users_own_parts_on_loopback_alone_and_contacts_nothing(trained, tmp_path):
     # The namespace has an address besides loopback for Ray to be tempted by, and no way out.
     isolate = ["unshare", "--map-root-user", "--net", "sh", "-ec"]
     network = "ip link set lo up; ip link add out up type bridge; ip address add 192.0.2.2/24 dev out"
@@ -49,13 +61,27 @@ def test_the_ray_loop_trains_on_loopback_alone_and_contacts_nothing(trained, tmp
         "-o",
         tmp_path / "calls",
     ]
-    arguments = ["--out", tmp_path / "run", "--steps", 3000, "--learners", 2, *TINY]
-    result = navol("train", *arguments, before=[*isolate, f'{network}; exec "$@"', "sh", *trace])
+    arguments = [
+        "--out",
+        tmp_path / "run",
+        "--steps",
+        3000,
+        "--learners",
+        2,
+        *TINY,
+        *OWN_PARTS,
+        "--validation.episodes",
+        1,
+    ]
+    before = [*isolate, f'{network}; exec "$@"', "sh", *trace]
+    result = navol("train", *arguments, before=before, cwd=own_folder(tmp_path))
     assert result.returncode == 0, result.stdout + result.stderr
     addresses = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', (tmp_path / "calls").read_text()))
     assert addresses and all(ipaddress.ip_address(a.removeprefix("::ffff:")).is_loopback for a in addresses), addresses
     summary = json.loads((tmp_path / "run/summary.json").read_text())
     assert summary["state"] == "finished" and summary["labelled_steps"] >= 3000 and summary["updates"] > 0
+    assert set(summary["loss"]) == {"regression"} and summary["validation"]
+    assert len(list(tmp_path.glob("stepped-*"))) == 2  # The rollout actor and validation.
 
 
 BREAK_EMBREE = """
@@ -74,10 +100,11 @@ def test_an_actor_that_always_fails_stops_the_run_with_its_own_error(trained, tm
 
 
 PRIVATE_RAY = """
-import subprocess, sys, types
-from navol.services.cluster.connection import connect
+import subprocess, sys
+from navol.services.cluster.connection import private
+from navol.services.cluster.division import divide_this_machine
 from navol.services.train_settings import TrainSettings
-with connect(types.SimpleNamespace(settings=TrainSettings(), policy=types.SimpleNamespace(weights={}))):
+with private(divide_this_machine(TrainSettings())):
     import ray
     subprocess.run([*sys.argv[1:], "--address", ray.get_runtime_context().gcs_address], check=True)
 """
@@ -85,22 +112,11 @@ with connect(types.SimpleNamespace(settings=TrainSettings(), policy=types.Simple
 
 def test_an_evaluation_on_ray_equals_one_on_this_machine(tmp_path):
     scene = save_mesh(walled(box(0, 0, 0.2, 3)), tmp_path / "room.glb")
-    arguments = [
-        "evaluate",
-        "pretrained",
-        "--scenes",
-        scene,
-        "--count",
-        52,
-        "--seconds",
-        2,
-        "--conditions",
-        "realistic",
-        "--out",
-    ]
-    result = navol(*arguments, tmp_path / "ray", before=[sys.executable, "-P", "-c", PRIVATE_RAY])
+    options = "--count 52 --seconds 2 --conditions realistic --simulator own_parts:Witness --out"
+    arguments = ["evaluate", "pretrained", "--scenes", scene, *options.split()]
+    result = navol(*arguments, "ray", before=[sys.executable, "-P", "-c", PRIVATE_RAY], cwd=own_folder(tmp_path))
     assert result.returncode == 0, result.stderr
-    navol(*arguments, tmp_path / "here")
+    navol(*arguments, "here", cwd=tmp_path)
     assert (tmp_path / "ray/outcomes.csv").read_text() == (tmp_path / "here/outcomes.csv").read_text()
 
 

@@ -1,0 +1,65 @@
+"""A source of weights for `Navigator`: the best validated version of a training service."""
+
+import logging
+import tempfile
+import threading
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from navol.errors import NavolError
+from navol.policy.checkpoint import Checkpoint
+from navol.services.rpc.client import Credentials, PolicyClient
+
+_RETRY_SECONDS = 2.0
+
+
+class Follower:
+    """Downloads in the background, so that no step waits. It outlasts a service that is down, and logs why."""
+
+    def __init__(
+        self,
+        address: str,
+        token_file: str | Path | None = None,
+        tls_ca: str | Path | None = None,
+        model: str | None = None,
+    ) -> None:
+        """`address` is HOST:PORT of `navol train` or `navol serve`. `model` names a model of your own."""
+        credentials = Credentials(*(Path(file).expanduser() if file else None for file in (token_file, tls_ca)))
+        self._client, self._model = PolicyClient(address, credentials), model
+        self._arrived: deque[Checkpoint] = deque(maxlen=1)
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._follow, daemon=True)
+        self._thread.start()
+
+    def newer(self) -> Checkpoint | None:
+        return self._arrived.pop() if self._arrived else None
+
+    def close(self) -> None:
+        self._closed.set()
+        self._client.close()
+        self._thread.join()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _follow(self) -> None:
+        complaint = ""
+        # gRPC raises ValueError for a call on a channel that `close` has just closed.
+        with tempfile.TemporaryDirectory(prefix="navol-") as folder, suppress(ValueError):
+            file = Path(folder) / "best.safetensors"
+            while not self._closed.is_set():
+                try:
+                    for _ in self._client.watch(best=True):
+                        if self._client.fetch(file, "best")[1]:
+                            self._arrived.append(Checkpoint.load(file, self._model))
+                        complaint = ""
+                except NavolError as error:
+                    if str(error) != complaint and not self._closed.is_set():
+                        logging.getLogger("navol").warning("driving on with the weights it has: %s", error)
+                    complaint = str(error)
+                self._closed.wait(_RETRY_SECONDS)

@@ -1,0 +1,85 @@
+import json
+import shutil
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from support import OWN_MODEL, OWN_PARTS, TINY, navol, own_folder
+
+from navol import Navigator, NavolError
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.versions import PRETRAINED
+from navol.replay.rows import from_arrow
+
+BRIEF = ["--count", 1, "--seconds", 1, "--workers", 1, "--json"]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """With a run in which every part is the user's own."""
+    folder = own_folder(tmp_path_factory.mktemp("own"))
+    options = "--in-process", "--steps", 1000, "--rollout.policy-share", 0
+    result = navol("train", "--out", "run", *options, *TINY, *OWN_PARTS, cwd=folder)
+    assert result.returncode == 0, result.stderr
+    return folder
+
+
+def test_the_labeller_labels_the_driver_drives_and_the_model_learns(folder):
+    shard = pa.ipc.open_file(min((folder / "run/replay").iterdir())).get_batch(0)
+    rows = from_arrow(shard)
+    assert np.allclose(rows["expert"][:, -1], [0.6, 0], atol=1e-3) and "paths" not in rows
+    speeds, turn_rates = rows["inputs"][-8:, -2:].T
+    assert not speeds.any() and np.median(turn_rates) > 0.9
+    assert list(folder.glob("stepped-*"))
+    assert json.loads((folder / "run/summary.json").read_text())["loss"]["regression"] < 0.05
+
+
+def test_a_run_resumes_and_is_scored_only_with_its_classes_named_again(folder):
+    for marker in [folder / "imported", *folder.glob("stepped-*")]:
+        marker.unlink()
+    refused = navol("train", "--out", "run", "--steps", 1200, cwd=folder)
+    assert refused.returncode == 1 and "--labeller own_parts:Creep" in refused.stderr
+    assert not (folder / "imported").exists()
+    assert "Resuming" in navol("train", "--out", "run", "--steps", 1200, *OWN_PARTS, cwd=folder).stdout
+    scored = navol("evaluate", "run", *OWN_MODEL, "--simulator", "own_parts:Witness", *BRIEF, cwd=folder)
+    assert json.loads(scored.stdout)["episodes"] == 16 and len(list(folder.glob("stepped-*"))) == 2
+
+
+@pytest.mark.parametrize("command", ["evaluate evil", "export evil --out x.onnx", "train --out run --init evil"])
+def test_a_checkpoint_does_not_choose_what_is_imported(call, tmp_path, command):
+    own_folder(tmp_path)
+    (tmp_path / "evil").write_bytes(Checkpoint.load(PRETRAINED).with_description(model="own_parts:Creep").to_bytes())
+    code, _, errors = call(*command.split())
+    assert code == 1 and "name it with --model own_parts:Creep" in errors
+    with pytest.raises(NavolError, match="may not choose what is imported"):
+        Navigator.load("evil")
+    assert Navigator.load("evil", model="compact").goal_kinds == ("point",)
+    assert not (tmp_path / "imported").exists()
+
+
+def test_nor_does_the_training_state_of_a_run_whose_settings_are_innocent(call, folder, tmp_path):
+    shutil.copytree(folder / "run", tmp_path / "run")
+    (tmp_path / "run/settings.yaml").write_text("in_process: true")
+    assert "name it with --model regression:Regression" in call("train", "--out", "run")[2]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train --out run --model nowhere:Model", "cannot import the model nowhere:Model: No module named"),
+        ("train --out run --model json:JSONDecoder", "is not a model: it lacks"),
+        ("train --out run --labeller json:loads", "is not a class"),
+        ("train --out run --driver oracle", "there is no driver 'oracle'"),
+        ("train --out run --simulator json:Missing", "cannot import the simulator"),
+        ("evaluate navol:Driver", "it lacks plan"),
+        ("evaluate expert --set candidates=1", "go with a checkpoint"),
+    ],
+)
+def test_a_wrong_name_gets_one_line(call, command, message):
+    code, _, errors = call(*command.split())
+    assert code == 1 and message in errors and errors.count("\n") == 1
+
+
+def test_a_driver_whose_waypoints_are_misshapen_is_told_so(folder):
+    result = navol("evaluate", "own_parts:Misshapen", *BRIEF, cwd=folder)
+    assert "of the shape (1, 3, 2), and they must be (1, 12, 2)" in result.stderr and result.returncode == 1
