@@ -57,6 +57,9 @@ class VectorEnvironment(VectorEnv):
     `command_levels`, the number of a command. Without `scenes` the buildings are generated, and never the benchmark's.
     """
 
+    observation: Observation
+    """The last one, as a navol model reads it."""
+
     def __init__(
         self,
         num_envs: int = 1,
@@ -98,9 +101,9 @@ class VectorEnvironment(VectorEnv):
             world = self._settings, self.robot, self._sensors, Horizon(), self._scenes, self._backend, self._rules
             self._rollout = training_rollout(*world, seed or 0, *self.np_random.spawn(1))
             self._begin(np.ones(self.num_envs, bool), drawn=True)
-        else:
-            self._begin(mask)
-        return self._observe(), {}
+            return self._observe(), {}
+        self._begin(mask)
+        return self._observe(only=mask), {}
 
     def step(self, actions: Array) -> tuple[Rows, Floats, Bools, Bools, dict[str, Any]]:
         rollout, reward, idle = self._started, self._reward, self._ended.copy()
@@ -155,9 +158,13 @@ class VectorEnvironment(VectorEnv):
         self._distances = np.where(now < math.inf, now, before)
         return before - self._distances
 
-    def _observe(self) -> Rows:
-        self.observation: Observation = self._started.observe()
-        """The last one, as a navol model reads it."""
+    def _observe(self, only: Bools | None = None) -> Rows:
+        """With `only`, the other robots keep the frames that they had."""
+        seen = self._started.observe(np.True_ if only is None else only)
+        if only is not None:
+            for new, old in zip(_frames(seen), _frames(self.observation), strict=True):
+                new[~only] = old[~only]
+        self.observation = replace(seen, active=np.True_)
         boxes: Any = self.single_observation_space
         columns = {name: getattr(self.observation, name) for name in boxes}
         if "more_depth" in columns:
@@ -200,6 +207,10 @@ def _observation_space(robot: Robot, sensors: Sensors) -> spaces.Dict:
     if sensors.lidar and robot.lidar:
         boxes["ranges"] = spaces.Box(0, robot.lidar.far, (robot.lidar.beams,))
     return spaces.Dict(boxes)
+
+
+def _frames(seen: Observation) -> list[Array]:
+    return [frames for frames in (seen.depth, seen.rgb, seen.ranges, *seen.more_depth) if frames is not None]
 
 
 def _result(outcome: Outcome) -> dict[str, Any]:

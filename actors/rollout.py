@@ -12,7 +12,7 @@ from navol.actors.backend import Backend
 from navol.actors.conditions import EXACT, Conditions
 from navol.actors.rules import Outcome, Rules
 from navol.actors.senses import Senses
-from navol.arrays import Floats, kernel
+from navol.arrays import Bools, Floats, kernel
 from navol.body import Body, body_gap
 from navol.errors import require
 from navol.grid import Grid, empty_grid
@@ -65,12 +65,13 @@ class Rollout:
         """The next few episodes that will begin."""
         return [episode for _, episode in self._upcoming]
 
-    def observe(self) -> Observation:
-        simulator, first = self.simulator, self.active & (self._steps == 0)
+    def observe(self, wanted: Bools | np.bool_ = np.True_) -> Observation:
+        """Robots that are not `wanted` may get blank frames."""
+        simulator, first, wanted = self.simulator, self.active & (self._steps == 0), self.active & wanted
         goals = np.where(self.active[:, None], self._goals, simulator.poses[:, :2])  # The idle have nothing to search.
-        frames = simulator.observe(self.active)
+        frames = simulator.observe(wanted)
         truth = frames, self._mounts, simulator.poses, goals, simulator.velocities, self._commands
-        return self._senses.observe(*truth, first, self.active.copy())
+        return self._senses.observe(*truth, first, wanted)
 
     def check(self, plan: Plan, author: str) -> None:
         """Compiled code trusts its arrays, so a driver's must be right before they reach it."""

@@ -102,11 +102,10 @@ def _with_mask(source: Source) -> Source:
 
 def _named_apart(sources: list[Source]) -> list[Source]:
     """Put folders before the names that are shared, or suffixes after them where the folder is shared too."""
-    trails = []
+    trails, places = [], Counter((source.path.parent, source.name) for source in sources)
     for source in sources:
         folders = source.path.absolute().parent.parts[1:]
-        twins = sum((other.path.parent, other.name) == (source.path.parent, source.name) for other in sources) > 1
-        name = source.path.name if twins else source.name
+        name = source.path.name if places[source.path.parent, source.name] > 1 else source.name
         trails.append((*(folders[:-1] if folders[-1:] == (name,) else folders), name))
     names = [trail[-1] for trail in trails]
     for depth in range(2, max(map(len, trails), default=0) + 1):

@@ -8,8 +8,10 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from sb3_contrib import RecurrentPPO
+from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv
+from torch import Tensor, nn
 
 from navol.actors.environment import VectorEnvironment
 from navol.actors.report import ChunkReport
@@ -50,7 +52,7 @@ def train_by_reinforcement(run: Run) -> None:
     )
     width = model.settings.width
     agent = RecurrentPPO(
-        "MlpLstmPolicy",
+        _Policy,
         robots,
         learning_rate=lambda _: learning.rate(run.progress),
         n_steps=settings.rollout.chunk_steps,
@@ -90,6 +92,18 @@ def train_by_reinforcement(run: Run) -> None:
         validate_if_due(run, backend, last=False)
         run.tick()
     validate_if_due(run, backend, last=True)
+
+
+class _Policy(RecurrentActorCriticPolicy):
+    @staticmethod
+    def _process_sequence(features: Tensor, states: Any, starts: Tensor, lstm: nn.LSTM) -> tuple[Tensor, Any]:
+        """In one call and not one for each step, since the buffer cuts its sequences wherever an episode starts."""
+        count = states[0].shape[1]
+        kept = 1 - starts.reshape(count, -1)[None, :, :1]
+        outputs, states = lstm(
+            features.reshape(count, -1, lstm.input_size).swapaxes(0, 1), tuple(kept * s for s in states)
+        )
+        return outputs.swapaxes(0, 1).flatten(0, 1), states
 
 
 class _Robots(VecEnv):

@@ -4,7 +4,7 @@ import math
 import sys
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import tyro
 
@@ -17,6 +17,7 @@ from navol.plugins import check_name, is_plugin
 from navol.replay.buffer import ReplaySettings
 from navol.scenes.source import Reading
 from navol.services.arguments import Flat
+from navol.services.policy_options import Device
 from navol.services.rpc.access import Listener
 from navol.sim.isaac.settings import IsaacSettings
 
@@ -61,7 +62,7 @@ class TrainSettings:
     """Rollout actors. By default one for each spare GPU or CPU: on one machine, at most four CPUs for each learner."""
     learners: int = 1
     """Ranks of the learner, each on a device of its own."""
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: Device = "auto"
     """`auto` takes GPUs if there are any at the start; `cuda` waits for a cluster's to join."""
     actor_gpus: float | None = None
     """Share of a GPU for each actor. By default they share what the learner leaves for Isaac or `navdp`, else none."""

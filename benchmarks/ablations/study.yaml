@@ -30,8 +30,8 @@ runs:
   adapted: {init: pretrained, scenes: [$BUILDING]}
   from-scratch: {scenes: [$BUILDING]}
   colour:
-    model_settings: {route: false, depth: false, colour: true}
-    replay: {megabytes: 1300}
+    model_settings: {route: false, depth: false, colour: true, depth_size: [48, 24]}
+    replay: {megabytes: 600}
   around-imitation: {robot: around, keep_versions: 1000, model_settings: {route: false, depth_size: [64, 16]}}
   around-ppo: {model: naver, keep_versions: 1000}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 import interfaces
-import kernels
+import rollouts
 import torch
 import training
 import tyro
@@ -19,7 +19,7 @@ from navol.scenes.files import read_scene
 from navol.scenes.floor import Floor
 from navol.scenes.generator import generate
 
-Part = Literal["kernels", "mpc", "decisions", "commands", "environments", "rates", "five-minutes", "traffic"]
+Part = Literal["rollouts", "mpc", "decisions", "commands", "environments", "rates", "five-minutes", "traffic"]
 _UNTUNED_SEED = 7777
 """Of a building that is in neither training, validation nor the benchmark."""
 
@@ -37,10 +37,10 @@ def main(scenes: Path | None = None, only: tuple[Part, ...] = get_args(Part)) ->
     print("|---" * 4 + "|")
     with tempfile.TemporaryDirectory() as scratch:
         folder, os.environ["XDG_CACHE_HOME"] = Path(scratch), scratch
-        if "kernels" in only:
+        if "rollouts" in only:
             for size in ((80, 32), (256, 100)):
-                kernels.simulation([*real, unseen][0], *size)
-            for measure in (kernels.field, kernels.labels):
+                rollouts.simulation([*real, unseen][0], *size)
+            for measure in (rollouts.field, rollouts.labels):
                 for floor in real or [unseen]:
                     measure(floor)
         if "mpc" in only:

@@ -61,3 +61,12 @@ def test_the_vector_begins_new_episodes_as_its_mode_says(mode, scenes):
     infos = steps[4][4]
     assert (infos["episode"]["l"] == 5).all()
     assert not steps[5][1].any() if mode == "NextStep" else infos["final_obs"][0]["pose"][2] > 0.3
+
+
+def test_a_masked_reset_leaves_the_other_robots_as_they_were(scenes):
+    robots = gymnasium.make_vec(ID, 2, scenes=scenes, autoreset_mode="Disabled", **EVERYTHING)
+    robots.reset(seed=0)
+    before = robots.step(np.array([8, 8]))[0]
+    after, _ = robots.reset(options={"reset_mask": np.array([False, True])})
+    assert all((after[name][0] == before[name][0]).all() for name in before)
+    assert after["more_depth"][1].any() and (after["goal"][1] != before["goal"][1]).all()
