@@ -12,6 +12,7 @@ from navol.policy.diffusion import Diffusion
 from navol.policy.model import Model, Tensors
 from navol.policy.obstacle_memory import FAR_ROUTE_POINTS, ObstacleMemory
 from navol.policy.obstacle_points import SCAN_BINS, SCAN_RANGE
+from navol.policy.views import thinned
 from navol.robot.settings import Robot
 from navol.types import Horizon, Sensors
 
@@ -115,8 +116,12 @@ class Compact(Model):
         outline = (half_sides / self.bearings.abs()).amin(1) if robot.footprint.length else half_sides[0]
         self.register_buffer("outline", outline, persistent=False)
 
+    def frame_size(self, width: int, height: int) -> tuple[int, int]:
+        return thinned(width, height, self.sensors)
+
     def new_memory(self, count: int) -> ObstacleMemory:
-        return ObstacleMemory(self.robot, self.horizon, count, self.settings.route, self.sensors)
+        colour_size = self.settings.depth_size if self.settings.colour else None
+        return ObstacleMemory(self.robot, self.horizon, count, self.settings.route, colour_size)
 
     def noise(self, count: int, generator: torch.Generator) -> Tensor:
         return torch.randn(count, self.settings.candidates, 2 * self.horizon.count, generator=generator)

@@ -30,7 +30,7 @@ class PolicyDriver:
     @torch.inference_mode()
     def plan(self, observation: Observation) -> Plan:
         self.model.check_goal_kind(observation.goal_kind)
-        self.features = self._memory.update(observation.of(self.model.sensors))
+        self.features = self._memory.update(self.model.fit(observation))
         candidates, scores = self._propose(observation)
         departure = np.linalg.norm(candidates - to_robot(observation.pose, self._previous)[:, None], axis=3).mean(2)
         scores = scores - self.model.persistence * departure * ~observation.first[:, None]

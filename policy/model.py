@@ -1,15 +1,16 @@
 """The interface of a model. Nothing outside a model branches on which one it is."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from navol.arrays import Floats, Rows
+from navol.arrays import Array, Floats, Rows
 from navol.errors import require
+from navol.policy.views import rescaled, resized
 from navol.robot.settings import Robot
 from navol.types import GoalKind, Horizon, Observation, Plan, Sensors
 
@@ -60,6 +61,22 @@ class Model(nn.Module, ABC):
 
     def prepare_to_drive(self, collecting: bool) -> None:
         """Called on the device that it will drive on. It is neither trained nor saved afterwards."""
+
+    def frame_size(self, width: int, height: int) -> tuple[int, int]:
+        """That to which a real camera's frames are brought before the memory gets them."""
+        return self.sensors.width, self.sensors.height
+
+    def fit_frames(self, frames: Array) -> Array:
+        return resized(frames, *self.frame_size(frames.shape[2], frames.shape[1]))
+
+    def fit(self, observation: Observation) -> Observation:
+        """With just the frames that it reads, at their `frame_size`."""
+        seen = observation.of(self.sensors)
+        if seen.depth is not None:
+            depth = self.fit_frames(seen.depth)
+            seen = replace(seen, depth=depth, intrinsics=rescaled(seen.intrinsics, seen.depth, depth))
+        rgb = None if seen.rgb is None else self.fit_frames(seen.rgb)
+        return replace(seen, rgb=rgb, more_depth=tuple(map(self.fit_frames, seen.more_depth)))
 
     @abstractmethod
     def new_memory(self, count: int) -> Memory: ...

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from navol.arrays import Floats, Rows, kernel
 from navol.errors import NavolError, require, require_within
 from navol.policy.model import Model, Tensors
-from navol.policy.views import depth_views
+from navol.policy.views import depth_views, thinned
 from navol.robot.camera import pixel_rays
 from navol.robot.settings import Robot
 from navol.types import Horizon, Observation, Sensors
@@ -83,13 +83,16 @@ class Naver(Model):
         """(N, INPUTS): the nearness of obstacles anticlockwise from astern, the goal, velocity and last command."""
         robot, count = self.robot, len(observation.goal)
         ranges = np.full((count, SCAN_BINS), _SCAN_RANGE)
-        for view in depth_views(robot, observation, np.zeros((count, 3)), self.sensors):
+        for view in depth_views(robot, observation, np.zeros((count, 3))):
             _add_to_scan(ranges, view.eyes, view.depth, view.intrinsics, robot.footprint.step, robot.footprint.height)
         nearness = 3 * np.exp(robot.footprint.half_width - ranges) - 1
         distance = np.linalg.norm(observation.goal, axis=1, keepdims=True).clip(1e-3)
         goal = [observation.goal / distance, np.log1p(distance) - 1.5, distance.clip(max=3) / 3]
         limits = robot.max_speed, robot.max_turn_rate
         return np.hstack([nearness, *goal, observation.velocity / limits, observation.command / limits], dtype="f")
+
+    def frame_size(self, width: int, height: int) -> tuple[int, int]:
+        return thinned(width, height, self.sensors)
 
     def new_memory(self, count: int) -> "_Recurrence":
         return _Recurrence(self, count)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from navol.arrays import Floats
 from navol.errors import NavolError
-from navol.policy.checkpoint import Checkpoint
+from navol.policy.checkpoint import Checkpoint, Description
 from navol.policy.driver import PolicyDriver
 from navol.policy.familiarity import unfamiliar
 from navol.policy.readings import Readings, blindness, goal_kind, numbers, picture
@@ -63,8 +63,9 @@ class Navigator:
     ) -> None:
         self._model = model = checkpoint.model().to(device)
         self.robot, self.goal_kinds, self.version = model.robot, model.goal_kinds, checkpoint.description.version
-        self._description, self._weights, self._warned = checkpoint.description, weights, False
-        self._readings, self._tracker = Readings(self.robot, intrinsics), Tracker(self.robot, model.horizon, 1)
+        self._weights, self._warned = weights, False
+        self._unchecked: Description | None = checkpoint.description
+        self._readings, self._tracker = Readings(model, intrinsics), Tracker(self.robot, model.horizon, 1)
         # Loading compiled code takes seconds, which a robot does not have once it is under way.
         example = model.example()
         self._tracker.follow(PolicyDriver(model, 1, seed).plan(example), example.velocity, example.first)
@@ -150,7 +151,7 @@ class Navigator:
         self._take_newer_weights()
         self._warn_if_unfamiliar(sensed)
 
-        given = {
+        given: dict[str, ArrayLike] = {
             "goal": goals,
             "goal pixel": pixels,
             "pose": poses,
@@ -200,10 +201,13 @@ class Navigator:
         except NavolError as error:
             warnings.warn(f"version {policy.description.version} is not taken: {error}", stacklevel=3)
         else:
-            self._description, self.version = policy.description, policy.description.version
+            self._unchecked, self.version = policy.description, policy.description.version
 
     def _warn_if_unfamiliar(self, sensed: Observation) -> None:
-        if not self._warned and (novelties := unfamiliar(self._description, self.robot, sensed)):
+        if self._warned or not self._unchecked or (sensed.depth is None and self._model.sensors.depth):
+            return
+        novelties, self._unchecked = unfamiliar(self._unchecked, self.robot, sensed), None
+        if novelties:
             self._warned = True
             advice = "Fine-tune it with `navol train --init POLICY --robot FILE`"
             warnings.warn(f"the policy was not trained for this: {'; '.join(novelties)}. {advice}", stacklevel=3)

@@ -16,10 +16,10 @@ from navol.errors import NavolError
 from navol.frames import to_robot, to_world
 from navol.grid import Grid, empty_grid, window
 from navol.policy.obstacle_points import CELL, CHANNELS, SIZE, absorb, remember, scan
-from navol.policy.views import View, depth_views
+from navol.policy.views import View, depth_views, resized
 from navol.robot.routing import COMFORTABLE_GAP, descend, to_slowness
 from navol.robot.settings import Robot
-from navol.types import ALL_DEPTH, Horizon, Observation, Sensors
+from navol.types import Horizon, Observation
 
 FAR_ROUTE_POINTS = 3
 """Points of the route, one horizon apart, that follow its first horizon."""
@@ -38,8 +38,10 @@ _BENEFIT_OF_DOUBT = 0.02
 
 
 class ObstacleMemory:
-    def __init__(self, robot: Robot, horizon: Horizon, count: int, route: bool, sensors: Sensors = ALL_DEPTH) -> None:
-        self._robot, self._horizon, self._route, self._sensors = robot, horizon, route, sensors
+    def __init__(
+        self, robot: Robot, horizon: Horizon, count: int, route: bool, colour_size: tuple[int, int] | None = None
+    ) -> None:
+        self._robot, self._horizon, self._route, self._colour_size = robot, horizon, route, colour_size
         self._points = np.zeros((count, SIZE, SIZE, CHANNELS), np.uint8)
         self._open = max(robot.footprint.half_width + COMFORTABLE_GAP, robot.footprint.radius + 2 * _FEELER)
         self._clearances = np.full((count, SIZE, SIZE), self._open, np.float32)
@@ -59,7 +61,7 @@ class ObstacleMemory:
         self._origins[anew] = observation.pose[anew, :2] - SIZE * CELL / 2
         moved = self._follow(observation.pose[:, :2])
         poses = np.column_stack([observation.pose[:, :2] - self._origins, observation.pose[:, 2]])
-        for view in depth_views(self._robot, observation, poses, self._sensors):
+        for view in depth_views(self._robot, observation, poses):
             self._look(slots, view)
         self._feel(poses, observation)
         features: Rows = {
@@ -70,8 +72,10 @@ class ObstacleMemory:
         }
         if self._route:
             features |= self._guess_route(poses, observation.goal, moved)
-        if self._sensors.colour:
-            features["rgb"] = _shrink(observation.rgb, (self._sensors.width, self._sensors.height))
+        if self._colour_size:
+            if observation.rgb is None:
+                raise NavolError("this compact policy needs a colour frame (rgb)")
+            features["rgb"] = resized(observation.rgb, *self._colour_size)
         self._steps += 1
         return features
 
@@ -136,16 +140,6 @@ class ObstacleMemory:
             "route_cost": self._costs.astype(np.float32),
             "frustration": self._frustration.astype(np.float16),
         }
-
-
-def _shrink(rgb: Array | None, size: tuple[int, int]) -> Array:
-    """By the nearest pixel, which is what a simulator draws at that size."""
-    if rgb is None:
-        raise NavolError("this compact policy needs a colour frame (rgb)")
-    rows, columns = (
-        (2 * np.arange(new) + 1) * old // (2 * new) for new, old in zip(size[::-1], rgb.shape[1:3], strict=True)
-    )
-    return rgb[:, rows][:, :, columns]
 
 
 @kernel

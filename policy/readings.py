@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 
 from navol.arrays import Array, Floats
 from navol.errors import NavolError, require
+from navol.policy.model import Model
+from navol.policy.views import rescaled
 from navol.robot.camera import Camera, fits
 from navol.robot.settings import Robot
 from navol.types import GoalKind, Observation, Sensors
@@ -19,26 +21,28 @@ _BLIND_CONTRAST = 8
 
 
 class Readings:
-    def __init__(self, robot: Robot, intrinsics: ArrayLike | None) -> None:
-        self._robot, self._intrinsics = robot, None if intrinsics is None else _calibration(intrinsics)
+    def __init__(self, model: Model, intrinsics: ArrayLike | None) -> None:
+        self._model, self._robot = model, model.robot
+        self._intrinsics = None if intrinsics is None else _calibration(intrinsics)
 
     def main(self, depth: ArrayLike | None) -> tuple[Floats | None, Floats]:
         """The main camera's frame in metres, and its intrinsics."""
         camera, given = self._robot.camera, self._intrinsics
         if depth is None:
             return None, camera.intrinsics(1, 1)[None]
-        frame = _in_metres(depth, camera)
+        frame = _checked(depth)
         _, height, width = frame.shape
         require(
             given is None or fits(given, width, height),
             f"the intrinsics are not those of a frame of {width} x {height}: their centre is far from its middle",
         )
-        return frame, (camera.intrinsics(width, height) if given is None else given)[None]
+        metres = self._in_metres(frame, camera)
+        return metres, rescaled(camera.intrinsics(width, height) if given is None else given, frame, metres)[None]
 
     def more(self, frames: Sequence[ArrayLike]) -> tuple[Floats, ...]:
         cameras = self._robot.more_cameras
         require(len(frames) in (0, len(cameras)), f"more_depth must have {len(cameras)} frames, not {len(frames)}")
-        return tuple(map(_in_metres, frames, cameras))
+        return tuple(map(self._in_metres, map(_checked, frames), cameras))
 
     def lidar(self, ranges: ArrayLike | None) -> Floats | None:
         lidar = self._robot.lidar
@@ -48,6 +52,11 @@ class Readings:
             raise NavolError("ranges were given, and the policy's robot has no lidar")
         row = numbers(ranges, lidar.beams, "ranges")
         return np.where((row >= lidar.near) & (row <= lidar.far), row, 0.0)
+
+    def _in_metres(self, frame: Array, camera: Camera) -> Floats:
+        """It is made small first, since converting all of a large frame would take as long as the decision."""
+        small = self._model.fit_frames(frame)
+        return camera.in_range(small if small.dtype.kind == "f" else small * np.float32(0.001))
 
 
 def blindness(observation: Observation, sensors: Sensors, robot: Robot) -> str | None:
@@ -92,14 +101,14 @@ def goal_kind(point: bool, image: bool, pixel: bool) -> GoalKind:
     return "point" if point else "pixel" if pixel else "none"
 
 
-def _in_metres(frame: ArrayLike, camera: Camera) -> Floats:
+def _checked(frame: ArrayLike) -> Array:
     depth = np.asarray(frame)
     depth = depth[..., 0] if depth.shape[2:] == (1,) else depth
     require(depth.ndim == 2 and min(depth.shape) > 1, f"depth must have the shape (height, width), not {depth.shape}")
     require(depth.size <= MOST_PIXELS, f"a depth frame may have up to {MOST_PIXELS:,} pixels, not {depth.size:,}")
     millimetres = depth.dtype.type is np.uint16
     require(millimetres or depth.dtype.kind == "f", f"depth must be float metres or uint16 mm, not {depth.dtype}")
-    return camera.in_range(depth * np.float32(0.001) if millimetres else depth)[None]
+    return depth[None]
 
 
 def _calibration(intrinsics: ArrayLike) -> Floats:

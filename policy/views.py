@@ -1,11 +1,11 @@
-"""An observation's depth, whichever sensors gave it, as frames of pinhole cameras."""
+"""An observation's depth, whichever sensors gave it, as frames of pinhole cameras, at the size that a model needs."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from navol.arrays import Floats
+from navol.arrays import Array, Floats
 from navol.robot.camera import Camera
 from navol.robot.settings import Robot
 from navol.types import Observation, Sensors
@@ -19,25 +19,32 @@ class View(NamedTuple):
     """As `Camera.eyes` gives them."""
 
 
-def depth_views(robot: Robot, observation: Observation, poses: Floats, sensors: Sensors) -> Iterator[View]:
+def depth_views(robot: Robot, observation: Observation, poses: Floats) -> Iterator[View]:
     """Of the robots at `poses` (N, 3), in whatever frame those are."""
     if observation.depth is not None:
-        eyes = robot.camera.eyes(poses, observation.mount)
-        yield View(robot.camera, *_thinned(observation.depth, observation.intrinsics, sensors), eyes)
-    for camera, depth in zip(robot.more_cameras, observation.more_depth, strict=False):
-        yield View(camera, *_thinned(depth, _nominal(camera, depth), sensors), camera.eyes(poses))
+        yield View(robot.camera, observation.depth, observation.intrinsics, robot.camera.eyes(poses, observation.mount))
+    others = list(zip(robot.more_cameras, observation.more_depth, strict=False))
     if robot.lidar and observation.ranges is not None:
-        faces = np.ascontiguousarray(robot.lidar.to_faces(observation.ranges).swapaxes(0, 1)[:, :, None])
-        for camera, depth in zip(robot.lidar.faces, faces, strict=True):
-            yield View(camera, depth, _nominal(camera, depth), camera.eyes(poses))
+        faces = robot.lidar.to_faces(observation.ranges).swapaxes(0, 1)[:, :, None]
+        others += zip(robot.lidar.faces, faces, strict=True)
+    for camera, depth in others:
+        intrinsics = np.tile(camera.intrinsics(depth.shape[2], depth.shape[1]), (len(poses), 1))
+        yield View(camera, np.ascontiguousarray(depth), intrinsics, camera.eyes(poses))
 
 
-def _nominal(camera: Camera, depth: Floats) -> Floats:
-    return np.tile(camera.intrinsics(depth.shape[2], depth.shape[1]), (len(depth), 1))
+def thinned(width: int, height: int, sensors: Sensors) -> tuple[int, int]:
+    """The size of every so many columns and rows of a frame, which leaves twice what `sensors` ask for, or all."""
+    return width // max(width // (2 * sensors.width), 1), height // max(height // (2 * sensors.height), 1)
 
 
-def _thinned(depth: Floats, intrinsics: Floats, sensors: Sensors) -> tuple[Floats, Floats]:
-    """Every so many rows and columns of a large frame, which leaves at least twice as many as `sensors` ask for."""
-    across, down = strides = np.maximum(np.array(depth.shape[:0:-1]) // (2 * sensors.width, 2 * sensors.height), 1)
-    thin = np.ascontiguousarray(depth[:, down // 2 :: down, across // 2 :: across])
-    return thin, np.hstack([intrinsics[:, :2] / strides, (intrinsics[:, 2:] - strides // 2 - 0.5) / strides + 0.5])
+def resized(frames: Array, width: int, height: int) -> Array:
+    """Frames (N, H, W, ...) by their nearest pixels, which is what a simulator draws at that size."""
+    for axis, new in ((1, height), (2, width)):
+        if (old := frames.shape[axis]) != new:
+            frames = frames.take((2 * np.arange(new) + 1) * old // (2 * new), axis)
+    return frames
+
+
+def rescaled(intrinsics: Floats, before: Array, after: Array) -> Floats:
+    """Those of frames that were resized."""
+    return intrinsics * np.tile(np.divide(after.shape[2:0:-1], before.shape[2:0:-1]), 2)

@@ -3,15 +3,18 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from navol.arrays import Rows
 from navol.errors import require
 from navol.replay.epochs import Place
 from navol.replay.rows import from_arrow, to_arrow
 from navol.replay.shards import Shards
+
+_NARROW_BYTES = 2048
+"""Rows up to this size are gathered whole and then split, as it is the misses of the cache that cost and not bytes."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,9 @@ class ReplayBuffer:
 
     def __init__(self, settings: ReplaySettings, seed: int, folder: Path | None = None) -> None:
         self._settings, self._rng = settings, np.random.default_rng(seed)
-        self._columns: Rows = {}
+        self._ring: Any = np.empty(0)
+        """A record for each row, with each column as plain bytes, which NumPy copies fastest."""
+        self._layouts: dict[str, tuple[np.dtype, tuple[int, ...]]] = {}
         self._schema: pa.Schema | None = None
         self._capacity = self._written = 0
         self._allowance = 0.0
@@ -67,18 +72,23 @@ class ReplayBuffer:
         if self._allowance < count:
             return None
         self._allowance -= count
-        chosen = self._rng.integers(len(self), size=count)
-        return to_arrow({name: column.take(chosen, axis=0) for name, column in self._columns.items()})
+        chosen: Any = self._rng.integers(len(self), size=count)
+        ring = self._ring
+        if ring.itemsize <= _NARROW_BYTES:
+            ring, chosen = ring.view(f"V{ring.itemsize}").take(chosen).view(ring.dtype), slice(None)
+        columns = {name: np.ascontiguousarray(ring[name][chosen]) for name in self._layouts}
+        return to_arrow({n: columns[n].view(kind).reshape(count, *shape) for n, (kind, shape) in self._layouts.items()})
 
     def _insert(self, number: int, batch: pa.RecordBatch) -> None:
         rows = from_arrow(batch)
         if self._schema is None:
-            row_bytes = sum(column.nbytes for column in rows.values()) // len(batch)
-            self._schema, self._capacity = batch.schema, max(int(self._settings.megabytes * 1e6) // row_bytes, 1)
-            self._columns = {name: np.empty((self._capacity, *c.shape[1:]), c.dtype) for name, c in rows.items()}
+            self._layouts = {name: (column.dtype, column.shape[1:]) for name, column in rows.items()}
+            record = np.dtype([(name, f"V{column[:1].nbytes}") for name, column in rows.items()])
+            self._schema, self._capacity = batch.schema, max(int(self._settings.megabytes * 1e6) // record.itemsize, 1)
+            self._ring = np.empty(self._capacity, record)
         places = np.arange(self._written, self._written + len(batch))[-self._capacity :] % self._capacity
         for name, column in rows.items():
-            self._columns[name][places] = column[-self._capacity :]
+            self._ring[name][places] = np.frombuffer(column[-self._capacity :], self._ring.dtype[name])
         self._chunk_ends[number] = self._written = self._written + len(batch)
         while self._chunk_ends[oldest := next(iter(self._chunk_ends))] <= self._written - self._capacity:
             del self._chunk_ends[oldest]

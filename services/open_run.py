@@ -41,8 +41,8 @@ def _first_policy(settings: TrainSettings) -> Checkpoint:
             Description(settings.model or "compact", settings.model_settings, robot), settings.seed
         )
     else:
-        robot = load_robot(settings.robot) if settings.robot else None
-        policy = Checkpoint.load(settings.init, settings.model).adapted(robot, settings.model_settings)
+        other = load_robot(settings.robot) if settings.robot else None
+        policy = Checkpoint.load(settings.init, settings.model).adapted(other, settings.model_settings)
         policy.model()  # It must suit the robot.
     ranges = settings.rollout.mounts.around(policy.description.robot.camera)
     return policy.with_description(camera_ranges=ranges, trained_robot=None, version=0)

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 import timeit
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ import numpy as np
 import onnxruntime
 import torch
 import trimesh
-from figures import NAVOL, command, row, seconds
+from figures import NAVOL, command, duration, row, seconds
 
 from navol import Horizon, Navigator, Observation, Robot, Rollout, Sensors
 from navol.actors.drivers import ExpertDriver
@@ -28,6 +28,7 @@ from navol.policy.versions import PRETRAINED
 from navol.robot.drive_log import COLUMNS
 from navol.scenes.files import read_scene
 from navol.scenes.floor import Floor
+from navol.services.http import wire
 from navol.services.http.client import HttpDriver
 from navol.services.rpc.client import PolicyClient
 from navol.sim.motion import Motion
@@ -53,8 +54,9 @@ def decisions(floor: Floor) -> None:
         for count in (1, 10):
             rollout, steps = _recording(floor, Sensors(640, 480, depth=True, colour=True), count, 12)
             drivers = HttpDriver(url, rollout), PolicyDriver(Checkpoint.load(PRETRAINED).model(), count, 0)
-            remote, local = (_mean_seconds(driver.plan, steps) for driver in drivers)
-            row(f"a step over HTTP, {count} x 640 x 480, client included", remote, "in Python", local)
+            remote, local, codecs = (_mean_seconds(call, steps) for call in (*(d.plan for d in drivers), _pictures))
+            what = f"a step over HTTP, {count} x 640 x 480, client included"
+            row(what, remote, "in Python", local, f"the protocol's JPEG and PNG take {duration(codecs)}")
 
 
 def exporting(folder: Path) -> None:
@@ -151,7 +153,12 @@ def _recording(floor: Floor, sensors: Sensors, count: int, steps: int) -> tuple[
     return rollout, seen
 
 
-def _mean_seconds(plan: object, steps: list[Observation]) -> float:
+def _pictures(seen: Observation) -> None:
+    wire.encode_colour(seen.rgb)
+    wire.decode_depth(wire.encode_depth(seen.depth), len(seen.depth))
+
+
+def _mean_seconds(plan: Callable[[Observation], object], steps: list[Observation]) -> float:
     plan(steps[0])
     began = time.perf_counter()
     for seen in steps[1:]:

@@ -55,7 +55,7 @@ class _Ours:
         weights = np.zeros((STEPS, 3))
         weights[np.array(JUDGED) - 1, :2] = WEIGHT**0.5
         limits, instant = np.array([[0, LIMIT], [-LIMIT, LIMIT]]), np.stack([np.eye(STEPS)] * 2)
-        self._problem = Problem(instant, limits, weights, np.sqrt(EFFORTS), PERIOD, 0.0, iterations=3, sweeps=12)
+        self._problem = Problem(instant, limits, weights, np.sqrt(EFFORTS), PERIOD, 0.0, iterations=5, sweeps=20)
         self._reference, self._coasting = np.zeros((STEPS, 6)), np.zeros((2, STEPS))
         self._start = np.repeat([LIMIT / 2, 0.0], STEPS)
 

@@ -89,7 +89,7 @@ def _sampling(policy: Checkpoint, rows: Rows, block: int) -> None:
 
     def gather() -> Rows:
         chosen = rng.integers(len(memory["goal"]), size=block)
-        return {name: column[chosen] for name, column in memory.items()}
+        return {name: column.take(chosen, axis=0) for name, column in memory.items()}
 
     replay, learner, chunk = _replay(None), LearnerActor(), ray.put((to_arrow(rows), None))
     ray.get([replay.add.remote(number, chunk) for number in range(copies)])

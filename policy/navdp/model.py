@@ -85,6 +85,10 @@ class Navdp(Model):
             if isinstance(part, RgbdEncoder | GoalEncoder | Decoder):
                 pack_matrices(part)
 
+    def frame_size(self, width: int, height: int) -> tuple[int, int]:
+        """Its memory resizes them as NavDP does."""
+        return width, height
+
     def new_memory(self, count: int) -> FrameMemory:
         goals = {"image": self.image_encoder, "pixel": self.pixel_encoder} if self.settings.all_goals else {}
         return FrameMemory(self.settings, self.rgbd_encoder, goals, count)

@@ -32,7 +32,7 @@ def decode_depth(file: bytes, count: int) -> Floats:
     picture = _open(file, "depth")
     require(picture.mode in ("I;16", "I"), "depth must be a 16-bit PNG of one channel, in tenths of a millimetre")
     units = _unstack(np.asarray(picture), count, "depth")
-    return (units * (units < _SATURATED) / _UNITS_PER_METRE).astype(np.float32)
+    return np.divide(units * (units < _SATURATED), _UNITS_PER_METRE, dtype=np.float32)
 
 
 def to_waypoints(paths: Floats) -> Floats:

@@ -19,6 +19,8 @@ from navol.services.rpc.messages import SERVICE, codecs
 from navol.services.rpc.store import Version
 
 _ANSWER_SECONDS = 20.0
+_PING_SECONDS = 330
+"""Without pings a watch would outwait a network that has gone. Servers take one in five minutes."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class PolicyClient:
         self._metadata = (
             [("authorization", f"Bearer {read_token(credentials.token_file)}")] if credentials.token_file else []
         )
-        options = [("grpc.enable_http_proxy", int(not local))]
+        options = [("grpc.enable_http_proxy", int(not local)), ("grpc.keepalive_time_ms", _PING_SECONDS * 1000)]
         if local and not credentials.tls_ca:
             self._channel = grpc.insecure_channel(address, options)
         else:

@@ -4,7 +4,6 @@ import logging
 import tempfile
 import threading
 from collections import deque
-from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -49,8 +48,7 @@ class Follower:
 
     def _follow(self) -> None:
         complaint = ""
-        # gRPC raises ValueError for a call on a channel that `close` has just closed.
-        with tempfile.TemporaryDirectory(prefix="navol-") as folder, suppress(ValueError):
+        with tempfile.TemporaryDirectory(prefix="navol-") as folder:
             file = Path(folder) / "best.safetensors"
             while not self._closed.is_set():
                 try:
@@ -58,7 +56,7 @@ class Follower:
                         if self._client.fetch(file, "best")[1]:
                             self._arrived.append(Checkpoint.load(file, self._model))
                         complaint = ""
-                except NavolError as error:
+                except (NavolError, ValueError) as error:  # gRPC raises the second once `close` has been called.
                     if str(error) != complaint and not self._closed.is_set():
                         logging.getLogger("navol").warning("driving on with the weights it has: %s", error)
                     complaint = str(error)

@@ -4,6 +4,7 @@ import hmac
 import re
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -24,13 +25,15 @@ _CALLS, _WATCHES = 512, 256
 """The most that are served at once. More get RESOURCE_EXHAUSTED."""
 _WATCH_SECONDS = 0.25
 _GRACE_SECONDS = 30.0
+_LAST_CALL_SECONDS = 1.0
+"""In which whoever has just been told of the last version can still begin to fetch it."""
 
 
 class _Policies:
     def __init__(self, store: PolicyStore, status: Callable[[], Status]) -> None:
         self._store, self._status = store, status
         self._watches = threading.Semaphore(_WATCHES)
-        self.closing = threading.Event()
+        self.closing, self.watched = threading.Event(), False
 
     def GetPolicy(self, request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
         if not re.fullmatch(r"|latest|best|[0-9]{1,18}", request.version):
@@ -51,6 +54,7 @@ class _Policies:
         if not self._watches.acquire(blocking=False):
             context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, f"{_WATCHES} callers are watching already")
         name, sent, closing = "best" if request.best else "latest", None, False
+        self.watched = True
         try:
             while context.is_active():
                 if self._store.resolve(name) != sent:
@@ -131,4 +135,5 @@ def policy_server(listener: Listener, store: PolicyStore, status: Callable[[], S
     finally:
         policies.closing.set()
         checks.enter_graceful_shutdown()
+        time.sleep(_LAST_CALL_SECONDS * policies.watched)
         server.stop(_GRACE_SECONDS).wait()

@@ -156,6 +156,8 @@ def test_it_follows_the_best_weights_of_a_service_that_starts_late_and_keeps_its
             with pytest.warns(UserWarning, match="version 3 is not taken") as said:
                 eventually(lambda: navigator.step(**PLAIN) and len(said), 30)
             assert navigator.version == 1
+            publish(4, best=4)
+        assert eventually(follower.newer, 5).description.version == 4  # The last, published as the service ends.
 
 
 def test_the_example_reaches_its_goal_untouched(capsys):

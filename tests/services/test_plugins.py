@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 
 import numpy as np
 import pyarrow as pa
@@ -43,6 +44,14 @@ def test_a_run_resumes_and_is_scored_only_with_its_classes_named_again(folder):
     assert "Resuming" in navol("train", "--out", "run", "--steps", 1200, *OWN_PARTS, cwd=folder).stdout
     scored = navol("evaluate", "run", *OWN_MODEL, "--simulator", "own_parts:Witness", *BRIEF, cwd=folder)
     assert json.loads(scored.stdout)["episodes"] == 16 and len(list(folder.glob("stepped-*"))) == 2
+
+
+def test_a_navigator_brings_any_frame_to_the_size_that_the_model_was_written_for(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    navigator = Navigator.load("run", model="regression:Regression")
+    decision = navigator.step(np.full((480, 640), 2000, np.uint16), (3, 0), (0, 0, 0))
+    assert decision.waypoints[-1] == pytest.approx([0.6, 0], abs=0.2)
 
 
 @pytest.mark.parametrize("command", ["evaluate evil", "export evil --out x.onnx", "train --out run --init evil"])
