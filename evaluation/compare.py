@@ -9,9 +9,9 @@ import numpy as np
 
 from navol.errors import NavolError, require
 from navol.evaluation.scores import RATES, WEIGHTED, mean_interval
-from navol.evaluation.tables import read_outcomes
+from navol.evaluation.tables import TASK, read_outcomes
 
-_TASK = ("scene", "start_x", "start_y", "start_yaw", "goal_x", "goal_y")
+_TASK = ("scene", *TASK)
 _SETUP = {"policy": "{}", "robot": "{}", "simulator": "{}", "conditions": "{}", "seconds": "{:g} s", "changes": "{}"}
 """What evaluations may differ in, and how each is written in a name."""
 

@@ -1,8 +1,9 @@
 """An evaluation in heats, which may run anywhere and in any order and still give the same result."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from navol.actors.rules import Outcome, Rules
 from navol.evaluation.evaluate import Entrant, drive
 from navol.evaluation.report.sketch import sketch
 from navol.evaluation.suites import Suite
+from navol.evaluation.tables import TASK
 from navol.evaluation.trace import Recorder
 from navol.planner.cost_field import geodesics
 from navol.planner.episodes import Episode
@@ -65,16 +67,21 @@ class Contest:
     seed: int
     reported: bool
 
-    def run(self, heat: Heat) -> Result:
-        rng, recorder = np.random.default_rng([self.seed, heat.scene, heat.first]), Recorder(self.reported)
-        episodes = self._disturb(heat.episodes, rng) if self.trial.share else heat.episodes
-        seed = int(rng.integers(2**62))
-        outcomes = drive(self.entrant, episodes, self.robot, seed, self.backend, self.rules, self.trial, recorder)
-        sketches = sketch(episodes, outcomes, recorder, self.robot, heat.first) if self.reported else []
-        names = ("start_x", "start_y", "start_yaw", "goal_x", "goal_y")
-        tasks = [dict(zip(names, (*episode.start, *episode.goal), strict=True)) for episode in episodes]
-        outcomes = [replace(outcome, number=heat.first + outcome.number) for outcome in outcomes]
-        return Result(heat.scene, outcomes, tasks, recorder.seconds, recorder.decisions, sketches)
+    def run(self, heats: Sequence[Heat]) -> list[Result]:
+        """They are driven as one batch, whose time is all put down to the first."""
+        rng, recorder = np.random.default_rng([self.seed, heats[0].scene, heats[0].first]), Recorder(self.reported)
+        parts = [self._disturb(heat.episodes, rng) if self.trial.share else heat.episodes for heat in heats]
+        entrant, seed = replace(self.entrant, batch=self.entrant.batch * len(heats)), int(rng.integers(2**62))
+        world = self.robot, seed, self.backend, self.rules, self.trial
+        ended, results = iter(drive(entrant, [e for part in parts for e in part], *world, recorder)), list[Result]()
+        for heat, episodes in zip(heats, parts, strict=True):
+            outcomes = list(islice(ended, len(episodes)))
+            sketches = sketch(episodes, outcomes, recorder, self.robot, heat.first) if self.reported else []
+            tasks = [dict(zip(TASK, (*episode.start, *episode.goal), strict=True)) for episode in episodes]
+            outcomes = [replace(outcome, number=number) for number, outcome in enumerate(outcomes, heat.first)]
+            cost = (0.0, 0) if results else (recorder.seconds, recorder.decisions)
+            results.append(Result(heat.scene, outcomes, tasks, *cost, sketches))
+        return results
 
     def _disturb(self, episodes: list[Episode], rng: np.random.Generator) -> list[Episode]:
         """A share of them with other mounts, on varied floors, where the geodesics are measured again."""
@@ -94,7 +101,11 @@ class Contest:
         return disturbed
 
 
-def heats(suite: Suite) -> Iterator[Heat]:
-    for scene, episodes in enumerate(suite):
-        for first in range(0, len(episodes), _HEAT):
-            yield Heat(scene, first, episodes[first : first + _HEAT])
+def heats(suite: Suite, together: int = 1) -> Iterator[list[Heat]]:
+    each = (
+        Heat(scene, first, episodes[first : first + _HEAT])
+        for scene, episodes in enumerate(suite)
+        for first in range(0, len(episodes), _HEAT)
+    )
+    while group := list(islice(each, together)):
+        yield group

@@ -13,6 +13,7 @@ import pyarrow.parquet as parquet
 from navol.errors import NavolError
 from navol.files import make_folder, replacing, write_atomically
 
+TASK = ("start_x", "start_y", "start_yaw", "goal_x", "goal_y")
 Table = Sequence[dict[str, Any]]
 
 

@@ -16,7 +16,7 @@ from navol.evaluation.contest import Contest, Heat, Result
 _contest: Contest
 
 
-def run_here(contest: Contest, pending: Iterable[Heat], workers: int) -> Iterator[Result]:
+def run_here(contest: Contest, pending: Iterable[list[Heat]], workers: int) -> Iterator[list[Result]]:
     """The results in order. Workers are forked, so that they start at once with the policy already loaded."""
     global _contest
     if workers == 1:
@@ -25,12 +25,12 @@ def run_here(contest: Contest, pending: Iterable[Heat], workers: int) -> Iterato
     _contest = contest
     pool, running = (
         ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _follow_parent),
-        deque[Future[Result]](),
+        deque[Future[list[Result]]](),
     )
     try:
         pool.submit(int).result()  # All fork now, before reading scenes has started any thread.
-        for heat in pending:
-            running.append(pool.submit(_run, heat))
+        for heats in pending:
+            running.append(pool.submit(_run, heats))
             if len(running) > 2 * workers:  # So that few scenes are in memory at once.
                 yield running.popleft().result()
         yield from (future.result() for future in running)
@@ -43,8 +43,8 @@ def run_here(contest: Contest, pending: Iterable[Heat], workers: int) -> Iterato
         pool.shutdown(cancel_futures=True)
 
 
-def _run(heat: Heat) -> Result:
-    return _contest.run(heat)
+def _run(heats: list[Heat]) -> list[Result]:
+    return _contest.run(heats)
 
 
 def _follow_parent() -> None:

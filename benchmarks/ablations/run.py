@@ -87,7 +87,8 @@ class Job:
         run = self.folder if version is None else version_path(self.folder, version)
         policy, out = str(run) if self.name in self.study.runs else self.name, self.scores(options, version)
         if not (out / "scores.json").exists():
-            evaluate.main([policy, *options, *f"--seed {self.seed} --workers 1 --no-report --out".split(), str(out)])
+            usual = f"--seed {self.seed} --workers 1 --together 8 --no-report"
+            evaluate.main([policy, *usual.split(), *options, "--out", str(out)])
 
 
 def main(

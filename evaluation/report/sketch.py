@@ -37,7 +37,8 @@ def sketch(
     replayed = [worst[0], *(number for number in worst[1:] if not merits[number]["clean_success"])]
     by_floor: dict[Floor, list[dict[str, Any]]] = {}
     for number, (episode, outcome) in enumerate(zip(episodes, outcomes, strict=True)):
-        moments, expert = recorder.moments[number], np.vstack([episode.start[:2], recorder.expert_routes[number]])
+        moments = recorder.moments[outcome.number]
+        expert = np.vstack([episode.start[:2], recorder.expert_routes[outcome.number]])
         drawn = {
             "number": first + number,
             "rank": ranks[number],

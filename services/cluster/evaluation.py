@@ -10,8 +10,8 @@ from navol.plugins import search_working_folder
 from navol.services.cluster.connection import joined
 
 
-def run_on_cluster(contest: Contest, pending: Iterable[Heat], address: str) -> Iterator[Result]:
-    """The results in order. Each heat takes a CPU, and a GPU if the contest uses them."""
+def run_on_cluster(contest: Contest, pending: Iterable[list[Heat]], address: str) -> Iterator[list[Result]]:
+    """The results in order. Each batch of heats takes a CPU, and a GPU if the contest uses them."""
     with joined(address):
         import ray
 
@@ -22,8 +22,8 @@ def run_on_cluster(contest: Contest, pending: Iterable[Heat], address: str) -> I
         task = ray.remote(num_cpus=1, num_gpus=int(contest.backend.gpu), max_calls=0)(_run)
         shared, running = ray.put(ray.cloudpickle.dumps(contest)), deque[ray.ObjectRef]()
         try:
-            for heat in pending:
-                running.append(task.remote(shared, heat))
+            for heats in pending:
+                running.append(task.remote(shared, heats))
                 if len(running) > 2 * places:
                     yield ray.get(running.popleft())
             yield from map(ray.get, running)
@@ -31,6 +31,6 @@ def run_on_cluster(contest: Contest, pending: Iterable[Heat], address: str) -> I
             raise NavolError(f"a heat failed on the cluster: {getattr(error, 'cause', error)}") from error
 
 
-def _run(contest: bytes, heat: Heat) -> Result:
+def _run(contest: bytes, heats: list[Heat]) -> list[Result]:
     search_working_folder()  # The contest may hold classes of the user's own.
-    return pickle.loads(contest).run(heat)
+    return pickle.loads(contest).run(heats)

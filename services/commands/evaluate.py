@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +14,7 @@ import tyro
 
 from navol.actors.backend import Backend
 from navol.actors.drivers import DRIVERS
-from navol.errors import require
+from navol.errors import require, require_within
 from navol.evaluation.contest import TRIALS, Contest, Result, Trial, heats
 from navol.evaluation.episode_file import MAX_EPISODES
 from navol.evaluation.evaluate import Entrant
@@ -65,6 +66,8 @@ class Options:
     """Of the policy, the planner and Isaac. `auto` takes a GPU if there is one."""
     workers: int | None = None
     """Processes. By default one for each core, and just one for a GPU, Isaac or a server."""
+    together: int = 1
+    """Heats, each of up to 50 episodes of a scene, in one batch. More are faster on a GPU or on few cores."""
     address: str | None = None
     """A Ray cluster to run on, such as `auto`."""
     seed: int = 0
@@ -86,11 +89,11 @@ class Options:
         require(self.scenes or not (self.episodes or self.lengths), "--episodes and --lengths need --scenes")
         require(not (self.episodes and self.lengths), "give --episodes or --lengths, not both")
         require(not self.lengths or 1 <= self.lengths[0] < self.lengths[1] <= 500, "lengths must rise, from 1 to 500 m")
-        require(self.seconds is None or 1 <= self.seconds <= 3600, "seconds must be from 1 to 3600")
-        require(self.workers is None or 1 <= self.workers <= 1024, "workers must be from 1 to 1024")
+        require_within(self, {"seconds": (1, 3600), "workers": (1, 1024), "together": (1, 64)})
         require(self.address not in ("", "local"), "address must name a cluster: leave it out to run on this machine")
         require(
-            not self.remote or (self.workers in (None, 1) and not self.address), "a server takes one client at a time"
+            not self.remote or (self.workers in (None, 1) and self.together == 1 and not self.address),
+            "a server takes one client, and one robot, at a time",
         )
 
     @property
@@ -158,8 +161,8 @@ def _trial(name: str) -> Trial:
     return TRIALS.get(name) or parse(Trial, read_yaml(Path(name)), name)
 
 
-def _run(options: Options, contest: Contest) -> Iterator[Result]:
-    pending, backend = heats(_suite(options, contest.robot)), contest.backend
+def _run(options: Options, contest: Contest) -> Iterator[list[Result]]:
+    pending, backend = heats(_suite(options, contest.robot), options.together), contest.backend
     if options.address:
         return run_on_cluster(contest, pending, options.address)
     alone = backend.gpu or backend.loads_slowly or options.remote
@@ -177,10 +180,10 @@ def _suite(options: Options, robot: Robot) -> Suite:
     return file_suite(*chosen, on_blocked, options.lengths)
 
 
-def _counted(results: Iterable[Result]) -> Iterator[Result]:
+def _counted(batches: Iterable[list[Result]]) -> Iterator[Result]:
     """Shows progress on a terminal. A spinner would need a thread, which must not run while workers are forked."""
     done = 0
-    for result in results:
+    for result in chain.from_iterable(batches):
         done += len(result.outcomes)
         print(f"{done:,} episodes\r" * sys.stderr.isatty(), end="", file=sys.stderr)
         yield result

@@ -145,3 +145,10 @@ def test_workers_end_with_an_evaluation_that_is_killed():
         workers = eventually(lambda: len(found := psutil.Process(process.pid).children()) == 2 and found)
         process.kill()
     assert eventually(lambda: not any(w.is_running() and w.status() != psutil.STATUS_ZOMBIE for w in workers), 20)
+
+
+def test_heats_that_run_together_keep_their_own_episodes(call, tmp_path):
+    for together in (1, 5):
+        call("evaluate", "expert", "--count", 2, "--workers", 1, "--together", together, "--out", together)
+    assert (tmp_path / "1/outcomes.csv").read_text() == (tmp_path / "5/outcomes.csv").read_text()
+    assert (tmp_path / "1/report.html").read_text() == (tmp_path / "5/report.html").read_text()
