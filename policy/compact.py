@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -115,6 +116,11 @@ class Compact(Model):
         half_sides = torch.tensor([robot.footprint.half_length, robot.footprint.half_width])
         outline = (half_sides / self.bearings.abs()).amin(1) if robot.footprint.length else half_sides[0]
         self.register_buffer("outline", outline, persistent=False)
+
+    @staticmethod
+    def training_defaults(settings: CompactSettings) -> dict[str, Any]:
+        """With no route of its own, it is misled by an expert that knows the dead ends. See docs/ablations.md."""
+        return {} if settings.route else {"teaching": {"labeller": "mapper"}}
 
     def frame_size(self, width: int, height: int) -> tuple[int, int]:
         return thinned(width, height, self.sensors)

@@ -13,13 +13,11 @@ from navol.scenes.contents import Contents, assemble
 from navol.scenes.frame import LEAST_LENGTH, find_scale, find_up, rotation
 from navol.scenes.ground import PLANE_MARGIN, SAME_STOREY, find_floors, find_tilt, has_ground, plane_height, plane_under
 from navol.scenes.holes import STEP, patches
-from navol.scenes.mesh_file import read_layer, read_mesh_file
 from navol.scenes.raster import Lattice
 from navol.scenes.ros_map import MAP_SUFFIXES, read_keep_out, read_ros_map
 from navol.scenes.scene import Scene, join
-from navol.scenes.source import Source
+from navol.scenes.source import USD_SUFFIXES, Source
 from navol.scenes.surfaces import Surfaces
-from navol.scenes.usd_file import USD_SUFFIXES, read_usd_file
 
 MAX_DISTANCE = 20_000.0
 """Metres from the origin, past which float32 is coarser than 2 mm."""
@@ -114,11 +112,14 @@ def _settle(source: Source, used: list[Path]) -> Building:
 
 
 def _contents(source: Source, used: list[Path]) -> Contents:
-    if source.layer:
-        return read_layer(source.path, source.layer, used)
+    """The readers are imported late: their libraries take a second, which a scene from the cache does without."""
     if source.path.suffix.lower() in USD_SUFFIXES:
+        from navol.scenes.usd_file import read_usd_file
+
         return read_usd_file(source.path, source.reading.skip_missing, used)
-    return read_mesh_file(source.path, used)
+    from navol.scenes.mesh_file import read_layer, read_mesh_file
+
+    return read_layer(source.path, source.layer, used) if source.layer else read_mesh_file(source.path, used)
 
 
 def _stand_up(contents: Contents, source: Source, name: Path) -> tuple[Scene, str, float, list[str]]:

@@ -9,12 +9,10 @@ from pathlib import Path
 
 from navol.errors import NavolError, require
 from navol.scenes.cache import prepared
-from navol.scenes.mesh_file import MESH_SUFFIXES
 from navol.scenes.published import is_navdp, published_scenes
 from navol.scenes.ros_map import MAP_SUFFIXES
 from navol.scenes.scene import Scene
-from navol.scenes.source import Reading, Source
-from navol.scenes.usd_file import USD_SUFFIXES, usd_layers
+from navol.scenes.source import MESH_SUFFIXES, USD_SUFFIXES, Reading, Source
 
 _MESHES = (*MESH_SUFFIXES[:2], *USD_SUFFIXES, *MESH_SUFFIXES[2:])
 """From the format that says most about a building to the one that says least."""
@@ -85,6 +83,8 @@ def _without_parts(sources: list[Source]) -> list[Source]:
         return [source for source in sources if source.path not in stages - benchmark]
     parts: set[Path] = set()
     for stage in sorted(stages, key=lambda path: len(path.parts)) if len(stages) > 1 else ():
+        from navol.scenes.usd_file import usd_layers  # OpenUSD is slow to import.
+
         if stage.resolve() not in parts:
             with suppress(NavolError):  # It is reported when it is read.
                 parts |= {layer.resolve() for layer in usd_layers(stage)} - {stage.resolve()}

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, TypeVar
 from navol.errors import NavolError, require
 from navol.scenes.building import Building
 from navol.scenes.cache import prepared
-from navol.scenes.mesh_file import forget_stack
 from navol.scenes.scene import Scene
 from navol.scenes.source import Source
 
@@ -45,7 +44,10 @@ def survey(sources: Sequence[Source], examine: Callable[[Source, Building], Resu
             results.append(examine(source, prepared(source)))
         except NavolError as error:
             faults.append(str(error))
-    forget_stack()
+    if any(source.layer for source in sources):
+        from navol.scenes.mesh_file import forget_stack
+
+        forget_stack()
     refuse_scenes(faults, len(sources))
     return results
 

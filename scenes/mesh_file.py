@@ -19,7 +19,6 @@ from navol.scenes.polygons import mend_fans
 from navol.scenes.scene import check_triangle_count
 from navol.scenes.source import Layer
 
-MESH_SUFFIXES = (".glb", ".gltf", ".dae", ".obj", ".ply", ".stl")
 MAX_TEXT_BYTES = 600 << 20
 _LAYER_SPACING = 10.0
 _UNREAD_EXTENSIONS = ("EXT_mesh_gpu_instancing", "EXT_meshopt_compression", "KHR_meshopt_compression")

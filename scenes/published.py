@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from navol.errors import NavolError, require
-from navol.scenes.source import Layer, Reading, Source
-from navol.scenes.usd_file import USD_SUFFIXES
+from navol.scenes.source import USD_SUFFIXES, Layer, Reading, Source
 
 NAVOL_EPISODES = "sample_100.npy"
 NAVDP_EPISODES = "pointgoal_start_goal_pairs.npy"

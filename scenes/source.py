@@ -9,6 +9,8 @@ from navol.errors import require
 
 Up = Literal["x", "y", "z", "-x", "-y", "-z"]
 
+MESH_SUFFIXES = (".glb", ".gltf", ".dae", ".obj", ".ply", ".stl")
+USD_SUFFIXES = (".usd", ".usdc", ".usda", ".usdz")
 UNITS = {"metres": 1.0, "centimetres": 0.01, "millimetres": 0.001, "inches": 0.0254, "feet": 0.3048}
 
 

@@ -23,7 +23,6 @@ from navol.scenes.scene import check_triangle_count
 with suppress(ImportError):
     from pxr import Ar, Sdf, Tf, Usd, UsdGeom, UsdShade, UsdUtils
 
-USD_SUFFIXES = (".usd", ".usdc", ".usda", ".usdz")
 _NOT_A_FILE = re.compile(r"[A-Za-z][\w+.-]+:|`")
 """A URL, or an expression that may become one."""
 _COLOUR_INPUTS = ("diffuseColor", "diffuse_texture", "BaseColor_Tex", "diffuse_color_constant", "BaseColor_Color")

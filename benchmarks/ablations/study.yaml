@@ -6,6 +6,7 @@ shared:
   steps: 150000
   in_process: true
   keep_versions: 1
+  teaching: {labeller: expert}
   validation: {episodes: 0}
 
 runs:

@@ -4,6 +4,7 @@ A unicycle by forward Euler, over 15 steps of 0.1 s, with speeds of 0 to 0.5 m/s
 is 0.02 v² + 0.15 w² at each step, and 10 times the squared distance from the path at every third.
 """
 
+import math
 import time
 
 import casadi
@@ -38,7 +39,8 @@ def mpc(floor: Floor) -> None:
         results[name] = (time.perf_counter() - began) / len(paths), np.array(list(map(_cost, solutions, paths)))
     (ours, our_costs), (peer, peer_costs) = results.values()
     excess = our_costs / peer_costs - 1
-    note = f"its cost is {excess.mean():+.2%} on average, and {excess.max():+.2%} at worst, of {len(paths)}"
+    note = f"its cost is {excess.mean():+.2%} on average, over +2% in {(excess > 0.02).sum()} of {len(paths):,}"
+    note += f", and {excess.max():+.1%} at worst"
     row("the paper's MPC", ours, "CasADi with IPOPT", peer, note)
 
 
@@ -57,10 +59,11 @@ class _Ours:
         limits, instant = np.array([[0, LIMIT], [-LIMIT, LIMIT]]), np.stack([np.eye(STEPS)] * 2)
         self._problem = Problem(instant, limits, weights, np.sqrt(EFFORTS), PERIOD, 0.0, iterations=5, sweeps=20)
         self._reference, self._coasting = np.zeros((STEPS, 6)), np.zeros((2, STEPS))
-        self._start = np.repeat([LIMIT / 2, 0.0], STEPS)
 
     def __call__(self, path: np.ndarray) -> np.ndarray:
-        self._reference[2:12:3, :2], commands = path, self._start.copy()
+        """Like the tracker, it starts from a turn towards the path."""
+        self._reference[2:12:3, :2] = path
+        commands = np.repeat([LIMIT / 2, min(max(math.atan2(path[-1, 1], path[-1, 0]), -LIMIT), LIMIT)], STEPS)
         solve(self._problem, self._reference, self._coasting, commands)
         return commands
 

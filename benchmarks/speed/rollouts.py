@@ -17,6 +17,7 @@ from navol.eikonal import cost_at, march
 from navol.evaluation.suites import draw
 from navol.grid import Grid, window
 from navol.planner.cost_field import Target
+from navol.planner.episodes import draw_episodes
 from navol.robot.camera import pixel_rays
 from navol.robot.routing import to_slowness
 from navol.scenes.floor import Floor
@@ -56,22 +57,22 @@ def field(floor: Floor) -> None:
     row(f"a cost field of {source.size:,} cells", ours, "scikit-fmm", peer)
 
 
-def labels(floor: Floor) -> None:
-    """Each episode has a goal, and so a field, of its own.
+def labels(floor: Floor, starts: int) -> None:
+    """So many episodes share each goal, and so its field. In training four do.
 
     SciPy's graph is built beforehand, and its search is told how far it need go.
     """
-    episodes = draw(floor, 65, 1)
-    for chosen in (episodes[:1], episodes[1:]):  # The first warms up.
+    rng = np.random.default_rng(1)
+    episodes = [episode for _ in range(132 // starts) for episode in draw_episodes(floor, starts, rng)]
+    for chosen in (episodes[:4], episodes[4:]):  # The first warm up.
         rollout = Rollout(iter(chosen), ROBOT, Sensors(), Horizon(), min(len(chosen), 32))
         expert, spent, states = ExpertDriver(rollout), 0.0, []
         while rollout.active.any():
             observation, began = rollout.observe(), time.perf_counter()
             plan = expert.plan(observation)
             spent += time.perf_counter() - began
-            states += [
-                (rollout.episodes[n].goal, *rollout.simulator.poses[n, :2]) for n in np.flatnonzero(rollout.active)
-            ]
+            poses = rollout.simulator.poses
+            states += [(rollout.episodes[n].goal, *poses[n, :2]) for n in np.flatnonzero(rollout.active)]
             rollout.advance(plan)
 
     slowness, peer = _slowness(Target(floor, (0.0, 0.0), math.inf)), []
@@ -82,7 +83,8 @@ def labels(floor: Floor) -> None:
         costs, _ = dijkstra(graph, indices=_node(slowness, x, y), limit=limit, return_predecessors=True)
         peer.append(time.perf_counter() - began)
         assert costs[_node(slowness, *goal)] < math.inf
-    row(f"a label, its field included, {floor.scene.name}", spent / len(states), "SciPy's Dijkstra", np.mean(peer))
+    what = f"a label with its field, {floor.scene.name}, {starts} start{'s' * (starts > 1)} for a goal"
+    row(what, spent / len(states), "SciPy's Dijkstra", np.mean(peer))
 
 
 def _slowness(target: Target) -> Grid:

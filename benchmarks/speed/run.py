@@ -40,9 +40,10 @@ def main(scenes: Path | None = None, only: tuple[Part, ...] = get_args(Part)) ->
         if "rollouts" in only:
             for size in ((80, 32), (256, 100)):
                 rollouts.simulation([*real, unseen][0], *size)
-            for measure in (rollouts.field, rollouts.labels):
-                for floor in real or [unseen]:
-                    measure(floor)
+            for floor in real or [unseen]:
+                rollouts.field(floor)
+                for starts in (4, 1):
+                    rollouts.labels(floor, starts)
         if "mpc" in only:
             mpc(unseen)
         if "decisions" in only:

@@ -1,6 +1,7 @@
 """What replay and a push cost on Ray, and from that an estimate of how many actors they can carry."""
 
 import time
+import timeit
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -26,6 +27,8 @@ from navol.settings import parse
 
 _LINK = 10e9 / 8
 """Bytes a second that the head's network is taken to carry."""
+_PAUSE = 10e-6
+"""Seconds for each row that stand for learning from it. One core takes seven times as long."""
 _PAPERS_STEPS = 28
 """Steps a second on each of the paper's GPUs. No rate of `navdp` has been measured on one."""
 
@@ -79,7 +82,7 @@ def _replay(folder: Path | None) -> object:
 
 
 def _sampling(policy: Checkpoint, rows: Rows, block: int) -> None:
-    """From a full buffer. The learner's own code asks, and learns nothing in between."""
+    """From a full buffer. The learner's own code asks, always one block ahead."""
     import ray
 
     from navol.services.cluster.learner_actor import LearnerActor
@@ -91,13 +94,22 @@ def _sampling(policy: Checkpoint, rows: Rows, block: int) -> None:
         chosen = rng.integers(len(memory["goal"]), size=block)
         return {name: column.take(chosen, axis=0) for name, column in memory.items()}
 
+    def fetch() -> Rows:
+        return from_arrow(learner.fetch(patient=True))
+
     replay, learner, chunk = _replay(None), LearnerActor(), ray.put((to_arrow(rows), None))
     ray.get([replay.add.remote(number, chunk) for number in range(copies)])
     learner.start(LearnerSettings(batch_size=block // 10), LearnerState(policy), 0, 0, 1, None)
     learner.use(replay)
-    ours = seconds(lambda: [from_arrow(learner.fetch(patient=True)) for _ in range(20)]) / 20
-    peer = seconds(lambda: [gather() for _ in range(20)]) / 20
-    row(f"{block:,} rows from replay, at the learner", ours, "a NumPy gather", peer)
+    peer = seconds(lambda: [gather() for _ in range(20)], 5) / 20
+    row(
+        f"{block:,} rows from replay, one call after another",
+        seconds(lambda: [fetch() for _ in range(20)], 5) / 20,
+        "a NumPy gather",
+        peer,
+    )
+    waits = timeit.repeat(fetch, setup=partial(time.sleep, block * _PAUSE), number=1, repeat=15)
+    row(f"{block:,} rows from replay, as the learner waits for them", np.median(waits), "a NumPy gather", peer)
     ray.kill(replay)
 
 
