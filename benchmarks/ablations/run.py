@@ -16,7 +16,7 @@ import tyro
 import yaml
 from matplotlib.figure import Figure
 
-from navol.errors import NavolError
+from navol.errors import NavolError, require
 from navol.evaluation.compare import compare
 from navol.files import make_folder
 from navol.policy.versions import version_path
@@ -64,7 +64,7 @@ class Job:
 
     def milestones(self) -> list[dict[str, Any]]:
         history = [status for status in read_history(self.folder) if status["policy_version"]]
-        return [min(history, key=lambda status: abs(status["progress"] - share)) for share in _CURVE_SHARES]
+        return [min(history, key=lambda s: abs(s["progress"] - share)) for share in _CURVE_SHARES if history]
 
     def run(self) -> None:
         make_folder(self.folder)
@@ -76,19 +76,22 @@ class Job:
             if train.main(["--out", str(self.folder), "--config", str(config), "--seed", str(self.seed)]):
                 raise KeyboardInterrupt
             shutil.rmtree(self.folder / "replay", ignore_errors=True)
-        for rows in self.study.groups.values():
-            for name, *options in map(_words, rows.values()):
-                if name == self.name:
-                    self._evaluate(options)
-        for status in self.milestones() if self.name in self.study.curves.values() else ():
-            self._evaluate(_CURVE_OPTIONS, status["policy_version"])
+        for options, version in self.missing():
+            self._evaluate(options, version)
 
-    def _evaluate(self, options: list[str], version: int | None = None) -> None:
+    def missing(self) -> list[tuple[list[str], int | None]]:
+        """The evaluations that are still to do, each as its options and the version that it is of."""
+        rows = (_words(row) for rows in self.study.groups.values() for row in rows.values())
+        wanted = [(options, None) for name, *options in rows if name == self.name]
+        if self.name in self.study.curves.values():
+            wanted += [(_CURVE_OPTIONS, status["policy_version"]) for status in self.milestones()]
+        return [each for each in wanted if not (self.scores(*each) / "scores.json").exists()]
+
+    def _evaluate(self, options: list[str], version: int | None) -> None:
         run = self.folder if version is None else version_path(self.folder, version)
-        policy, out = str(run) if self.name in self.study.runs else self.name, self.scores(options, version)
-        if not (out / "scores.json").exists():
-            usual = f"--seed {self.seed} --workers 1 --together 8 --no-report"
-            evaluate.main([policy, *usual.split(), *options, "--out", str(out)])
+        policy = str(run) if self.name in self.study.runs else self.name
+        usual = f"--seed {self.seed} --workers 1 --together 8 --no-report"
+        evaluate.main([policy, *usual.split(), *options, "--out", str(self.scores(options, version))])
 
 
 def main(
@@ -106,14 +109,16 @@ def main(
         only: Do just these runs, and write no table.
     """
     plan, out = parse(Study, read_yaml(study), study), out.resolve()
+    require(set(only) <= set(plan.runs), f"--only takes runs of the study: {', '.join(plan.runs)}")
     os.chdir(study.resolve().parent)
     for rows in plan.groups.values():
         for label in [label for label, row in rows.items() if "$" in os.path.expandvars(row)]:
             print(f"Left out, as a variable is not set: {rows.pop(label)}")
-    used = {_words(row)[0] for rows in plan.groups.values() for row in rows.values()} | {*plan.curves.values()}
+    used = {_words(row)[0] for rows in plan.groups.values() for row in rows.values()}
+    require(used >= {*plan.curves.values()}, f"{study}: a run under curves must have a row too")
     names = only or [name for name in plan.runs if name in used] + sorted(used - set(plan.runs))
     with ProcessPoolExecutor(workers or len(os.sched_getaffinity(0)), max_tasks_per_child=1) as pool:
-        jobs = {pool.submit(job.run): job for name in names for job in _jobs(plan, name, out)}
+        jobs = {pool.submit(job.run): job for name in names for job in _jobs(plan, name, out) if job.missing()}
         try:
             for done, future in enumerate(as_completed(jobs), 1):
                 future.result()

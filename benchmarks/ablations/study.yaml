@@ -18,8 +18,6 @@ runs:
   shortest-paths: {<<: *network, teaching: {labeller: "variants:ShortestPaths"}}
   noisy-labels: {<<: *network, teaching: {labeller: "variants:NoisyLabels", driver: expert}}
   mapper-labels: {<<: *network, teaching: {labeller: mapper}}
-  default: {}
-  default-expert-only: {rollout: {policy_share: 0}}
   one-building: {<<: *network, rollout: {buildings: 1}}
   ten-buildings: {<<: *network, rollout: {buildings: 10}}
   fifty-buildings: {<<: *network, rollout: {buildings: 50}}
@@ -68,11 +66,10 @@ groups:
   Robot `around`:
     online imitation: around-imitation
     PPO (`naver`): around-ppo
-  With the route, as by default:
-    online: default
-    expert-only data: default-expert-only
-    no critic (one sample): default --set candidates=1
-    memory wiped every 3 s: default --model variants:Forgetful
+  The policy `pretrained`, which has the route:
+    as it is: pretrained
+    no critic (one sample): pretrained --set candidates=1
+    memory wiped every 3 s: pretrained --model variants:Forgetful
   On a new building, with the route:
     trained there from scratch: from-scratch --scenes $BUILDING
     trained there from `pretrained`: adapted --scenes $BUILDING
