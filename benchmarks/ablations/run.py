@@ -15,6 +15,7 @@ from typing import Any
 import tyro
 import yaml
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from navol.errors import NavolError, require
 from navol.evaluation.compare import compare
@@ -165,6 +166,7 @@ def _plot(study: Study, out: Path) -> Figure:
             for axes, column in ((by_steps, "labelled_steps"), (by_time, "seconds")):
                 axes.plot([p[column] for p in points], success, f"C{colour}o-", label=None if number else label)
     by_steps.set(xlabel="simulated steps", ylabel="success, %", ylim=(-2, 100), xlim=0)
+    by_steps.xaxis.set_major_formatter(EngFormatter())
     by_time.set(xlabel="seconds on one core", xlim=0)
     by_time.legend(title="a line for each seed")
     return figure

@@ -24,7 +24,7 @@ def command(*arguments: object) -> float:
 
 def duration(value: float) -> str:
     unit, scale = ("s", 1) if value >= 1 else ("ms", 1e3) if value >= 1e-3 else ("µs", 1e6)
-    return f"{value * scale:.3g} {unit}"
+    return f"{value:,.0f} s" if value >= 100 else f"{value * scale:.3g} {unit}"
 
 
 def row(what: str, ours: float, baseline: str, theirs: float, note: str = "") -> None:
