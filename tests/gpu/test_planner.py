@@ -4,6 +4,7 @@ import math
 import os
 import subprocess
 import sys
+import threading
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -24,6 +25,19 @@ from navol.types import Footprint, Horizon
 SIMULATED = bool(config.ENABLE_CUDASIM)
 
 
+def allocate_in_turn(monkeypatch):
+    """The simulator makes a block's shared array without a lock, so two threads may each get one of their own."""
+    from numba.cuda.simulator.kernelapi import FakeCUDAShared
+
+    lock, allocate = threading.Lock(), FakeCUDAShared.array
+
+    def array(*arguments):
+        with lock:
+            return allocate(*arguments)
+
+    monkeypatch.setattr(FakeCUDAShared, "array", array)
+
+
 @pytest.fixture(autouse=True)
 def quick_simulator(monkeypatch):
     """Few threads that take short turns, and plain arrays in kernels, which the compiled per-cell functions need."""
@@ -31,6 +45,7 @@ def quick_simulator(monkeypatch):
     if SIMULATED:
         monkeypatch.setattr("numba.cuda.simulator.kernel.FakeWithinKernelCUDAArray", lambda array: array._ary)
         monkeypatch.setattr(cuda_grids, "THREADS", 3)
+        allocate_in_turn(monkeypatch)
         monkeypatch.setattr(cuda_fields, "_WARP", 4)
         sys.setswitchinterval(5e-5)
     yield
