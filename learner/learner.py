@@ -36,7 +36,7 @@ class LearnerSettings:
     mixed_precision: bool = True
     """Whether a GPU learns in bfloat16."""
     batches_at_once: int = 10
-    """The most batches that a rank asks of replay in one call."""
+    """The most batches in a block, which a rank takes from replay as one."""
     push_updates: int = 200
     """Weights are published after this many updates..."""
     push_seconds: float = 5.0
@@ -59,7 +59,7 @@ class LearnerSettings:
 
     @property
     def block(self) -> int:
-        """Rows that a rank asks of replay at once, to spread the price of the call. Pushes fall between blocks."""
+        """Rows that a rank takes from replay, and moves to its device, at once. Pushes fall between blocks."""
         return self.batch_size * max(n for n in range(1, self.batches_at_once + 1) if self.push_updates % n == 0)
 
 

@@ -2,19 +2,22 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from navol.arrays import Array, kernel
 from navol.errors import require
 from navol.replay.epochs import Place
 from navol.replay.rows import from_arrow, to_arrow
 from navol.replay.shards import Shards
 
-_NARROW_BYTES = 2048
-"""Rows up to this size are gathered whole and then split, as it is the misses of the cache that cost and not bytes."""
+_PARCEL_BYTES = 16e6
+"""Beyond this size the price of a call no longer counts."""
+_TILE = 32
+"""Rows that are gathered at a time, so that their misses of the cache overlap."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,10 @@ class ReplayBuffer:
 
     def __init__(self, settings: ReplaySettings, seed: int, folder: Path | None = None) -> None:
         self._settings, self._rng = settings, np.random.default_rng(seed)
-        self._ring: Any = np.empty(0)
-        """A record for each row, with each column as plain bytes, which NumPy copies fastest."""
+        self._ring: Array = np.empty((0, 0), np.uint8)
+        """Each row's columns lie side by side, since a draw then misses the cache once and not for every column."""
+        self._edges: Array = np.zeros(1, np.uint64)
+        """Where in a row each column begins, and the last one ends."""
         self._layouts: dict[str, tuple[np.dtype, tuple[int, ...]]] = {}
         self._schema: pa.Schema | None = None
         self._capacity = self._written = 0
@@ -67,30 +72,48 @@ class ReplayBuffer:
             self._allowance += len(batch) * self._settings.samples_per_insert
         return len(self)
 
-    def sample(self, count: int, place: Place | None = None) -> pa.RecordBatch | None:
-        """`count` rows drawn with replacement, whatever the `place`, or None if the caller must wait for more."""
+    def sample(self, count: int, place: Place | None = None, ranks: int | None = None) -> pa.RecordBatch | None:
+        """`count` rows drawn with replacement, whatever the `place`, or None if the caller must wait for more.
+
+        One of so many `ranks` may get several times `count`: its share of what is allowed, up to some megabytes.
+        """
         if self._allowance < count:
             return None
+        if ranks:
+            count *= max(int(min(self._allowance / ranks, _PARCEL_BYTES / self._ring.shape[1]) / count), 1)
         self._allowance -= count
-        chosen: Any = self._rng.integers(len(self), size=count)
-        ring = self._ring
-        if ring.itemsize <= _NARROW_BYTES:
-            ring, chosen = ring.view(f"V{ring.itemsize}").take(chosen).view(ring.dtype), slice(None)
-        columns = {name: np.ascontiguousarray(ring[name][chosen]) for name in self._layouts}
-        return to_arrow({n: columns[n].view(kind).reshape(count, *shape) for n, (kind, shape) in self._layouts.items()})
+        room = count + -count % 8  # So that every column is aligned.
+        block = np.empty(room * self._ring.shape[1], np.uint8)
+        _gather(self._ring, self._rng.integers(len(self), size=count), self._edges, block)
+        columns = zip(self._layouts.items(), (room * self._edges[:-1]).tolist(), strict=True)
+        return to_arrow({name: np.ndarray((count, *shape), kind, block, at) for (name, (kind, shape)), at in columns})
 
     def _insert(self, number: int, batch: pa.RecordBatch) -> None:
         rows = from_arrow(batch)
         if self._schema is None:
             self._layouts = {name: (column.dtype, column.shape[1:]) for name, column in rows.items()}
-            record = np.dtype([(name, f"V{column[:1].nbytes}") for name, column in rows.items()])
-            self._schema, self._capacity = batch.schema, max(int(self._settings.megabytes * 1e6) // record.itemsize, 1)
-            self._ring = np.empty(self._capacity, record)
+            self._edges = np.cumsum([0, *(column[:1].nbytes for column in rows.values())], dtype=np.uint64)
+            width = int(self._edges[-1])
+            self._schema, self._capacity = batch.schema, max(int(self._settings.megabytes * 1e6) // width, 1)
+            self._ring = np.empty((self._capacity, width), np.uint8)
         places = np.arange(self._written, self._written + len(batch))[-self._capacity :] % self._capacity
-        for name, column in rows.items():
-            self._ring[name][places] = np.frombuffer(column[-self._capacity :], self._ring.dtype[name])
+        for column, (start, end) in zip(rows.values(), pairwise(self._edges.tolist()), strict=True):
+            self._ring[places, start:end] = np.frombuffer(column[-self._capacity :], np.uint8).reshape(-1, end - start)
         self._chunk_ends[number] = self._written = self._written + len(batch)
         while self._chunk_ends[oldest := next(iter(self._chunk_ends))] <= self._written - self._capacity:
             del self._chunk_ends[oldest]
             if self._shards:
                 self._shards.remove(oldest)
+
+
+@kernel
+def _gather(ring: Array, chosen: Array, edges: Array, out: Array) -> None:
+    """Lay out the `chosen` rows column after column. Unsigned indices let the inner loop be vectorised."""
+    room = np.uint64(len(out) // ring.shape[1])
+    for first in range(0, len(chosen), _TILE):
+        for column in range(len(edges) - 1):
+            start, width = edges[column], edges[column + 1] - edges[column]
+            for place in range(first, min(first + _TILE, len(chosen))):
+                row, to = np.uint64(chosen[place]), room * start + np.uint64(place) * width
+                for byte in range(width):
+                    out[to + byte] = ring[row, start + byte]

@@ -44,7 +44,7 @@ class EpochBuffer:
             self._held += len(batch)
         return self._held
 
-    def sample(self, count: int, place: Place) -> pa.RecordBatch | None:
+    def sample(self, count: int, place: Place, ranks: int | None = None) -> pa.RecordBatch | None:
         """The next `count` rows, or None unless that version's rollout is whole and has an epoch left."""
         if place.version != self._version or self._held < self._capacity or place.rows >= self._epochs * self._held:
             return None

@@ -15,7 +15,8 @@ from navol.actors.collector import Collector
 from navol.actors.training_rollout import RolloutSettings
 from navol.arrays import Rows
 from navol.learner.learner import LearnerSettings, LearnerState
-from navol.policy.checkpoint import Checkpoint, Description
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.description import Description
 from navol.policy.versions import PRETRAINED
 from navol.replay.buffer import ReplayBuffer, ReplaySettings
 from navol.replay.rows import from_arrow, to_arrow
@@ -82,7 +83,7 @@ def _replay(folder: Path | None) -> object:
 
 
 def _sampling(policy: Checkpoint, rows: Rows, block: int) -> None:
-    """From a full buffer. The learner's own code asks, always one block ahead."""
+    """From a full buffer. The learner's own code asks, as it does in a run."""
     import ray
 
     from navol.services.cluster.learner_actor import LearnerActor
@@ -97,19 +98,20 @@ def _sampling(policy: Checkpoint, rows: Rows, block: int) -> None:
     def fetch() -> Rows:
         return from_arrow(learner.fetch(patient=True))
 
+    calls = 400_000 // block
     replay, learner, chunk = _replay(None), LearnerActor(), ray.put((to_arrow(rows), None))
     ray.get([replay.add.remote(number, chunk) for number in range(copies)])
     learner.start(LearnerSettings(batch_size=block // 10), LearnerState(policy), 0, 0, 1, None)
     learner.use(replay)
-    peer = seconds(lambda: [gather() for _ in range(20)], 5) / 20
+    peer = seconds(lambda: [gather() for _ in range(calls)], 5) / calls
     row(
         f"{block:,} rows from replay, one call after another",
-        seconds(lambda: [fetch() for _ in range(20)], 5) / 20,
+        seconds(lambda: [fetch() for _ in range(calls)], 5) / calls,
         "a NumPy gather",
         peer,
     )
-    waits = timeit.repeat(fetch, setup=partial(time.sleep, block * _PAUSE), number=1, repeat=15)
-    row(f"{block:,} rows from replay, as the learner waits for them", np.median(waits), "a NumPy gather", peer)
+    waits = timeit.repeat(fetch, setup=partial(time.sleep, block * _PAUSE), number=1, repeat=calls)
+    row(f"{block:,} rows from replay, as the learner waits for them", np.mean(waits), "a NumPy gather", peer)
     ray.kill(replay)
 
 

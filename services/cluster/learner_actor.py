@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import deque
 from pathlib import Path
 from typing import Any
 
@@ -35,9 +36,10 @@ class LearnerActor:
             store = distributed.TCPStore(rendezvous[0], rendezvous[1], size) if rank else self._store
             os.environ.setdefault("GLOO_SOCKET_IFNAME", _interface_of(ray.util.get_node_ip_address()))
         self._learner = Learner(settings, state, seed, Group(rank, size, store, gpu=bool(ray.get_gpu_ids())))
-        self._rank, self._block = rank, settings.block
+        self._rank, self._size, self._block = rank, size, settings.block
         self._replay: Any = None
         self._asked: ray.ObjectRef | None = None
+        self._blocks: deque[pa.RecordBatch] = deque()
 
     def use(self, replay: Any) -> None:
         if replay != self._replay:
@@ -49,21 +51,30 @@ class LearnerActor:
         return None if self._rank else round
 
     def fetch(self, patient: bool) -> pa.RecordBatch | None:
-        """The next block is always on its way while the last is being learnt. A dead replay just gives nothing."""
+        """Blocks come several at a time, and the next are on their way while the last is being learnt."""
+        if not self._blocks and (parcel := self._receive(patient)) is not None:
+            self._blocks += (parcel.slice(start, self._block) for start in range(0, len(parcel), self._block))
+        if len(self._blocks) == 1 and self._replay is not None:
+            self._asked = self._ask(ahead=1)
+        return self._blocks.popleft() if self._blocks else None
+
+    def _ask(self, ahead: int) -> ray.ObjectRef:
+        return self._replay.sample.remote(self._block, self._learner.place(ahead), self._size)
+
+    def _receive(self, patient: bool) -> pa.RecordBatch | None:
+        """A dead replay just gives nothing."""
         deadline = time.monotonic() + _TURN_SECONDS / 2
         while (left := deadline - time.monotonic()) > 0 and self._replay is not None:
-            self._asked = self._asked or self._replay.sample.remote(self._block, self._learner.place())
-            if not ray.wait([self._asked], timeout=left)[0]:
-                break
-            answer, self._asked = self._asked, None
+            self._asked = self._asked or self._ask(ahead=0)
             try:
-                block = ray.get(answer)
+                parcel = ray.get(self._asked, timeout=left)
+            except ray.exceptions.GetTimeoutError:
+                break
             except ray.exceptions.RayActorError:
-                block = None
-            if block is not None:
-                self._asked = self._replay.sample.remote(self._block, self._learner.place(ahead=1))
-            if block is not None or not patient:
-                return block
+                parcel = None
+            self._asked = None
+            if parcel is not None or not patient:
+                return parcel
             time.sleep(0.03)
         time.sleep(max(deadline - time.monotonic(), 0))
         return None

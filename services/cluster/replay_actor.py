@@ -16,5 +16,5 @@ class ReplayActor:
     def add(self, number: int, chunk: tuple[pa.RecordBatch, ChunkReport]) -> int:
         return self._buffer.add(number, chunk[0])
 
-    def sample(self, count: int, place: Place) -> pa.RecordBatch | None:
-        return self._buffer.sample(count, place)
+    def sample(self, count: int, place: Place, ranks: int | None = None) -> pa.RecordBatch | None:
+        return self._buffer.sample(count, place, ranks)
