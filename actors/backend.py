@@ -57,7 +57,9 @@ class Backend:
         return Planner(CpuFields(footprint, count), horizon, count)
 
     def _open(self, robot: Robot, sensors: Sensors, count: int) -> Simulator:
-        return self.simulator_class(robot, sensors, count, *(self.isaac, self.device) * (self.simulator == "isaac"))
+        if self.simulator == "isaac":
+            return IsaacSimulator(robot, sensors, count, self.isaac, self.device)
+        return self.simulator_class(robot, sensors, count)
 
     @cache  # noqa: B019 (a process has few backends)
     def _check(self, robot: Robot, sensors: Sensors) -> None:

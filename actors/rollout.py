@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
-from numba.typed import List
 
 from navol.actors.backend import Backend
 from navol.actors.conditions import EXACT, Conditions
@@ -15,7 +14,7 @@ from navol.actors.senses import Senses
 from navol.arrays import Bools, Floats, kernel
 from navol.body import Body, body_gap
 from navol.errors import require
-from navol.grid import Grid, empty_grid
+from navol.grid import Grid, empty_grids, put
 from navol.planner.episodes import Episode
 from navol.robot.settings import Robot
 from navol.robot.tracker import Tracker
@@ -54,7 +53,7 @@ class Rollout:
         self._goals, self._mounts, self._commands = np.zeros((count, 2)), np.zeros((count, 2)), np.zeros((count, 2))
         self._steps, self._contacts, self.touching = np.zeros(count, int), np.zeros(count, int), np.zeros(count, bool)
         self._travelled, self._least_gaps = np.zeros(count), np.zeros(count)
-        self._distances = List([empty_grid()] * count)
+        self._distances = empty_grids(count)
         remembered = round(rules.stuck_seconds / robot.period) if rules.stuck_seconds < math.inf else 0
         self._recent = np.zeros((count, remembered, 2))
         for slot in range(count):
@@ -140,7 +139,8 @@ class Rollout:
         self.simulator.expect([later.floor for later in self.upcoming])
         self.simulator.reset(slot, episode.floor, episode.start, mount, quirks)
         self._senses.begin(slot, disturbed)
-        self.episodes[slot], self._distances[slot] = episode, episode.floor.distances
+        self.episodes[slot] = episode
+        put(self._distances, slot, episode.floor.distances)
         self._goals[slot], self._mounts[slot], self._least_gaps[slot] = episode.goal, mount, math.inf
         for tally in (self._steps, self._contacts, self._travelled, self._commands, self.touching):
             tally[slot] = 0

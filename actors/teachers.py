@@ -23,18 +23,22 @@ class Teaching:
 
     def __post_init__(self) -> None:
         check_name(self.labeller, "labeller", DRIVERS)
-        check_name(self.driver or self.labeller, "driver", DRIVERS)
+        check_name(self.at_the_wheel, "driver", DRIVERS)
+
+    @property
+    def at_the_wheel(self) -> str:
+        return self.driver or self.labeller
 
     @property
     def sensors(self) -> Sensors:
-        return driver_class(self.labeller).sensors | driver_class(self.driver or self.labeller).sensors
+        return driver_class(self.labeller).sensors | driver_class(self.at_the_wheel).sensors
 
 
 class Teachers:
     """The planner is always among them, since it alone can score a path."""
 
     def __init__(self, teaching: Teaching, rollout: Rollout, rng: np.random.Generator) -> None:
-        self._labeller, self._driver = teaching.labeller, teaching.driver or teaching.labeller
+        self._labeller, self._driver = teaching.labeller, teaching.at_the_wheel
         self._rollout, self._rng, self._expert = rollout, rng, ExpertDriver(rollout)
         names = dict.fromkeys([self._labeller, self._driver])
         self._all = {"expert": self._expert} | {name: driver_class(name)(rollout) for name in names if name != "expert"}

@@ -19,7 +19,8 @@ from navol.grid import Grid
 from navol.learner.group import Group
 from navol.learner.learner import Learner, LearnerSettings, LearnerState
 from navol.planner.cuda_grids import Arena
-from navol.policy.checkpoint import Checkpoint, Description
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.description import Description
 from navol.robot.routing import to_slowness
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor

@@ -101,11 +101,8 @@ def file_suite(
 
     def examine(source: Source, building: Building) -> list[list[_Route]]:
         if (file := tables[source]) is None:
-            storeys = drivable(building.storeys, footprint, partial(print, file=sys.stderr))
-            drawn = {
-                k: draw(Floor(building.storeys[k], footprint), count or DRAWN_EPISODES, seed, lengths or LENGTHS)
-                for k in storeys
-            }
+            floors = drivable(building.storeys, footprint, partial(print, file=sys.stderr))
+            drawn = {k: draw(floor, count or DRAWN_EPISODES, seed, lengths or LENGTHS) for k, floor in floors}
             return [[_Route(k, e.start, e.goal, e.geodesic) for e in episodes] for k, episodes in drawn.items()]
         require(
             countOf(tables.values(), file) == 1, f"{file} lies beside several scenes: name the one that it belongs to"

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba.typed import List
 
 from navol.arrays import Floats, kernel
 
@@ -51,6 +52,18 @@ def window(grid: Grid, x: float, y: float, reach: float) -> Grid:
     return Grid(part.values.copy(), part.x, part.y, part.cell)
 
 
+@kernel
 def empty_grid() -> Grid:
     """A grid on which nothing can be reached."""
     return Grid(np.full((2, 2), math.inf, np.float32), 0.0, 0.0, 1.0)
+
+
+@kernel
+def empty_grids(count: int) -> list[Grid]:
+    """A list that kernels can read. Fill it with `put`: its own methods are compiled anew in every process."""
+    return List([empty_grid() for _ in range(count)])
+
+
+@kernel
+def put(grids: list[Grid], slot: int, grid: Grid) -> None:
+    grids[slot] = grid

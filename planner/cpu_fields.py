@@ -5,12 +5,11 @@ from collections import OrderedDict
 from collections.abc import Sequence
 
 import numpy as np
-from numba.typed import List
 
 from navol.arrays import Floats, kernel
 from navol.body import Body
 from navol.eikonal import cost_at, march
-from navol.grid import Grid, empty_grid, window
+from navol.grid import Grid, empty_grids, put, window
 from navol.planner.cost_field import ROUGH, Target, route_length
 from navol.planner.safety import judge_path
 from navol.robot.routing import descend, to_slowness
@@ -24,7 +23,7 @@ class CpuFields:
 
     def __init__(self, footprint: Footprint, count: int) -> None:
         self._radius, self._body = footprint.radius, footprint.body
-        self._fields, self._clearances, self._distances = (List([empty_grid()] * count) for _ in range(3))
+        self._fields, self._clearances, self._distances = (empty_grids(count) for _ in range(3))
         self._cache: OrderedDict[Target, Grid] = OrderedDict()
 
     def put(self, slot: int, target: Target) -> None:
@@ -36,8 +35,10 @@ class CpuFields:
             )
             while len(cache) >= _CACHE_FIELDS or sum(kept.values.nbytes for kept in cache.values()) > _CACHE_BYTES:
                 cache.popitem(last=False)
-        cache[target] = self._fields[slot] = field
-        self._clearances[slot], self._distances[slot] = floor.clearance, floor.distances
+        cache[target] = field
+        put(self._fields, slot, field)
+        put(self._clearances, slot, floor.clearance)
+        put(self._distances, slot, floor.distances)
 
     def expect(self, targets: Sequence[Target]) -> None:
         """One core gains nothing from solving them together."""

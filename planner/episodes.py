@@ -1,7 +1,7 @@
 """Episodes, and drawing them by the benchmark's rules."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,23 +68,25 @@ def draw_episodes(
     )
 
 
-def drivable(storeys: Sequence[Scene], footprint: Footprint, report: Callable[[str], object]) -> list[int]:
+def drivable(
+    storeys: Sequence[Scene], footprint: Footprint, report: Callable[[str], object]
+) -> Iterator[tuple[int, Floor]]:
     """The storeys of a building that have episodes. The others are reported, and it is an error if all are such."""
-    good, faults = [], []
+    faults = []
     for number, storey in enumerate(storeys):
         try:
-            draw_episodes(Floor(storey, footprint), 1, np.random.default_rng(0))
-            good.append(number)
+            draw_episodes(floor := Floor(storey, footprint), 1, np.random.default_rng(0))
         except NavolError as error:
             faults.append(str(error))
-    require(good, "; ".join(faults))
+        else:
+            yield number, floor
+    require(len(faults) < len(storeys), "; ".join(faults))
     for fault in faults:
         report(f"Left out: {fault}")
-    return good
 
 
 def drivable_library(sources: Sequence[Source], footprint: Footprint, report: Callable[[str], object]) -> Library:
     def storeys(source: Source, building: Building) -> list[Storey]:
-        return [Storey(source, number, building.geometry) for number in drivable(building.storeys, footprint, report)]
+        return [Storey(source, k, building.geometry) for k, _ in drivable(building.storeys, footprint, report)]
 
     return Library([storey for building in survey(sources, storeys) for storey in building])

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,86 +11,15 @@ import torch
 
 from navol.arrays import Rows
 from navol.errors import require
-from navol.plugins import check_name, is_plugin, resolve
-from navol.policy.checkpoint_file import is_torch_file, read_header, read_tensors, tensor_bytes
+from navol.policy.checkpoint_file import is_torch_file, read_tensors, tensor_bytes
+from navol.policy.description import Description
 from navol.policy.model import Model
 from navol.policy.navdp import published
-from navol.policy.versions import stored_versions
-from navol.robot.settings import Robot
-from navol.settings import parse, plain
+from navol.policy.versions import policy_file
+from navol.robot.settings import Robot, load_robot
+from navol.settings import plain
 
-MODELS = {
-    "compact": "navol.policy.compact:Compact",
-    "navdp": "navol.policy.navdp.model:Navdp",
-    "naver": "navol.policy.naver:Naver",
-}
-"""Each is imported at its first use, so that nobody waits for the libraries of another."""
 _NAMES_SHOWN = 8
-
-
-@dataclass(frozen=True)
-class Description:
-    model: str
-    settings: dict[str, Any]
-    robot: Robot
-    camera_ranges: dict[str, list[float]] = field(default_factory=dict)
-    """The lowest and highest camera `height` (m) and `pitch` (degrees) of its training."""
-    version: int = 0
-    """Its number in the run that made it."""
-    trained_robot: Robot | None = None
-    """The robot of its training, if it has been given another since."""
-
-    def __post_init__(self) -> None:
-        check_name(self.model, "model", MODELS)
-
-    @staticmethod
-    def read(header: dict[str, Any], source: Path, model: str | None) -> "Description":
-        """From what a file says. The weights go to the `model` that the user names, and never to code that it names."""
-        stored = parse(Description, header, source)
-        require(
-            model or not is_plugin(stored.model),
-            f"{source} is a policy of the model {stored.model}, and a file may not choose what is imported: "
-            f"if you trust that code, name it with --model {stored.model} (in Python, model=)",
-        )
-        require(
-            model in (None, stored.model) or is_plugin(model) or is_plugin(stored.model),
-            f"{source} is a {stored.model} model, not {model}",
-        )
-        return replace(stored, model=model or stored.model)
-
-    @staticmethod
-    def load(path: Path, model: str | None = None) -> "Description":
-        """That of `Checkpoint.load`, without the wait for its weights."""
-        path = _file(path)
-        header = published.read(path)[0] if is_torch_file(path) else read_header(path, "policy")
-        return Description.read(header, path, model)
-
-    @property
-    def frozen(self) -> tuple[str, ...]:
-        """How the names begin of the weights that training leaves alone."""
-        return self._kind.frozen(self._parsed_settings)
-
-    @property
-    def training_defaults(self) -> dict[str, Any]:
-        return self._kind.training_defaults(self._parsed_settings)
-
-    def build(self, seed: int = 0) -> Model:
-        """The model, with random weights."""
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            model = self._kind(self._parsed_settings, self.robot)
-        frozen = self.frozen
-        for name, parameter in model.named_parameters():
-            parameter.requires_grad_(not name.startswith(frozen))
-        return model
-
-    @property
-    def _kind(self) -> type[Model]:
-        return resolve(self.model, "model", MODELS, "propose", "new_memory", "Settings")
-
-    @property
-    def _parsed_settings(self) -> Any:
-        return parse(self._kind.Settings, self.settings, f"the settings of {self.model}")
 
 
 @dataclass(frozen=True)
@@ -102,12 +31,12 @@ class Checkpoint:
     def untrained(description: Description, seed: int) -> "Checkpoint":
         model = description.build(seed)
         model.initialise()
-        return Checkpoint(replace(description, settings=plain(model.settings)), model.weights())
+        return Checkpoint(description.with_settings({}), model.weights())
 
     @staticmethod
     def load(path: Path, model: str | None = None) -> "Checkpoint":
         """Read a file of navol, NavDP or NavOL, or the newest version in a run folder. See `Description.read`."""
-        path = _file(path)
+        path = policy_file(path)
         if is_torch_file(path):
             header, weights = published.read(path)
             description = Description.read(header, path, model)
@@ -129,15 +58,13 @@ class Checkpoint:
     def with_description(self, **changes: Any) -> "Checkpoint":
         return Checkpoint(replace(self.description, **changes), self.weights)
 
-    def adapted(self, robot: Robot | None = None, settings: dict[str, Any] | None = None) -> "Checkpoint":
-        """For another robot, or with some other settings, which the weights must fit."""
+    def adapted(self, robot: Robot | str | None = None, settings: dict[str, Any] | None = None) -> "Checkpoint":
+        """For another robot (also as a preset or a file), or with other settings. `model` shows if the weights fit."""
+        robot = load_robot(robot) if isinstance(robot, str) else robot
         known, policy = self.description, self
         if robot not in (None, known.robot):
             policy = policy.with_description(robot=robot, trained_robot=known.trained_robot or known.robot)
-        if settings:
-            policy = policy.with_description(settings=known.settings | settings)
-            policy = policy.with_description(settings=plain(policy.model().settings))
-        return policy
+        return Checkpoint(policy.description.with_settings(settings), self.weights) if settings else policy
 
     def trained_part(self) -> "Checkpoint":
         """All that whoever has another version of the same run lacks."""
@@ -157,14 +84,6 @@ class Checkpoint:
         require(not extra, f"the weights do not fit the model {model.name}, which has no {_some(extra)}")
         model.load_weights(self.weights)
         return model
-
-
-def _file(path: Path) -> Path:
-    if not path.is_dir():
-        return path
-    versions = stored_versions(path)
-    require(versions, f"{path} is not a run folder with a checkpoint in it")
-    return versions[max(versions)]
 
 
 def _check_fit(weights: Rows, model: Model, subject: str) -> list[str]:

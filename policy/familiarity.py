@@ -2,7 +2,7 @@
 
 import math
 
-from navol.policy.checkpoint import Description
+from navol.policy.description import Description
 from navol.robot.settings import Robot
 from navol.types import Observation
 

@@ -72,8 +72,7 @@ class Model(nn.Module, ABC):
     def fit(self, observation: Observation) -> Observation:
         """With just the frames that it reads, at their `frame_size`."""
         seen = observation.of(self.sensors)
-        if seen.depth is not None:
-            depth = self.fit_frames(seen.depth)
+        if seen.depth is not None and (depth := self.fit_frames(seen.depth)) is not seen.depth:
             seen = replace(seen, depth=depth, intrinsics=rescaled(seen.intrinsics, seen.depth, depth))
         rgb = None if seen.rgb is None else self.fit_frames(seen.rgb)
         return replace(seen, rgb=rgb, more_depth=tuple(map(self.fit_frames, seen.more_depth)))

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from navol.arrays import Floats
 from navol.errors import NavolError
-from navol.policy.checkpoint import Checkpoint, Description
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.description import Description
 from navol.policy.driver import PolicyDriver
 from navol.policy.familiarity import unfamiliar
 from navol.policy.readings import Readings, blindness, goal_kind, numbers, picture
@@ -63,6 +64,7 @@ class Navigator:
     ) -> None:
         self._model = model = checkpoint.model().to(device)
         self.robot, self.goal_kinds, self.version = model.robot, model.goal_kinds, checkpoint.description.version
+        self._velocity_range = self.robot.axes[:, -2:].T
         self._weights, self._warned = weights, False
         self._unchecked: Description | None = checkpoint.description
         self._readings, self._tracker = Readings(model, intrinsics), Tracker(self.robot, model.horizon, 1)
@@ -151,28 +153,17 @@ class Navigator:
         self._take_newer_weights()
         self._warn_if_unfamiliar(sensed)
 
-        given: dict[str, ArrayLike] = {
-            "goal": goals,
-            "goal pixel": pixels,
-            "pose": poses,
-            "velocity": velocities,
-            "time": [time or 0, now or 0],
-        }
-        for name, values in given.items():
-            if not (np.abs(values) < _SANE).all():
-                return self._stop(f"the {name} is not finite")
-        distance = math.hypot(*goals[0])
-        staleness = self._staleness(time, now)
-        if goal is not None and distance <= ARRIVAL_RADIUS:
-            return self._stop("arrived")
-        if reason := staleness or blindness(sensed, self._model.sensors, self.robot):
+        if reason := self._reason_to_stop(sensed, goal is not None, time, now):
             return self._stop(reason)
 
         if velocity is None and pose is not None and self._last:
             velocities = velocity_between(*self._last, poses, time, self.robot)
-        velocities = velocities.clip(self.robot.axes[:, -2], self.robot.axes[:, -1])
+        velocities = velocities.clip(*self._velocity_range)
         self._last = None if pose is None else (poses, time)
-        known = {"goal": goals * _FAR_GOAL / max(distance, _FAR_GOAL), "velocity": velocities * (pose is not None)}
+        known = {
+            "goal": goals * _FAR_GOAL / max(math.hypot(*goals[0]), _FAR_GOAL),
+            "velocity": velocities * (pose is not None),
+        }
         plan, self._first = self._driver.plan(replace(sensed, **known)), False  # type: ignore[arg-type]
         if not np.isfinite(plan.waypoints).all():
             return self._stop("the policy's path is not finite")
@@ -180,6 +171,22 @@ class Navigator:
         self._command = self._tracker.follow(plan, self._command if unmeasured else velocities, sensed.first)
         speed, turn_rate = self._command[0].tolist()
         return Decision((speed, turn_rate), plan.waypoints[0], plan.candidates[0], plan.scores[0])
+
+    def _reason_to_stop(self, sensed: Observation, has_goal: bool, time: float | None, now: float | None) -> str | None:
+        given: dict[str, ArrayLike] = {
+            "goal": sensed.goal,
+            "goal pixel": 0 if sensed.goal_pixel is None else sensed.goal_pixel,
+            "pose": sensed.pose,
+            "velocity": sensed.velocity,
+            "time": [time or 0, now or 0],
+        }
+        for name, values in given.items():
+            if not (np.abs(values) < _SANE).all():
+                return f"the {name} is not finite"
+        staleness = self._staleness(time, now)
+        if has_goal and math.hypot(*sensed.goal[0]) <= ARRIVAL_RADIUS:
+            return "arrived"
+        return staleness or blindness(sensed, self._model.sensors, self.robot)
 
     def _staleness(self, time: float | None, now: float | None) -> str | None:
         if time is None:

@@ -8,13 +8,12 @@ that is best if everything not yet seen is free. That route is a guess, often wr
 import math
 
 import numpy as np
-from numba.typed import List
 
 from navol.arrays import Array, Floats, Rows, kernel
 from navol.eikonal import cost_at, march
 from navol.errors import NavolError
 from navol.frames import to_robot, to_world
-from navol.grid import Grid, empty_grid, window
+from navol.grid import Grid, empty_grids, window
 from navol.policy.obstacle_points import CELL, CHANNELS, SIZE, absorb, remember, scan
 from navol.policy.views import View, depth_views, resized
 from navol.robot.routing import COMFORTABLE_GAP, descend, to_slowness
@@ -46,7 +45,7 @@ class ObstacleMemory:
         self._open = max(robot.footprint.half_width + COMFORTABLE_GAP, robot.footprint.radius + 2 * _FEELER)
         self._clearances = np.full((count, SIZE, SIZE), self._open, np.float32)
         self._origins, self._had_odometry = np.zeros((count, 2)), np.zeros(count, bool)
-        self._fields, self._costs, self._targets = List([empty_grid()] * count), np.zeros(count), np.zeros((count, 2))
+        self._fields, self._costs, self._targets = empty_grids(count), np.zeros(count), np.zeros((count, 2))
         self._frustration = np.zeros(count)
         """Seconds by which each robot has fallen behind a slow advance along its own route."""
         self._steps, self._stalled = np.zeros(count, int), np.zeros(count, int)

@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from navol.errors import require
+
 PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
 
 
@@ -29,3 +31,12 @@ def best_path(run: Path) -> Path:
 def best_version(run: Path) -> dict[str, Any] | None:
     """The `version` that has validated best, with its `success`, `clean_success` and `spl`."""
     return json.loads(best_path(run).read_bytes()) if best_path(run).is_file() else None
+
+
+def policy_file(path: Path) -> Path:
+    """A run folder stands for its newest version."""
+    if not path.is_dir():
+        return path
+    versions = stored_versions(path)
+    require(versions, f"{path} is not a run folder with a checkpoint in it")
+    return versions[max(versions)]

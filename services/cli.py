@@ -1,9 +1,12 @@
 """The `navol` command. It imports only the module of the command that is asked for, so that it starts quickly."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
 from importlib import import_module
+from types import ModuleType
 from typing import NoReturn
 
 from navol.errors import NavolError
@@ -31,7 +34,7 @@ def main() -> NoReturn:
     try:
         if command not in COMMANDS:
             raise NavolError(f"there is no command {command!r}; choose from {', '.join(COMMANDS)}")
-        sys.exit(import_module(f"navol.services.commands.{command}").main(arguments))
+        sys.exit(_load(command).main(arguments))
     except NavolError as error:
         print("navol:", *str(error).split(), file=sys.stderr)
         sys.exit(1)
@@ -40,3 +43,13 @@ def main() -> NoReturn:
         sys.exit(128 + signal.SIGPIPE)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
+
+
+def _load(command: str) -> ModuleType:
+    """Imports make many objects that never become garbage. Searching those, now and at exit, takes seconds."""
+    atexit.register(gc.freeze)
+    gc.disable()
+    try:
+        return import_module(f"navol.services.commands.{command}")
+    finally:
+        gc.enable()

@@ -8,7 +8,8 @@ from rich.console import Console
 from navol.errors import NavolError
 from navol.learner.learner import LearnerState
 from navol.planner.episodes import drivable_library
-from navol.policy.checkpoint import Checkpoint, Description
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.description import Description
 from navol.robot.settings import load_robot
 from navol.scenes.files import find_scenes
 from navol.scenes.library import Library
@@ -41,8 +42,7 @@ def _first_policy(settings: TrainSettings) -> Checkpoint:
             Description(settings.model or "compact", settings.model_settings, robot), settings.seed
         )
     else:
-        other = load_robot(settings.robot) if settings.robot else None
-        policy = Checkpoint.load(settings.init, settings.model).adapted(other, settings.model_settings)
+        policy = Checkpoint.load(settings.init, settings.model).adapted(settings.robot, settings.model_settings)
         policy.model()  # It must suit the robot.
     ranges = settings.rollout.mounts.around(policy.description.robot.camera)
     return policy.with_description(camera_ranges=ranges, trained_robot=None, version=0)

@@ -27,11 +27,10 @@ class PolicyOptions:
 
     def open(self, name: str | Path) -> "Checkpoint":
         from navol.policy.checkpoint import Checkpoint
-        from navol.robot.settings import load_robot
 
         policy = Checkpoint.load(policy_path(name), self.model)
         changes = dict(change.split("=", 1) for change in self.set)
-        return policy.adapted(load_robot(self.robot) if self.robot else None, changes)
+        return policy.adapted(self.robot, changes)
 
 
 def uses_gpu(device: Device) -> bool:

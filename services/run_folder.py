@@ -13,8 +13,9 @@ import yaml
 from navol.errors import NavolError, require
 from navol.files import make_folder, remove_partials, write_atomically
 from navol.learner.learner import LearnerState
-from navol.policy.checkpoint import Checkpoint, Description
+from navol.policy.checkpoint import Checkpoint
 from navol.policy.checkpoint_file import read_header, read_tensors, tensor_bytes
+from navol.policy.description import Description
 from navol.policy.versions import best_path, best_version, stored_versions, version_path
 from navol.settings import parse, plain, read_yaml
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import tyro
 
 from navol.errors import require
-from navol.policy.checkpoint import Description
+from navol.policy.description import Description
 from navol.policy.versions import policy_path
 from navol.robot.settings import Robot
 from navol.services.arguments import Flat, parse_arguments

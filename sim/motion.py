@@ -3,12 +3,11 @@
 import math
 
 import numpy as np
-from numba.typed import List
 
 from navol.arrays import Array, Bools, Floats, kernel
 from navol.body import Body, body_gap, free_run
 from navol.frames import wrap
-from navol.grid import Grid, empty_grid
+from navol.grid import Grid, empty_grids, put
 from navol.robot.bumper import speed_limit
 from navol.robot.dynamics import LONGEST_DELAY, respond
 from navol.robot.settings import Robot
@@ -26,10 +25,11 @@ class Motion:
         )
         self._axes, self._delays = np.tile(robot.axes, (count, 1, 1)), np.zeros(count, np.int64)
         self._commands = np.zeros((count, math.ceil(2 * LONGEST_DELAY / robot.period) + 2, 2))  # Newest first.
-        self._distances = List([empty_grid()] * count)
+        self._distances = empty_grids(count)
 
     def reset(self, slot: int, floor: Floor, pose: tuple[float, float, float], quirks: Quirks) -> None:
-        self.poses[slot], self._distances[slot] = pose, floor.distances
+        self.poses[slot] = pose
+        put(self._distances, slot, floor.distances)
         self.velocities[slot] = self.accelerations[slot] = self._commands[slot] = 0.0
         self._axes[slot] = self._robot.axes_with(quirks.sluggishness, quirks.strength)
         self._delays[slot] = round((self._robot.delay + quirks.delay) / self._dt)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from navol.policy.checkpoint import Checkpoint, Description
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.description import Description
 from navol.robot.settings import PRESETS
 from navol.types import Observation
 

@@ -22,7 +22,8 @@ from navol import Horizon, Navigator, Observation, Robot, Rollout, Sensors
 from navol.actors.drivers import ExpertDriver
 from navol.evaluation.evaluate import Entrant, drive
 from navol.evaluation.suites import draw
-from navol.policy.checkpoint import Checkpoint, Description
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.description import Description
 from navol.policy.driver import PolicyDriver
 from navol.policy.versions import PRETRAINED
 from navol.robot.drive_log import COLUMNS

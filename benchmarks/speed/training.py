@@ -1,11 +1,14 @@
 """Training on Ray, beside its roles alone."""
 
 import json
+import multiprocessing
 import subprocess
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-import pyarrow as pa
+import numpy as np
 from figures import NAVOL, cells, command, row
 
 from navol.actors.backend import Backend
@@ -16,37 +19,65 @@ from navol.policy.checkpoint import Checkpoint
 from navol.policy.versions import PRETRAINED
 from navol.services.run_folder import read_history
 
-_CHUNKS = 12
+_TURN_SECONDS = 12.0
 
 
 def rates(folder: Path) -> None:
-    """From `pretrained`, so that the robots drive alike throughout. The learner is not held back."""
-    policy = Checkpoint.load(PRETRAINED)
+    """From `pretrained`, so that the robots drive alike throughout. The learner is not held back.
+
+    The roles are timed alone both before and after the run, since a shared machine's speed drifts. Two bare processes
+    side by side show how much of the loss is the machine's own.
+    """
+    policy, settings = Checkpoint.load(PRETRAINED), LearnerSettings()
     collector = Collector(RolloutSettings(), policy, [], Backend(), 0, 2)
     chunks = [collector.collect()[0] for _ in range(3)]  # Memories fill, and episodes fall out of step.
-    began = time.perf_counter()
-    chunks += [collector.collect()[0] for _ in range(_CHUNKS)]
-    step = (time.perf_counter() - began) / _CHUNKS / len(chunks[0])
-    settings = LearnerSettings()
-    learner, block = Learner(settings, LearnerState(policy), 0), pa.concat_batches(chunks * 2)
-    learner.learn(chunks[0], 0)
-    began = time.perf_counter()
-    learner.learn(block, 0)
-    update = (time.perf_counter() - began) / len(block) * settings.batch_size
+    learner = Learner(settings, LearnerState(policy), 0)
 
-    out, options = folder / "unlimited", "--minutes 1 --replay.samples-per-insert inf --validation.episodes 0"
-    line = [*NAVOL, "train", "--out", out, "--init", "pretrained", *options.split()]
+    def act() -> int:
+        return len(collector.collect()[0])
+
+    def learn() -> float:
+        learner.learn(chunks[-1], 0)
+        return len(chunks[-1]) / settings.batch_size
+
+    learn()
+    before = _seconds_each(act), _seconds_each(learn)
+    in_ray = _ray_run(folder / "unlimited")
+    step, update = np.mean([before, (_seconds_each(act), _seconds_each(learn))], axis=0)
+    row("a labelled step, in a Ray run", in_ray[0], "the actor alone", step, f"{1 / in_ray[0]:,.0f} steps/s")
+    row("an update, in that run", in_ray[1], "the learner alone", update)
+
+    fork = multiprocessing.get_context("fork")
+    answers = fork.SimpleQueue()
+    (other := fork.Process(target=lambda: answers.put(_seconds_each(learn)))).start()
+    row("a labelled step beside a learner, with no Ray or replay", _seconds_each(act), "the actor alone", step)
+    row("an update beside that actor", answers.get(), "the learner alone", update)
+    other.join()
+
+
+def _seconds_each(work: Callable[[], float]) -> float:
+    """`work` says how many things it did."""
+    began, done = time.perf_counter(), 0.0
+    while (spent := time.perf_counter() - began) < _TURN_SECONDS:
+        done += work()
+    return spent / done
+
+
+def _ray_run(out: Path) -> list[float]:
+    """Seconds for a step and for an update, once both roles are under way."""
+    options = "--init pretrained --minutes 1.5 --replay.samples-per-insert inf --validation.episodes 0"
     began = time.perf_counter()
-    with subprocess.Popen(line, stdout=subprocess.DEVNULL) as run:
+    with subprocess.Popen([*NAVOL, "train", "--out", out, *options.split()], stdout=subprocess.DEVNULL) as run:
         while run.poll() is None and not any(out.glob("replay/*.arrow")):
             time.sleep(0.1)
         row("`navol train`, until its first chunk is stored", time.perf_counter() - began, "the target", 30)
-    history = [status for status in read_history(out) if status["state"] == "training"][1:]
-    first, *_, last = history
-    steps = (last["labelled_steps"] - first["labelled_steps"]) / (last["seconds"] - first["seconds"])
-    row("a labelled step, in a Ray run", 1 / steps, "the actor alone", step, f"{steps:,.0f} steps/s")
-    summary = json.loads((out / "summary.json").read_bytes())
-    row("an update, in that run", summary["seconds"] / summary["updates"], "the learner alone", update)
+    history = [status for status in read_history(out) if status["state"] == "training" and status["updates"]]
+    return [_seconds_per(name, history) for name in ("labelled_steps", "updates")]
+
+
+def _seconds_per(count: str, history: list[dict[str, Any]]) -> float:
+    """Counts rise in jumps, so a line is fitted through them."""
+    return 1 / np.polyfit(*zip(*((status["seconds"], status[count]) for status in history), strict=True), 1)[0]
 
 
 def sizes(folder: Path) -> None:

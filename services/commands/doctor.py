@@ -18,7 +18,8 @@ from navol.errors import NavolError, require
 from navol.evaluation.suites import draw
 from navol.learner.group import Group
 from navol.learner.learner import Learner, LearnerSettings, LearnerState
-from navol.policy.checkpoint import Checkpoint, Description
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.description import Description
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
 from navol.scenes.generator import generate

@@ -11,6 +11,7 @@ from navol.arrays import Floats
 from navol.errors import NavolError, require
 from navol.policy.driver import PolicyDriver
 from navol.policy.model import Model
+from navol.policy.views import rescaled
 from navol.robot.camera import fits
 from navol.robot.odometry import velocity_between
 from navol.services.http import wire
@@ -80,7 +81,8 @@ class Session:
             require(all(len(values) == count for values in lists), f"each list in {name} must have {count} numbers")
             return np.column_stack(lists)
 
-        depth = camera.in_range(wire.decode_depth(field("depth"), count))
+        units = wire.decode_depth(field("depth"), count)
+        depth = camera.in_range(wire.to_metres(self._model.fit_frames(units)))
         rgb = wire.decode_colour(field("image"), count, "image") if self._model.sensors.colour else None
         target: Floats = np.zeros((count, 2))
         if kind in ("point", "pixel", "image+point"):
@@ -94,7 +96,7 @@ class Session:
         observation = Observation(
             depth=depth,
             rgb=rgb,
-            intrinsics=np.tile(self._intrinsics(depth.shape[2], depth.shape[1]), (count, 1)),
+            intrinsics=np.tile(rescaled(self._intrinsics(units.shape[2], units.shape[1]), units, depth), (count, 1)),
             mount=np.tile(camera.mount, (count, 1)),
             goal=target * (kind != "pixel"),
             pose=poses,

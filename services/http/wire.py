@@ -15,7 +15,9 @@ _MOST_PIXELS = 64 << 20
 
 def encode_colour(rgb: Array) -> bytes:
     """NavDP's client hands RGB to an encoder that expects BGR, so its files have red and blue exchanged."""
-    return _encode(rgb[..., ::-1], format="JPEG", quality=95)
+    count, height, width, _ = rgb.shape
+    picture = Image.frombuffer("RGB", (width, count * height), np.ascontiguousarray(rgb), "raw", "BGR", 0, 1)
+    return _encode(picture, format="JPEG", quality=95)
 
 
 def decode_colour(file: bytes, count: int, name: str) -> Array:
@@ -23,15 +25,19 @@ def decode_colour(file: bytes, count: int, name: str) -> Array:
 
 
 def encode_depth(metres: Floats) -> bytes:
-    units = (metres * _UNITS_PER_METRE).round().clip(0, _SATURATED).astype(np.uint16)
-    return _encode(units, format="PNG", compress_level=1)
+    units = np.concatenate([(frame * _UNITS_PER_METRE).round().clip(0, _SATURATED).astype("u2") for frame in metres])
+    return _encode(Image.fromarray(units), format="PNG", compress_level=1)
 
 
-def decode_depth(file: bytes, count: int) -> Floats:
-    """Metres. A saturated pixel says only that nothing is near, so it is unknown."""
+def decode_depth(file: bytes, count: int) -> Array:
+    """In the protocol's units."""
     picture = _open(file, "depth")
     require(picture.mode in ("I;16", "I"), "depth must be a 16-bit PNG of one channel, in tenths of a millimetre")
-    units = _unstack(np.asarray(picture), count, "depth")
+    return _unstack(np.asarray(picture), count, "depth")
+
+
+def to_metres(units: Array) -> Floats:
+    """A saturated pixel says only that nothing is near, so it is unknown."""
     return np.divide(units * (units < _SATURATED), _UNITS_PER_METRE, dtype=np.float32)
 
 
@@ -42,9 +48,9 @@ def to_waypoints(paths: Floats) -> Floats:
     return (1 - np.abs(places[:, None] - np.arange(1, length + 1))).clip(0) @ paths
 
 
-def _encode(frames: Array, **options: object) -> bytes:
+def _encode(picture: Image.Image, **options: object) -> bytes:
     file = io.BytesIO()
-    Image.fromarray(np.concatenate(frames)).save(file, **options)  # type: ignore[arg-type]
+    picture.save(file, **options)  # type: ignore[arg-type]
     return file.getvalue()
 
 

@@ -15,8 +15,7 @@ from navol.errors import NavolError, require
 from navol.files import replacing
 from navol.services.metrics import Status
 from navol.services.rpc.access import is_loopback, read_file, read_token
-from navol.services.rpc.messages import SERVICE, codecs
-from navol.services.rpc.store import Version
+from navol.services.rpc.messages import SERVICE, Version, codecs
 
 _ANSWER_SECONDS = 20.0
 _PING_SECONDS = 330

@@ -4,7 +4,7 @@ They are built from its compiled descriptor, which unlike generated code does no
 """
 
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf import struct_pb2 as _struct  # noqa: F401 (it registers the file that ours imports)
@@ -13,6 +13,13 @@ _compiled = descriptor_pb2.FileDescriptorSet.FromString(files(__package__).joinp
 _file = descriptor_pool.Default().AddSerializedFile(_compiled.file[0].SerializeToString())
 
 SERVICE = _file.services_by_name["Policies"]
+
+
+class Version(NamedTuple):
+    number: int
+    size: int
+    sha256: str
+    best: bool
 
 
 def message(name: str, **fields: Any) -> Any:

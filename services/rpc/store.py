@@ -7,19 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from io import BufferedReader
 from pathlib import Path
-from typing import NamedTuple
 
 from navol.policy.checkpoint_file import is_torch_file, read_header
 from navol.policy.versions import best_version, stored_versions
+from navol.services.rpc.messages import Version
 
 _DIGESTS_KEPT = 4096
-
-
-class Version(NamedTuple):
-    number: int
-    size: int
-    sha256: str
-    best: bool
 
 
 class PolicyStore:

@@ -9,7 +9,8 @@ from navol.actors.rollout import Rollout
 from navol.actors.training_rollout import RolloutSettings
 from navol.evaluation.evaluate import Entrant, drive
 from navol.planner.episodes import Episode
-from navol.policy.checkpoint import Checkpoint, Description
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.description import Description
 from navol.replay.rows import from_arrow
 from navol.robot.camera import MountRange
 from navol.robot.settings import Robot

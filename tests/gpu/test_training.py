@@ -7,7 +7,8 @@ from navol.actors.collector import Collector
 from navol.actors.training_rollout import RolloutSettings
 from navol.learner.group import Group
 from navol.learner.learner import Learner, LearnerSettings, LearnerState
-from navol.policy.checkpoint import Checkpoint, Description
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.description import Description
 from navol.replay.rows import from_arrow
 from navol.robot.settings import Robot
 

@@ -16,7 +16,8 @@ from navol.actors.collector import Collector
 from navol.actors.training_rollout import RolloutSettings
 from navol.errors import NavolError
 from navol.evaluation.suites import draw
-from navol.policy.checkpoint import Checkpoint, Description
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.description import Description
 from navol.robot.settings import Robot
 from navol.scenes.files import read_scene
 from navol.scenes.floor import Floor

@@ -11,7 +11,8 @@ from navol.actors.backend import Backend
 from navol.actors.collector import Collector
 from navol.actors.training_rollout import RolloutSettings
 from navol.learner.learner import Learner, LearnerSettings, LearnerState
-from navol.policy.checkpoint import Checkpoint, Description
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.description import Description
 from navol.robot.settings import Robot
 
 POLICY = Checkpoint.untrained(Description("compact", {"width": 32, "head_width": 16}, Robot()), 0)

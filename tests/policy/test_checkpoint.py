@@ -10,7 +10,8 @@ import safetensors.numpy
 import torch
 
 from navol.errors import NavolError
-from navol.policy.checkpoint import Checkpoint, Description
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.description import Description
 from navol.robot.settings import Robot
 
 POLICY = Checkpoint.untrained(Description("compact", {"width": 16}, Robot(max_speed=0.5), {"height": [0.3, 0.7]}, 7), 0)

@@ -10,7 +10,8 @@ from transformers import Dinov2Config, Dinov2Model
 
 from navol.errors import NavolError
 from navol.policy.acceleration import Accelerator
-from navol.policy.checkpoint import Checkpoint, Description
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.description import Description
 from navol.policy.driver import PolicyDriver
 from navol.policy.navdp.diffusion import NoiseDiffusion
 from navol.policy.navdp.frames import prepare_colour, prepare_mark

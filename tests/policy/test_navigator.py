@@ -15,7 +15,8 @@ from navol.files import write_atomically
 from navol.frames import to_robot
 from navol.learner.learner import Learner, LearnerSettings, LearnerState
 from navol.planner.episodes import Episode
-from navol.policy.checkpoint import Checkpoint, Description
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.description import Description
 from navol.policy.driver import PolicyDriver
 from navol.policy.versions import PRETRAINED, best_path, version_path
 from navol.replay.rows import from_arrow

@@ -8,7 +8,8 @@ import torch
 from navdp_support import random_frames, small_policy
 from support import ROOT
 
-from navol.policy.checkpoint import Checkpoint, Description
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.description import Description
 from navol.policy.driver import PolicyDriver
 from navol.policy.versions import PRETRAINED
 from navol.robot.settings import PRESETS

@@ -24,7 +24,7 @@ def test_size_and_storeys_come_out_with_no_flag(data, name, size, floors):
     building = prepared(find_scenes([data / "awkward" / name])[0])
     assert building.size[:2] == pytest.approx(size, abs=0.1)
     assert [storey.floor_z for storey in building.storeys] == pytest.approx(floors, abs=0.01)
-    assert len(drivable(building.storeys, Footprint(), print)) == len(floors)
+    assert len(list(drivable(building.storeys, Footprint(), print))) == len(floors)
 
 
 def test_draco_meshes_are_decoded(data):
@@ -55,7 +55,7 @@ def test_a_mesh_and_a_robots_map_of_it_agree(data):
 @pytest.mark.parametrize("name", ["testmap.yaml", "testmap2.yaml"])
 def test_a_tiny_map_is_said_to_be_too_small(data, name):
     with pytest.raises(NavolError, match=r"too small .* to drive in"):
-        drivable([read_scene(data / "awkward" / name)], Footprint(), print)
+        list(drivable([read_scene(data / "awkward" / name)], Footprint(), print))
 
 
 def test_starts_avoid_the_grey_outside_a_scan(data):
