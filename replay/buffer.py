@@ -14,8 +14,8 @@ from navol.replay.epochs import Place
 from navol.replay.rows import from_arrow, to_arrow
 from navol.replay.shards import Shards
 
-_PARCEL_BYTES = 16e6
-"""Beyond this size the price of a call no longer counts."""
+_PARCEL_BYTES = 32e6
+"""The most that the ranks together are given at a time. At this size the price of a call hardly counts."""
 _TILE = 32
 """Rows that are gathered at a time, so that their misses of the cache overlap."""
 
@@ -80,7 +80,7 @@ class ReplayBuffer:
         if self._allowance < count:
             return None
         if ranks:
-            count *= max(int(min(self._allowance / ranks, _PARCEL_BYTES / self._ring.shape[1]) / count), 1)
+            count *= max(int(min(self._allowance, _PARCEL_BYTES / self._ring.shape[1]) / ranks / count), 1)
         self._allowance -= count
         room = count + -count % 8  # So that every column is aligned.
         block = np.empty(room * self._ring.shape[1], np.uint8)

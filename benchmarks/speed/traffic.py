@@ -103,13 +103,9 @@ def _sampling(policy: Checkpoint, rows: Rows, block: int) -> None:
     ray.get([replay.add.remote(number, chunk) for number in range(copies)])
     learner.start(LearnerSettings(batch_size=block // 10), LearnerState(policy), 0, 0, 1, None)
     learner.use(replay)
-    peer = seconds(lambda: [gather() for _ in range(calls)], 5) / calls
-    row(
-        f"{block:,} rows from replay, one call after another",
-        seconds(lambda: [fetch() for _ in range(calls)], 5) / calls,
-        "a NumPy gather",
-        peer,
-    )
+    ray.get(replay.sample.remote(block, None))  # It loads its kernel.
+    peer, ours = (seconds(partial(timeit.timeit, call, number=calls), 5) / calls for call in (gather, fetch))
+    row(f"{block:,} rows from replay, one call after another", ours, "a NumPy gather", peer)
     waits = timeit.repeat(fetch, setup=partial(time.sleep, block * _PAUSE), number=1, repeat=calls)
     row(f"{block:,} rows from replay, as the learner waits for them", np.mean(waits), "a NumPy gather", peer)
     ray.kill(replay)

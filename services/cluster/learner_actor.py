@@ -51,11 +51,10 @@ class LearnerActor:
         return None if self._rank else round
 
     def fetch(self, patient: bool) -> pa.RecordBatch | None:
-        """Blocks come several at a time, and the next are on their way while the last is being learnt."""
+        """Blocks come several at a time, and the next are on their way while these are being learnt."""
         if not self._blocks and (parcel := self._receive(patient)) is not None:
             self._blocks += (parcel.slice(start, self._block) for start in range(0, len(parcel), self._block))
-        if len(self._blocks) == 1 and self._replay is not None:
-            self._asked = self._ask(ahead=1)
+            self._asked = self._ask(ahead=len(self._blocks))
         return self._blocks.popleft() if self._blocks else None
 
     def _ask(self, ahead: int) -> ray.ObjectRef:

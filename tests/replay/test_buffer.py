@@ -52,7 +52,7 @@ def test_a_rank_gets_whole_blocks_of_its_share_and_leaves_the_rest():
     assert [len(replay.sample(8, ranks=2) or ()) for _ in range(6)] == [48, 24, 8, 8, 8, 0]
     unlimited = buffer(100, samples_per_insert=np.inf)
     unlimited.add(0, chunk(0, 10))
-    assert 1e6 < unlimited.sample(8, ranks=1).nbytes < 20e6
+    assert 1e6 < unlimited.sample(8, ranks=1).nbytes < 40e6
 
 
 def test_a_chunk_that_is_sent_again_is_stored_once(tmp_path):
