@@ -9,6 +9,8 @@ from navol.scenes.scene import area_vectors
 
 _FLAT, _UPRIGHT = 0.85, 0.3
 """Bounds on the vertical part of a unit normal. They are loose, since the triangles of a scan are rough."""
+_MOST_SORTED = 200_000
+"""Of more triangles than this, a sample that is even over their area gives the box."""
 
 
 class Surfaces:
@@ -35,7 +37,7 @@ class Surfaces:
     @cached_property
     def box(self) -> tuple[Floats, Floats]:
         """The lowest and the highest corner of nearly all the area."""
-        return self._box(slice(None))
+        return self._box(np.ones(len(self.areas), bool))
 
     @cached_property
     def wall_box(self) -> tuple[Floats, Floats]:
@@ -98,14 +100,12 @@ class Surfaces:
         total = (self.areas * chosen).cumsum()
         return total.searchsorted((np.arange(count) + 0.5) / count * total[-1])
 
-    def _box(self, chosen: Array | slice) -> tuple[Floats, Floats]:
-        weights = self.areas[chosen].repeat(3)
+    def _box(self, chosen: Bools) -> tuple[Floats, Floats]:
+        faces, weights = np.flatnonzero(chosen), self.areas[chosen]
+        if len(faces) > _MOST_SORTED:
+            faces, weights = np.unique(self._pick(_MOST_SORTED, chosen), return_counts=True)
+        corners, weights = self.triangles[faces].reshape(-1, 3).T, weights.repeat(3)
         low, high = np.transpose(
-            [
-                np.quantile(
-                    self.triangles[chosen, :, axis].ravel(), [0.001, 0.999], weights=weights, method="inverted_cdf"
-                )
-                for axis in range(3)
-            ]
+            [np.quantile(c, [0.001, 0.999], weights=weights, method="inverted_cdf") for c in corners]
         )
         return low, high

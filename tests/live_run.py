@@ -51,6 +51,11 @@ class LiveRun:
                 found += [process] * " ".join(process.cmdline()).startswith(title)
         return found
 
+    def make_way(self):
+        """Let the busy actors yield to whichever starts next, so that it is up sooner."""
+        for process in self.processes("ray::RolloutActor") + self.processes("ray::LearnerActor"):
+            process.nice(max(process.nice(), 5))
+
     def kill(self):
         """kill -9, after which two of Ray's agents linger for a minute unless `close` ends them."""
         self._orphans += self.processes()

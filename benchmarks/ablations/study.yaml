@@ -26,6 +26,9 @@ runs:
     rollout: {mounts: {height: [0, 0], pitch: [0, 0]}, conditions: {field_of_view: 0}}
   instant: {<<: *network, robot: instant.yaml}
   bumper: {<<: *network, robot: bumper.yaml}
+  route-online: {}
+  route-expert-only: {rollout: {policy_share: 0}}
+  route-mapper-labels: {teaching: {labeller: mapper}}
   adapted: {init: pretrained, scenes: [$BUILDING]}
   from-scratch: {scenes: [$BUILDING]}
   colour:
@@ -66,6 +69,11 @@ groups:
   Robot `around`:
     online imitation: around-imitation
     PPO (`naver`): around-ppo
+  With the route, under realistic conditions:
+    online: route-online --conditions realistic
+    expert-only data: route-expert-only --conditions realistic
+    labels from `mapper`: route-mapper-labels --conditions realistic
+    the baseline `mapper`, with no network: mapper --conditions realistic
   The policy `pretrained`, which has the route:
     as it is: pretrained
     no critic (one sample): pretrained --set candidates=1

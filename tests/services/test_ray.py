@@ -184,6 +184,7 @@ def test_every_panel_and_alert_has_data_in_a_real_prometheus(run, tmp_path):
 def test_a_lost_rollout_actor_is_replaced_with_current_weights_while_the_other_goes_on(run, harm):
     before = run.until(lambda status: status["actors"] == 2)
     known = {shard["episode"][0].as_py() >> 32 for shard in shards(run)}
+    run.make_way()
     victim = run.processes("ray::RolloutActor")[0]
     getattr(victim, harm)()
     alone = run.until(lambda status: status["restarts"]["rollout"] > before["restarts"]["rollout"])
@@ -213,6 +214,7 @@ def test_a_killed_rank_restarts_the_group_and_no_version_number_is_used_again(ru
         return True
 
     run.until(each_number_means_one_state)
+    run.make_way()
     ranks = run.processes("ray::LearnerActor")
     ranks[1].kill()
     restarted = run.until(lambda s: each_number_means_one_state(s) and s["restarts"]["learner"] == 1)
