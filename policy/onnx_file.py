@@ -13,6 +13,9 @@ from navol.policy.checkpoint import Checkpoint
 from navol.policy.model import Model
 from navol.settings import plain
 
+_MOST_OPTIMISED = 3000
+"""Nodes. Optimising takes time as their square, so a larger graph is left to the runtime."""
+
 
 class _Graph(nn.Module):
     def __init__(self, model: Model, names: list[str]) -> None:
@@ -37,11 +40,14 @@ def to_onnx(policy: Checkpoint) -> bytes:
                 input_names=list(inputs),
                 output_names=list(model.graph(inputs)),
                 dynamo=True,
+                optimize=False,
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
         raise NavolError(f"torch cannot export the model {model.name}: {error.__cause__ or error}") from error
     assert program is not None
+    if len(program.model.graph) <= _MOST_OPTIMISED:
+        program.optimize()
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with the paths of this machine.
     program.model.metadata_props["navol"] = json.dumps(plain(policy.description))

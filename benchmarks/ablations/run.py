@@ -117,7 +117,8 @@ def main(
             print(f"Left out, as a variable is not set: {rows.pop(label)}")
     used = {_words(row)[0] for rows in plan.groups.values() for row in rows.values()}
     require(used >= {*plan.curves.values()}, f"{study}: a run under curves must have a row too")
-    names = only or [name for name in plan.runs if name in used] + sorted(used - set(plan.runs))
+    # What is not a run goes first, so that a misspelt name fails before hours of training.
+    names = only or sorted(used - set(plan.runs)) + [name for name in plan.runs if name in used]
     with ProcessPoolExecutor(workers or len(os.sched_getaffinity(0)), max_tasks_per_child=1) as pool:
         jobs = {pool.submit(job.run): job for name in names for job in _jobs(plan, name, out) if job.missing()}
         try:
@@ -177,7 +178,7 @@ def _jobs(study: Study, name: str, out: Path) -> list[Job]:
 
 
 def _words(row: str) -> list[str]:
-    return _expanded(shlex.split(row))
+    return _expanded(shlex.split(row.replace("\N{NO-BREAK SPACE}", " ")))
 
 
 def _expanded(data: Any) -> Any:

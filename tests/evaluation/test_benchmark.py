@@ -1,4 +1,5 @@
 import hashlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -23,9 +24,8 @@ def generated():
 
 
 def score(policy, episodes):
-    return summarise(
-        drive(Entrant.named(policy) if isinstance(policy, str) else Entrant.of(policy), episodes, Robot()), 0.8
-    )
+    entrant = Entrant.named(policy) if isinstance(policy, str) else Entrant.of(policy)
+    return summarise(drive(replace(entrant, batch=64), episodes, Robot()), 0.8)
 
 
 def test_the_generated_suite_is_pinned(generated):
