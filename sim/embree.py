@@ -5,6 +5,7 @@ packets of eight, so this module binds the few functions of Embree 4's C interfa
 """
 
 import ctypes
+import os
 import weakref
 from ctypes import c_char_p, c_int, c_size_t
 from functools import cache
@@ -37,7 +38,12 @@ _new_buffer = _bind("rtcSetNewGeometryBuffer", _handle, _handle, c_int, c_int, c
 
 @cache
 def _device() -> int:
-    return _bind("rtcNewDevice", _handle, c_char_p)(b"threads=1")
+    """All threads are declared the user's, so that `rtcJoinCommitScene` builds on the caller's alone.
+
+    `threads=1` would limit TBB for the whole process, and leave a thread of any other user of Embree spinning for good.
+    """
+    cores = os.cpu_count()
+    return _bind("rtcNewDevice", _handle, c_char_p)(f"threads={cores},user_threads={cores}".encode())
 
 
 class Tracer:
@@ -58,7 +64,7 @@ class Tracer:
         _bind("rtcCommitGeometry", None, _handle)(geometry)
         _bind("rtcAttachGeometry", c_int, _handle, _handle)(self.handle, geometry)
         _bind("rtcReleaseGeometry", None, _handle)(geometry)
-        _bind("rtcCommitScene", None, _handle)(self.handle)
+        _bind("rtcJoinCommitScene", None, _handle)(self.handle)
         if code := _bind("rtcGetDeviceError", c_int, _handle)(_device()):
             raise RuntimeError(f"Embree failed to build a scene, with error {code}")
 

@@ -1,4 +1,6 @@
 import math
+import subprocess
+import sys
 
 import numpy as np
 from hypothesis import example, given, settings
@@ -73,3 +75,26 @@ def test_robots_stop_at_the_triangles_and_nowhere_else(seed):
         stopped += list(contacts)
     distances = distance_to_obstacles(floor.scene, floor.footprint, positions)
     assert any(stopped) and distances.min() > 0.19 and distances[stopped].max() < 0.26
+
+
+BESIDE_EMBREEX = """
+import time, numpy as np, psutil
+from embreex.mesh_construction import TriangleMesh
+from embreex.rtcore_scene import EmbreeScene
+from navol.sim.embree import Tracer
+triangles, threads = np.random.default_rng(0).random((20_000, 3, 3), np.float32), psutil.Process().num_threads()
+Tracer(triangles)
+assert psutil.Process().num_threads() == threads, "a build started a thread"
+TriangleMesh(theirs := EmbreeScene(), triangles)
+theirs.run(triangles[0], triangles[1])
+del theirs
+Tracer(triangles)
+began = time.process_time()
+time.sleep(1)
+assert time.process_time() - began < 0.2, "a thread is spinning"
+"""
+
+
+def test_embree_takes_no_other_core_even_beside_another_user_of_it():
+    result = subprocess.run([sys.executable, "-P", "-c", BESIDE_EMBREEX], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
