@@ -52,6 +52,8 @@ class ReplayBuffer:
         self._capacity = self._written = 0
         self._allowance = 0.0
         self._chunk_ends: dict[int, int] = {}
+        # Loaded now, since the first draw must not take so long that the buffer passes for frozen.
+        _gather(np.empty((1, 1), np.uint8), np.empty(0, np.int64), self._edges, np.empty(0, np.uint8))
         self._shards = None if folder is None else Shards(folder)
         for number, batch in self._shards or ():
             self._insert(number, batch)

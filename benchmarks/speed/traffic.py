@@ -103,7 +103,6 @@ def _sampling(policy: Checkpoint, rows: Rows, block: int) -> None:
     ray.get([replay.add.remote(number, chunk) for number in range(copies)])
     learner.start(LearnerSettings(batch_size=block // 10), LearnerState(policy), 0, 0, 1, None)
     learner.use(replay)
-    ray.get(replay.sample.remote(block, None))  # It loads its kernel.
     peer, ours = (seconds(partial(timeit.timeit, call, number=calls), 5) / calls for call in (gather, fetch))
     row(f"{block:,} rows from replay, one call after another", ours, "a NumPy gather", peer)
     waits = timeit.repeat(fetch, setup=partial(time.sleep, block * _PAUSE), number=1, repeat=calls)
