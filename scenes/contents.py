@@ -36,6 +36,8 @@ class Contents:
     """The axis that the file declares, if any."""
     unit: float | None
     """Metres in the unit that the file declares, if any."""
+    notes: tuple[str, ...] = ()
+    """What was left out, as phrases that follow the scene's name: "has 3 textures that cannot be read"."""
 
 
 def assemble(name: str, parts: list[Part], to_world: Floats) -> Scene:
