@@ -39,6 +39,8 @@ class Building:
     scale: float = 1.0
     notes: tuple[str, ...] = ()
     """What was decided that the file does not say."""
+    files: tuple[Path, ...] = ()
+    """Every file that was read for it, by its absolute path: the scene file first, then those that it refers to."""
 
     def named(self, name: str) -> "Building":
         names = [f"{name}/storey-{k + 1}" for k in range(len(self.storeys))] if len(self.storeys) > 1 else [name]

@@ -39,10 +39,11 @@ def prepared(source: Source) -> Building:
         NavolError, OSError, ValueError, KeyError, TypeError, EOFError, NotImplementedError, zipfile.BadZipFile
     ):
         folder = cache_folder("scenes")
-        entry = folder / _entry_name(key, source, json.loads((folder / f"{key}.json").read_bytes()))
+        referred = json.loads((folder / f"{key}.json").read_bytes())
+        entry = folder / _entry_name(key, source, referred)
         building = _load(entry)
         entry.touch()
-        return building.named(source.name)
+        return replace(building.named(source.name), files=_existing_files(source, referred))
     used: list[Path] = []
     building = read_building(source, used)
     # Relative names hold when the folder is moved or copied.
@@ -52,7 +53,16 @@ def prepared(source: Source) -> Building:
         _store(building, folder / _entry_name(key, source, referred))
         write_atomically(folder / f"{key}.json", json.dumps(referred).encode())
         prune_cache(folder, MAX_BYTES)
-    return building
+    return replace(building, files=_existing_files(source, referred))
+
+
+def _existing_files(source: Source, referred: list[str]) -> tuple[Path, ...]:
+    files = [source.path.absolute(), *(_locate(source, name) for name in referred)]
+    return tuple(file for file in dict.fromkeys(files) if os.path.isfile(file))
+
+
+def _locate(source: Source, name: str) -> Path:
+    return Path(os.path.normpath(source.path.parent.absolute() / name))
 
 
 def _source_key(source: Source) -> str:
@@ -65,8 +75,7 @@ def _source_key(source: Source) -> str:
 
 
 def _entry_name(key: str, source: Source, referred: list[str]) -> str:
-    folder = source.path.parent.absolute()
-    return _hash(key, [(name, _content(Path(os.path.normpath(folder / name)))) for name in referred]) + ".npz"
+    return _hash(key, [(name, _content(_locate(source, name))) for name in referred]) + ".npz"
 
 
 def _hash(*values: object) -> str:

@@ -44,6 +44,15 @@ def test_a_copy_in_another_folder_is_not_prepared_again(tmp_path, entries):
     assert [entry.stat().st_ino for entry in entries()] == [inode]
 
 
+def test_a_building_lists_the_files_that_were_read_for_it_from_the_cache_too(tmp_path, entries):
+    mask = save_map(tmp_path / "zones", wall=40)
+    (source,) = find_scenes([save_map(tmp_path / "lab")], Reading(keep_out=mask))
+    read = {tmp_path / folder / name for folder in ("lab", "zones") for name in ("map.yaml", "map.pgm")}
+    for _ in ("miss", "hit"):
+        files = cache.prepared(source).files
+        assert files[0] == source.path and sorted(files) == sorted(read) and len(entries()) == 1
+
+
 def test_the_key_covers_other_files_the_options_and_the_code(tmp_path, entries, monkeypatch):
     before = read_scene(save_map(tmp_path))
     assert read_scene(save_map(tmp_path, wall=30)).digest != before.digest
