@@ -1,17 +1,14 @@
-"""What the readers of mesh files hand back, and the handling of textures that they share."""
+"""What the readers of mesh files hand back, and how it becomes a scene."""
 
-import io
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from navol.arrays import Array, Floats
 from navol.scenes.scene import Scene, join, painted
+from navol.scenes.textures import LARGEST_SIDE, decode
 
-_LARGEST_SIDE = 2048
 _MAX_TEXELS = 64 << 20
 """In all the textures of a scene."""
 
@@ -22,7 +19,7 @@ class Part(NamedTuple):
     triangles: Floats
     """(F, 3, 3) float64, in the file's own frame and unit."""
     colours: Array
-    """RGB bytes that broadcast to (F, 3, 3)."""
+    """sRGB bytes that broadcast to (F, 3, 3)."""
     uv: Floats | None = None
     """(F, 3, 2)."""
     picture: bytes | None = None
@@ -53,15 +50,7 @@ def assemble(name: str, parts: list[Part], to_world: Floats) -> Scene:
     return join(name, scenes)
 
 
-def _decode(pictures: set[bytes]) -> dict[Hashable, Array]:
+def _decode(pictures: set[bytes]) -> dict[bytes, Array]:
     """Those that can be read, shrunk until they fit together. A surface whose picture is damaged keeps its colour."""
-    side = min(_LARGEST_SIDE, int((_MAX_TEXELS / max(len(pictures), 1)) ** 0.5))
-    textures: dict[Hashable, Array] = {}
-    for picture in pictures:
-        try:
-            with Image.open(io.BytesIO(picture)) as image:
-                image.thumbnail((side, side))
-                textures[picture] = np.asarray(image.convert("RGB"))
-        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-            continue
-    return textures
+    side = min(LARGEST_SIDE, int((_MAX_TEXELS / max(len(pictures), 1)) ** 0.5))
+    return {picture: texels for picture in pictures if (texels := decode(picture, side)) is not None}

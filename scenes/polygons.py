@@ -1,28 +1,91 @@
 """Cutting polygons into triangles."""
 
+import mapbox_earcut
 import numpy as np
 
 from navol.arrays import Array, Floats, kernel
 from navol.scenes.scene import area_vectors
 
 
-def mend_fans(triangles: Floats) -> Array:
-    """(F, 3) indices into the corners of triangles (F, 3, 3), with each concave polygon among them cut again.
+def check_indices(indices: Array, count: int) -> None:
+    if indices.size and not 0 <= indices.min() <= indices.max() < count:
+        raise ValueError("it has faces with missing vertices")
 
-    trimesh cuts every polygon as a fan. That of a concave one spills over its edge, and shows it by folding back.
+
+def triangle_counts(counts: Array) -> Array:
+    """How many triangles each polygon, fan or strip of `counts` corners has."""
+    return np.maximum(counts - 2, 0)
+
+
+def places_within(counts: Array) -> Array:
+    """0, 1, 2, ... for each of the runs whose lengths are `counts`."""
+    return np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
+
+
+def fans(counts: Array) -> Array:
+    """(T, 3) indices into a list of corners, in which one triangle fan of `counts` corners follows another."""
+    sizes = triangle_counts(counts)
+    firsts = (counts.cumsum() - counts).repeat(sizes)
+    seconds = firsts + places_within(sizes) + 1
+    return np.column_stack([firsts, seconds, seconds + 1])
+
+
+def strips(counts: Array) -> Array:
+    """Like `fans`, for triangle strips."""
+    triangles = fans(counts)
+    odd = (triangles[:, 1] - triangles[:, 0]) % 2 == 0
+    triangles[:, 0] = triangles[:, 1] - 1
+    triangles[odd] = triangles[odd, ::-1]
+    return triangles
+
+
+def cut_polygons(points: Floats, indices: Array, counts: Array) -> Array:
+    """(T, 3) positions in `indices`, which lists the points of one polygon after another, `counts` for each.
+
+    A polygon is cut as a fan if it can be. The fan of a concave one spills over its edge, and shows it by folding back.
     """
-    corners = np.arange(3 * len(triangles)).reshape(-1, 3)
-    goes_on = (triangles[1:, :2] == triangles[:-1, ::2]).all((1, 2))
-    if not goes_on.any():
-        return corners
-    firsts = np.flatnonzero(np.concatenate([[True], ~goes_on]))
-    counts, vectors = np.diff(firsts, append=len(triangles)), area_vectors(triangles)
-    whole, parts = np.add.reduceat(vectors, firsts).repeat(counts, 0), np.linalg.norm(vectors, axis=1)
+    triangles, sizes = fans(counts), triangle_counts(counts)
+    large = sizes > 1
+    if not large.any():
+        return triangles
+    vectors = area_vectors(points[indices[triangles[large.repeat(sizes)]]].astype(float))
+    firsts = sizes[large].cumsum() - sizes[large]
+    whole, parts = np.add.reduceat(vectors, firsts).repeat(sizes[large], 0), np.linalg.norm(vectors, axis=1)
     folds = (vectors * whole).sum(1) < -0.999 * parts * np.linalg.norm(whole, axis=1)
-    for first, count in np.column_stack([firsts, counts])[np.logical_or.reduceat(folds, firsts)].tolist():
-        ring = np.concatenate([corners[first, :2], corners[first : first + count, 2]])
-        corners[first : first + count] = ring[triangulate(triangles.reshape(-1, 3)[ring], np.array([len(ring)]))]
-    return corners
+    concave = np.zeros(len(counts), bool)
+    concave[large] = np.logical_or.reduceat(folds, firsts)
+    if concave.any():
+        corners = np.flatnonzero(concave.repeat(counts))
+        ears = triangulate(points[indices[corners]].astype(float), counts[concave].astype(np.int64))
+        triangles[concave.repeat(sizes)] = corners[ears]
+    return triangles
+
+
+def cut_with_holes(corners: Floats, counts: Array) -> Array:
+    """(T, 3) indices into `corners` (C, 3), which lists a polygon's outline and then its holes, `counts` for each."""
+    outline = corners[: counts[0]].astype(float)
+    normal = area_vectors(outline[fans(counts[:1])]).sum(0)
+    axis = np.abs(normal).argmax()
+    flat = np.ascontiguousarray(corners[:, [axis - 2, axis - 1]], float)
+    triangles = mapbox_earcut.triangulate_float64(flat, counts.cumsum().astype(np.uint32)).astype(int).reshape(-1, 3)
+    backwards = area_vectors(corners[triangles].astype(float)) @ normal < 0
+    triangles[backwards] = triangles[backwards, ::-1]
+    return triangles
+
+
+def cut_in_hashed_order(points: Floats, indices: Array, counts: Array, by_size: bool) -> Array:
+    """`cut_polygons` in trimesh's order, since a run resumes only on triangles whose hash is the one it recorded.
+
+    The second half of a quadrilateral ends with its first corner. `by_size` puts the triangles first, then the first
+    halves, the second halves, and the larger polygons.
+    """
+    triangles, sizes = cut_polygons(points, indices, counts), triangle_counts(counts)
+    if sizes.max(initial=0) <= 1:
+        return triangles
+    rank = np.where(counts > 4, 3, counts - 3).repeat(sizes)
+    rank[sizes.cumsum()[counts == 4] - 1] = 2
+    triangles[rank == 2] = np.roll(triangles[rank == 2], -1, axis=1)
+    return triangles[rank.argsort(kind="stable")] if by_size else triangles
 
 
 @kernel
