@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 import numpy as np
-from collada.scene import RotateTransform
+from collada.scene import RotateTransform  # type: ignore[import-untyped]
 
 from navol.arrays import Floats
 from navol.scenes.collada_document import ColladaDocument, child, integers, numbers
@@ -17,7 +17,7 @@ from navol.scenes.collada_materials import Material, read_material
 from navol.scenes.contents import Contents, Part
 from navol.scenes.mesh import Mesh, skinned
 from navol.scenes.scene import check_triangle_count
-from navol.scenes.scene_file import ANIMATED, SceneFile
+from navol.scenes.scene_file import ANIMATED, NO_UV, SceneFile
 from navol.scenes.textures import GREY, as_repeating, colour_bytes, transform_uv
 
 _SHAPES = ("instance_geometry", "instance_controller")
@@ -158,7 +158,7 @@ class _Reader:
         return matrix
 
     def _local(self, node: Element) -> Floats:
-        matrix = np.eye(4, dtype=np.float32)
+        matrix: Floats = np.eye(4, dtype=np.float32)
         for element in node:
             if element.tag in _TRANSFORM_SIZES:
                 matrix = matrix @ _transform(element)
@@ -183,6 +183,7 @@ class _Reader:
         sets = [given for given in primitive.inputs if given.semantic == "TEXCOORD"]
         sets.sort(key=lambda given: given.set != chosen.get(material.texcoord, ""))
         if (uv := self._at_corners(sets, 2)) is None:
+            self._file.note(NO_UV)
             return mesh
         uv, picture = as_repeating(
             transform_uv(uv, material.scale, 0, material.offset), material.picture, material.wraps

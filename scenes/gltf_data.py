@@ -99,8 +99,10 @@ class GltfData:
 
     def _buffer(self, index: int) -> memoryview:
         if index not in self._buffers:
-            uri = self.json["buffers"][index].get("uri")
-            if uri is None:
+            buffer = self.json["buffers"][index]
+            if (uri := buffer.get("uri")) is None:
+                for name in buffer.get("extensions", ()):  # Meshopt leaves a buffer to be filled by decompression.
+                    raise self._file.refusal(f"the extension {name}", "export it without")
                 data = np.fromfile(self._file.path, np.uint8, offset=self._binary_start).data
             else:
                 data = memoryview(_embedded(uri) if uri.startswith("data:") else self._file.need(uri).read_bytes())

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import DracoPy
+import DracoPy  # type: ignore[import-not-found]
 import numpy as np
 from trimesh.transformations import quaternion_matrix, translation_matrix
 
@@ -13,7 +13,7 @@ from navol.scenes.gltf_data import GltfData, Json
 from navol.scenes.mesh import Mesh, copies, skinned
 from navol.scenes.polygons import check_indices, fans, strips
 from navol.scenes.scene import check_triangle_count
-from navol.scenes.scene_file import ANIMATED, LINES_OR_POINTS, SceneFile
+from navol.scenes.scene_file import ANIMATED, LINES_OR_POINTS, NO_UV, SceneFile
 from navol.scenes.textures import GREY, Wrap, as_repeating, linear_to_bytes, transform_uv
 
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6
@@ -86,7 +86,9 @@ class GltfReader:
             if (key := (id(primitive), skin, *weights)) not in meshes:
                 attributes = _Attributes(self._data, primitive, weights)
                 points = attributes["POSITION"] if skin is None else self._posed(attributes, skin)
-                meshes[key] = Mesh(points, attributes.faces(len(points)), *self._look(primitive, attributes))
+                meshes[key] = Mesh(
+                    points, attributes.faces(len(points)), *self._look(primitive, attributes, len(points))
+                )
             # A skin's joints place its mesh, and the mesh's own node does not.
             yield Placement(meshes[key], self._to_world(index) if skin is None else _IDENTITY, self._instances(node))
 
@@ -152,9 +154,12 @@ class GltfReader:
         used = weights != 0
         return skinned(points, used.nonzero()[0], matrices, joints[used], weights[used])
 
-    def _look(self, primitive: Json, attributes: "_Attributes") -> tuple[Array, Floats | None, bytes | None]:
+    def _look(
+        self, primitive: Json, attributes: "_Attributes", vertex_count: int
+    ) -> tuple[Array, Floats | None, bytes | None]:
         """The colours, the texture coordinates and the picture."""
-        tints = attributes.tints()
+        if (tints := attributes.tints()) is not None and len(tints) < vertex_count:
+            tints = None
         if "material" not in primitive:
             return GREY if tints is None else linear_to_bytes(tints), None, None
         material = self._json["materials"][primitive["material"]]
@@ -170,11 +175,13 @@ class GltfReader:
         name = f"TEXCOORD_{transform.get('texCoord', reference.get('texCoord', 0))}"
         sources = [texture, *(_extension(texture, kind) for kind in _OTHER_IMAGES)]
         image = next((source["source"] for source in sources if "source" in source), None)
-        if image is None or name not in attributes.names:
+        if image is None:
             return colours, None, self._file.checked_texture(f"texture {reference['index']}", None)
         if not (picture := self._image(image)):
             return colours, None, None
-        uv = attributes[name]
+        if name not in attributes.names or len(uv := attributes[name]) < vertex_count:
+            self._file.note(NO_UV)
+            return colours, None, None
         if transform:
             angle = -transform.get("rotation", 0)  # glTF's v runs downwards.
             uv = transform_uv(uv, transform.get("scale", 1), angle, transform.get("offset", 0))
@@ -203,21 +210,22 @@ class _Attributes:
             self._faces = np.asarray(mesh.faces)
 
     def __getitem__(self, name: str) -> Floats:
-        values = self._data.numbers(self.names[name], self._decoded.get(name))
+        return self._morphed(name, self._data.numbers(self.names[name], self._decoded.get(name)))
+
+    def _morphed(self, name: str, values: Floats) -> Floats:
         for weight, target in zip(self._weights, self._primitive.get("targets", ()), strict=False):
             if weight and name in target:
-                values = values + weight * self._data.numbers(target[name])
+                values = values + weight * self._data.numbers(target[name])[:, : values.shape[1]]
         return values
 
     def tints(self) -> Floats | None:
         """(V, 3) linear colours."""
         if "COLOR_0" not in self.names:
             return None
-        # Integer colours must be marked as normalized, but not every exporter does so.
         stored = self._decoded["COLOR_0"] if "COLOR_0" in self._decoded else self._data.accessor(self.names["COLOR_0"])
-        if stored.dtype.kind == "u" and not self._data.json["accessors"][self.names["COLOR_0"]].get("normalized"):
-            return stored[:, :3] / np.iinfo(stored.dtype).max
-        return self["COLOR_0"][:, :3]
+        # Integer colours are always normalized, though not every exporter says so.
+        full = np.iinfo(stored.dtype).max if stored.dtype.kind in "iu" else 1
+        return self._morphed("COLOR_0", stored[:, :3] / np.float32(full))
 
     def faces(self, vertex_count: int) -> Array:
         faces, primitive = self._faces, self._primitive

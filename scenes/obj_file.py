@@ -13,7 +13,7 @@ from navol.scenes.contents import Contents, Part
 from navol.scenes.number_lines import NEWLINE, SPACE, number_lines
 from navol.scenes.polygons import check_indices, cut_in_hashed_order, places_within, triangle_counts
 from navol.scenes.scene import check_triangle_count
-from navol.scenes.scene_file import LINES_OR_POINTS, SceneFile
+from navol.scenes.scene_file import LINES_OR_POINTS, NO_UV, SceneFile
 from navol.scenes.textures import GREY, WHITE, Wrap, as_repeating, colour_bytes, transform_uv
 
 _SLASH, _MINUS, _PLUS, _ZERO, _NINE = b"/-+09"
@@ -46,10 +46,10 @@ def read_obj(file: SceneFile) -> Contents:
     references, counts = _corners(np.frombuffer(face_text, np.uint8), len(face_starts))
     check_triangle_count(int(triangle_counts(counts).sum()), file.path)
     indices = _from_zero(references[:, 0], counts, face_starts, vertex_starts)
-    uv_indices = _from_zero(references[:, 1], counts, face_starts, uv_starts) if len(uv_starts) else None
-    points, tints = _vertices(vertex_text)
+    uv_indices = _from_zero(references[:, 1], counts, face_starts, uv_starts)
+    points, tints = _vertices(vertex_text, len(vertex_starts))
     check_indices(indices, len(points))
-    uv = _columns(*number_lines(uv_text), 0, 2) if any(material.texture for material in materials.values()) else None
+    uv = _columns(*number_lines(uv_text if any(material.texture for material in materials.values()) else b""), 0, 2)
     del face_text, vertex_text, uv_text, references
 
     numbers = {name: number for number, name in enumerate(dict.fromkeys(uses.values()))}
@@ -65,8 +65,9 @@ def read_obj(file: SceneFile) -> Contents:
         part = Part(points[indices[corners]], GREY if tints is None else tints[indices[corners]])
         if material and material.colour is not None and tints is None:
             part = part._replace(colours=material.colour)
-        if material and material.texture and uv is not None and uv_indices is not None:
-            part = _textured(file, part, material, uv, uv_indices[corners])
+        if material and material.texture:
+            has_uv = len(uv) and uv_indices[own].max(initial=-1) >= 0
+            part = _textured(file, part, material, uv.take(uv_indices[corners], 0, mode="clip") if has_uv else None)
         parts.append(part)
     return Contents(parts, None, None)
 
@@ -100,23 +101,22 @@ class _Lines:
 
 def _statements(file: SceneFile, text: bytes) -> tuple[dict[str, _Material], dict[int, str]]:
     """The materials by name, and the name that is in use from each place in the text."""
-    materials, uses = {}, {-1: ""}
+    libraries: dict[str, None] = {}
+    uses = {-1: ""}
     for found in _STATEMENT.finditer(text):
-        rest = " ".join(found[2].decode().split())
+        rest = found[2].decode().strip()
         match found[1]:
             case b"usemtl":
-                uses[found.start()] = rest
+                uses[found.start()] = " ".join(rest.split())
             case b"mtllib":
-                whole = found[2].decode().strip()
-                for name in [whole] if file.find(whole) else re.split(r"(?i)(?<=\.mtl)\s+", whole):
-                    materials |= _library(file, name)
+                libraries |= dict.fromkeys(re.split(r"(?i)(?<=\.mtl)\s+", rest))  # A name may have spaces in it.
             case b"surf":
                 raise file.refusal("free-form surfaces (surf)", "export it as a polygon mesh")
             case b"call":
                 raise file.refusal("another OBJ file (call)", "export it as one file")
             case _:
                 file.note(LINES_OR_POINTS)
-    return materials, uses
+    return {name: material for library in libraries for name, material in _library(file, library).items()}, uses
 
 
 def _library(file: SceneFile, name: str) -> dict[str, _Material]:
@@ -140,25 +140,26 @@ def _library(file: SceneFile, name: str) -> dict[str, _Material]:
     return materials
 
 
-def _textured(file: SceneFile, part: Part, material: _Material, uv: Floats, indices: Array) -> Part:
+def _textured(file: SceneFile, part: Part, material: _Material, uv: Floats | None) -> Part:
     # Exporters name a texture from the folder of the model, or from that of its library.
     folder = None if file.find(material.texture) else material.folder
-    if not (picture := file.texture(material.texture, folder)) or not len(uv):
+    if not (picture := file.texture(material.texture, folder)):
+        return part
+    if uv is None:
+        file.note(NO_UV)
         return part
     options = material.options
     scale, offset = [*options.get("s", []), "1", "1"][:2], [*options.get("o", []), "0", "0"][:2]
-    corners = uv.take(indices, axis=0, mode="clip")
-    if options.keys() & {"s", "o"}:
-        corners = transform_uv(corners, np.array(scale, float), 0, np.array(offset, float))
+    uv = transform_uv(uv, np.array(scale, float), 0, np.array(offset, float))
     wrap: Wrap = "clamp" if options.get("clamp") == ["on"] else "repeat"
     colour = WHITE if material.colour is None else material.colour
-    return Part(part.triangles, colour, *as_repeating(corners, picture, (wrap, wrap)))
+    return Part(part.triangles, colour, *as_repeating(uv, picture, (wrap, wrap)))
 
 
-def _vertices(text: bytes) -> tuple[Floats, Array | None]:
+def _vertices(text: bytes, count: int) -> tuple[Floats, Array | None]:
     """Points (V, 3), and their colours if they all have one."""
     values, counts = number_lines(text)
-    if counts.min(initial=3) < 3:
+    if len(counts) < count or counts.min(initial=3) < 3:
         raise ValueError("a vertex has fewer than three coordinates")
     points = _columns(values, counts, 0, 3)
     if not len(counts) or counts.min() < 6:

@@ -11,7 +11,7 @@ from navol.scenes.contents import Contents, Part
 from navol.scenes.number_lines import number_lines
 from navol.scenes.polygons import check_indices, cut_in_hashed_order, places_within, strips, triangle_counts
 from navol.scenes.scene import check_triangle_count
-from navol.scenes.scene_file import LINES_OR_POINTS, SceneFile
+from navol.scenes.scene_file import LINES_OR_POINTS, NO_UV, SceneFile
 from navol.scenes.textures import GREY, WHITE, colour_bytes
 
 _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4", "float": "f4"}
@@ -78,6 +78,8 @@ def _parts(file: SceneFile, vertices: "_Table", faces: "_Table", as_strips: bool
         uv = at_vertices[triangles]
     whole = points.astype(float)[triangles]
     if uv is None:
+        if textures:
+            file.note(NO_UV)
         return [Part(whole, colours)]
     numbers = faces.columns(("texnumber",))
     texture_of = np.zeros(len(rows), int) if numbers is None else numbers[rows, 0]
@@ -99,7 +101,9 @@ def _header(stream: BinaryIO, path: Path) -> tuple[bool, list[_Element], list[st
     """Whether the body is text, its elements, and the names of its textures."""
     if b"ply" not in stream.readline().lower():
         raise ValueError("it does not begin with the word ply")
-    encoding, elements, textures = "ascii", [], []
+    encoding = "ascii"
+    elements: list[_Element] = []
+    textures: list[str] = []
 
     def dtype(name: str) -> np.dtype:
         return np.dtype(_TYPES.get(name, name)).newbyteorder(">" if "big" in encoding else "<")
@@ -148,7 +152,9 @@ class _Table:
         assert count_dtype is not None
         places = self._places(name)
         counts = self._counts(places, count_dtype)
-        items = (places + self._width(count_dtype)).repeat(counts) + places_within(counts) * self._width(dtype)
+        firsts, width = places + self._width(count_dtype), self._width(dtype)
+        self._check_rows(firsts + counts * width)
+        items = firsts.repeat(counts) + places_within(counts) * width
         return self._fetch(items, dtype), counts
 
     def _places(self, wanted: str) -> Array:
@@ -160,7 +166,12 @@ class _Table:
                 places = places + self._width(count_dtype) + self._counts(places, count_dtype) * self._width(dtype)
             else:
                 places = places + self._width(dtype)
+        self._check_rows(places + 1)
         return places
+
+    def _check_rows(self, ends: Array) -> None:
+        if (ends[:-1] > self._starts[1:]).any():
+            raise ValueError("a line has fewer numbers than its header says")
 
     def _counts(self, places: Array, dtype: np.dtype) -> Array:
         counts = self._fetch(places, dtype).astype(np.int64)

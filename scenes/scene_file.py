@@ -9,6 +9,7 @@ from navol.scenes.contents import Part
 from navol.scenes.textures import is_picture
 
 LINES_OR_POINTS = "has lines or points, which are left out"
+NO_UV = "has textured surfaces without texture coordinates, which keep a plain colour"
 ANIMATED = "has animations, which are not played"
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from trimesh.exchange.stl import load_stl_ascii, load_stl_binary
+from trimesh.util import decode_text
 
 from navol.scenes.contents import Contents, Part
 from navol.scenes.scene import check_triangle_count
@@ -22,14 +23,14 @@ def read_stl(file: SceneFile) -> Contents:
         with file.path.open("rb") as stream:
             loaded = load_stl_binary(io.BytesIO(stream.read(_HEADER + _FACET * count)))
     else:
-        text = file.path.read_bytes()
         # trimesh passes over a solid that does not end, and takes a damaged binary file for an empty text.
-        lower = text.lower()
-        if lower.rfind(b"endsolid") <= lower.rfind(b"endfacet"):
+        text = decode_text(file.path.read_bytes()).lower()
+        if text.rfind("endsolid") <= text.rfind("endfacet"):
             raise ValueError("it has neither the length that a binary header gives nor the `endsolid` of a text")
-        check_triangle_count(lower.count(b"endfacet"), file.path)
-        del lower
-        loaded = load_stl_ascii(io.BytesIO(text))
+        check_triangle_count(text.count("endfacet"), file.path)
+        del text
+        with file.path.open("rb") as stream:
+            loaded = load_stl_ascii(stream)
     solids = loaded.get("geometry", {"": loaded}).values()
     return Contents(
         [Part(np.asarray(solid["vertices"], float).reshape(-1, 3, 3), GREY) for solid in solids], None, None

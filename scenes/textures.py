@@ -5,7 +5,7 @@ navol's colours are sRGB bytes, its v runs upwards, and its textures repeat.
 
 import io
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Literal
 
 import numpy as np
@@ -19,7 +19,8 @@ GREY = np.full(3, 102, np.uint8)
 """For a surface that is given no colour."""
 WHITE = np.full(3, 255, np.uint8)
 LARGEST_SIDE = 2048
-_IMAGE_ERRORS = (OSError, ValueError, SyntaxError, NotImplementedError, Image.DecompressionBombError)
+_IMAGE_ERRORS = (OSError, ValueError, IndexError, SyntaxError, NotImplementedError, Image.DecompressionBombError)
+_LINEAR_STEPS = 1 << 16
 _OVERHANG = 0.01
 """How far coordinates may pass a texture's edge and still count as within it."""
 
@@ -31,7 +32,13 @@ def colour_bytes(colours: ArrayLike) -> Array:
 
 def linear_to_bytes(colours: ArrayLike) -> Array:
     """From linear values of 0 to 1, by the sRGB transfer function."""
-    linear = np.clip(colours, 0, 1)
+    steps = np.rint(np.nan_to_num(colours).clip(0, 1) * float(_LINEAR_STEPS - 1)).astype(np.uint16)
+    return _transfer_table()[steps]
+
+
+@cache
+def _transfer_table() -> Array:
+    linear = np.linspace(0, 1, _LINEAR_STEPS)
     return colour_bytes(np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055))
 
 
@@ -79,7 +86,7 @@ def _span(values: Floats, wrap: Wrap) -> tuple[int, int]:
         return 0, 1
     if wrap == "mirror":
         return 0, 2
-    margin = 2 ** max(math.ceil(math.log2(overhang)), 0)  # Few sizes, so that surfaces share their pictures.
+    margin = 2 ** min(max(math.ceil(math.log2(overhang)), 0), 10)  # Few sizes, so that surfaces share their pictures.
     return -margin, 1 + margin
 
 

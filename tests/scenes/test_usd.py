@@ -2,14 +2,18 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from PIL import Image
 from support import navol, with_startup_code
 
 from navol.errors import NavolError
 from navol.grid import sample
+from navol.scenes.contents import assemble
 from navol.scenes.files import Reading, find_scenes, read_scene
 from navol.scenes.floor import Floor
+from navol.scenes.scene import area_vectors
+from navol.scenes.usd_file import read_usd_file
 from navol.types import Footprint
 
 UsdUtils = pytest.importorskip("pxr.UsdUtils")
@@ -145,3 +149,157 @@ def test_a_broken_mesh_is_named(tmp_path, indices):
     body += f"int[] faceVertexIndices = {indices}"
     with pytest.raises(NavolError, match=r"a\.usda.*/bad is not a valid mesh"):
         read_scene(write(tmp_path / "a.usda", placed("bad", 0, 0, more=body, kind="Mesh")))
+
+
+SQUARE = """point3f[] points = [(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)]
+  int[] faceVertexCounts = [3, 3]
+  int[] faceVertexIndices = [0, 1, 2, 0, 2, 3]
+"""
+MIRROR = 'double3 xformOp:scale = (-1, 1, 1)\nuniform token[] xformOpOrder = ["xformOp:scale"]\n'
+
+
+def prim(kind, name, *body, schema=""):
+    metadata = f'(apiSchemas = ["{schema}"])' if schema else ""
+    return f'def {kind} "{name}" {metadata} {{\n' + "\n".join(body) + "\n}\n"
+
+
+def as_read(folder, *body):
+    contents = read_usd_file(write(folder / "a.usda", "".join(body)), False, [])
+    return assemble("", contents.parts, np.eye(3)), contents.notes
+
+
+def test_faces_that_are_holes_are_left_out_and_the_others_keep_their_linear_colour(tmp_path):
+    colours = 'color3f[] primvars:displayColor = [(1, 1, 1), (0.5, 0, 1)] (interpolation = "uniform")'
+    scene, _ = as_read(tmp_path, prim("Mesh", "m", SQUARE, "int[] holeIndices = [0]", colours))
+    assert scene.triangles.tolist() == [[[0, 0, 0], [1, 1, 0], [0, 1, 0]]] and (scene.colours == (188, 0, 255)).all()
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner", "shown"),
+    [
+        ('uniform token purpose = "proxy"', 'uniform token purpose = "render"', True),
+        ('uniform token purpose = "guide"', 'uniform token purpose = "default"', True),
+        ('uniform token purpose = "proxy"', "", False),
+        ('uniform token purpose = "render"', 'uniform token purpose = "guide"', False),
+        ('token visibility = "invisible"', 'token visibility = "inherited"', False),
+    ],
+)
+def test_a_prim_overrules_the_purpose_that_it_inherits_but_not_invisibility(tmp_path, outer, inner, shown):
+    group = prim("Xform", "x", outer, prim("", "untyped", prim("Mesh", "b", SQUARE, inner)))
+    assert len(as_read(tmp_path, prim("Mesh", "a", SQUARE), group)[0].triangles) == (4 if shown else 2)
+
+
+def test_mirroring_keeps_the_front_and_left_handedness_turns_it(tmp_path):
+    instancer = """int[] protoIndices = [0, 0]\npoint3f[] positions = [(0, 0, 0), (0, 0, 0)]
+        float3[] scales = [(1, -1, 1), (-1, -1, 1)]\nrel prototypes = </many/m>"""
+    colours = 'color3f[] primvars:displayColor = [(0,0,0), (1,0,0), (1,1,0), (0,1,0)] (interpolation = "vertex")'
+    scene, _ = as_read(
+        tmp_path,
+        prim("Xform", "x", MIRROR, prim("Mesh", "m", SQUARE, colours)),
+        prim("PointInstancer", "many", instancer, prim("Mesh", "m", SQUARE, colours)),
+        prim("Mesh", "left", SQUARE, colours, MIRROR, 'uniform token orientation = "leftHanded"'),
+    )
+    assert area_vectors(scene.triangles)[:, 2].tolist() == [0.5] * 6 + [-0.5] * 2
+    assert (scene.colours == 255 * abs(scene.triangles)).all()
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "volume", "heights"),
+    [
+        ("Cylinder_1", "double radiusBottom = 2\ndouble radiusTop = 1\ndouble height = 3", 7 * np.pi, (-1.5, 1.5)),
+        ("Capsule_1", "double radiusBottom = 2\ndouble radiusTop = 1\ndouble height = 0.5", 33.5, (-2.25, 1.75)),
+        (
+            "TetMesh",
+            "point3f[] points = [(0,0,0), (1,0,0), (0,1,0), (0,0,6)]\nint4[] tetVertexIndices = [(0,1,2,3)]",
+            1,
+            (0, 6),
+        ),
+    ],
+)
+def test_solids_have_their_volume_and_face_outwards(tmp_path, kind, body, volume, heights):
+    triangles = as_read(tmp_path, prim(kind, "solid", body))[0].triangles
+    assert np.linalg.det(triangles).sum() / 6 == pytest.approx(volume, rel=0.04)
+    assert (triangles[..., 2].min(), triangles[..., 2].max()) == pytest.approx(heights)
+
+
+def test_a_skeleton_poses_its_mesh_after_the_blend_shapes(tmp_path):
+    identity = "[((1,0,0,0), (0,1,0,0), (0,0,1,0), (0,0,0,1))]"
+    joints = 'uniform token[] joints = ["hip"]'
+    animation = """float3[] translations = [(0, 0, 2)]\nquatf[] rotations = [(1, 0, 0, 0)]\nhalf3[] scales = [(1, 1, 1)]
+        uniform token[] blendShapes = ["other", "bulge"]\nfloat[] blendShapeWeights = [1, 0.5]"""
+    skeleton = f"""uniform matrix4d[] bindTransforms = {identity}\nuniform matrix4d[] restTransforms = {identity}
+        rel skel:animationSource = </root/pose>"""
+    skin = """rel skel:skeleton = </root/bones>\nint[] primvars:skel:jointIndices = [0] (elementSize = 1)
+        float[] primvars:skel:jointWeights = [1] (elementSize = 1)
+        uniform token[] skel:blendShapes = ["bulge"]\nrel skel:blendShapeTargets = </root/bulge>"""
+    rig = [
+        prim("SkelAnimation", "pose", joints, animation),
+        prim("Skeleton", "bones", joints, skeleton, MIRROR, schema="SkelBindingAPI"),
+        prim("BlendShape", "bulge", "uniform vector3f[] offsets = [(0, 0, 2)]\nuniform int[] pointIndices = [1]"),
+        prim("Mesh", "m", SQUARE, skin, schema="SkelBindingAPI"),
+    ]
+    scene, _ = as_read(tmp_path, prim("SkelRoot", "root", *rig))
+    assert scene.triangles[0].tolist() == [[-1, 1, 2], [-1, 0, 3], [0, 0, 2]]
+
+
+def with_material(folder, *shaders):
+    Image.new("RGB", (2, 2), (9, 80, 200)).save(folder / "blue.png")
+    primvars = """texCoord2f[] primvars:st = [(0, 0), (0, 0), (0, 0), (0, 0)] (interpolation = "vertex")
+        texCoord2f[] primvars:map = [(0, 0), (1, 0), (1, 1), (0, 1)] (interpolation = "vertex")
+        color3f[] primvars:tint = [(0, 0.5, 1)]\nrel material:binding = </paint>"""
+    mesh = prim("Mesh", "m", SQUARE, primvars, schema="MaterialBindingAPI")
+    return as_read(folder, mesh, prim("Material", "paint", *shaders))
+
+
+def test_a_texture_has_its_own_primvar_transform_and_scale(tmp_path):
+    picture = "asset inputs:file = @blue.png@\nfloat4 inputs:scale = (1, 0.5, 0, 1)\nfloat3 outputs:rgb"
+    moved = "float2 inputs:scale = (2, 3)\nfloat inputs:rotation = 90\nfloat2 inputs:translation = (0.25, 0.5)"
+    result = "float2 outputs:result"
+    scene, notes = with_material(
+        tmp_path,
+        prim("Shader", "surface", "color3f inputs:diffuseColor.connect = </paint/picture.outputs:rgb>"),
+        prim("Shader", "picture", picture, "float2 inputs:st.connect = </paint/moved.outputs:result>"),
+        prim("Shader", "moved", moved, result, "float2 inputs:in.connect = </paint/reader.outputs:result>"),
+        prim("Shader", "reader", 'string inputs:varname = "map"', result),
+    )
+    assert np.allclose(scene.uv[0], [(0.25, 0.5), (0.25, 2.5), (-2.75, 2.5)])
+    assert (scene.colours == (255, 188, 0)).all() and not notes
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        "color3f inputs:diffuseColor = (0, 0.5, 1)",
+        "color3f inputs:base_color = (0, 0.5, 1)",
+        "color3f inputs:diffuse_color_constant = (0, 1, 1)\ncolor3f inputs:diffuse_tint = (1, 0.5, 1)",
+        "color3f inputs:diffuseColor.connect = </paint/reader.outputs:result>",
+    ],
+)
+def test_a_materials_colour_is_linear(tmp_path, inputs):
+    reader = prim("Shader", "reader", 'string inputs:varname = "tint"\nfloat3 outputs:result')
+    assert (with_material(tmp_path, prim("Shader", "surface", inputs), reader)[0].colours == (0, 188, 255)).all()
+
+
+def test_a_missing_texture_is_noted_and_the_plain_colour_stays(tmp_path):
+    inputs = "asset inputs:diffuse_texture = @lost.png@\ncolor3f inputs:diffuse_color_constant = (0, 0, 1)"
+    scene, (note,) = with_material(tmp_path, prim("Shader", "surface", inputs))
+    assert (scene.colours == (0, 0, 255)).all() and note.startswith("has a texture that cannot be read")
+
+
+def test_shapes_without_a_surface_are_noted_and_nurbs_are_refused(tmp_path):
+    others = prim("BasisCurves", "cable"), prim("Volume", "smoke"), prim("Camera", "eye"), prim("SphereLight", "lamp")
+    scene, notes = as_read(tmp_path, prim("Mesh", "m", SQUARE), prim("Cylinder", "thin", "double radius = 0"), *others)
+    assert notes == ("has lines or points, which are left out", "has prims of the type Volume, which are left out")
+    assert np.linalg.norm(area_vectors(scene.triangles), axis=1).sum() == 1
+    with pytest.raises(NavolError, match=r"a\.usda uses a NurbsPatch at /roof"):
+        as_read(tmp_path, prim("Mesh", "m", SQUARE), prim("NurbsPatch", "roof"))
+
+
+def test_a_stage_is_read_at_its_start_time(tmp_path):
+    rising = "double3 xformOp:translate.timeSamples = {0: (0, 0, 0), 10: (0, 0, 10)}\n"
+    rising += 'uniform token[] xformOpOrder = ["xformOp:translate"]'
+    contents = read_usd_file(
+        write(tmp_path / "a.usda", prim("Mesh", "m", SQUARE, rising), "startTimeCode = 4"), False, []
+    )
+    assert (contents.parts[0].triangles[..., 2] == 4).all()
+    assert contents.notes == ("has animations, which are not played",)
