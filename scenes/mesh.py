@@ -38,7 +38,8 @@ def is_mirroring(matrices: Floats) -> Array:
 
 def copies(part: Part, matrices: Floats) -> Part:
     """A copy for each matrix (N, 4, 4) that multiplies row vectors. A mirrored surface keeps its front."""
-    triangles = part.triangles[None] @ matrices[:, None, :3, :3] + matrices[:, None, None, 3, :3]
+    triangles = part.triangles[None] @ matrices[:, None, :3, :3]
+    triangles += matrices[:, None, None, 3, :3]
     mirrored = is_mirroring(matrices)
 
     def in_order(corners: Array) -> Array:

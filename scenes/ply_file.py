@@ -14,8 +14,9 @@ from navol.scenes.scene import check_triangle_count
 from navol.scenes.scene_file import LINES_OR_POINTS, NO_UV, SceneFile
 from navol.scenes.textures import GREY, WHITE, colour_bytes
 
-_TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4", "float": "f4"}
-"""NumPy knows the other names, such as double and uint8."""
+_C_TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4", "float": "f4"}
+_SIZED_TYPE = re.compile(r"u?int(8|16|32|64)|float(16|32|64)|double")
+"""Those that NumPy knows by the same name."""
 _COLOURS = (("red", "green", "blue"), ("diffuse_red", "diffuse_green", "diffuse_blue"), ("r", "g", "b"))
 _UVS = (("texture_u", "texture_v"), ("u", "v"), ("s", "t"), ("texture_s", "texture_t"))
 _CUT_SHORT = "it is shorter than its header says"
@@ -106,7 +107,9 @@ def _header(stream: BinaryIO, path: Path) -> tuple[bool, list[_Element], list[st
     textures: list[str] = []
 
     def dtype(name: str) -> np.dtype:
-        return np.dtype(_TYPES.get(name, name)).newbyteorder(">" if "big" in encoding else "<")
+        if name not in _C_TYPES and not _SIZED_TYPE.fullmatch(name):
+            raise ValueError(f"its header has the unknown type {name!r}")
+        return np.dtype(_C_TYPES.get(name, name)).newbyteorder(">" if "big" in encoding else "<")
 
     for raw in stream:
         line = raw.decode(errors="surrogateescape").strip()

@@ -45,18 +45,13 @@ def cut_polygons(points: Floats, indices: Array, counts: Array) -> Array:
     A polygon is cut as a fan if it can be. The fan of a concave one spills over its edge, and shows it by folding back.
     """
     triangles, sizes = fans(counts), triangle_counts(counts)
-    large = sizes > 1
-    if not large.any():
+    if sizes.max(initial=0) <= 1:
         return triangles
-    vectors = area_vectors(points[indices[triangles[large.repeat(sizes)]]].astype(float))
-    firsts = sizes[large].cumsum() - sizes[large]
-    whole, parts = np.add.reduceat(vectors, firsts).repeat(sizes[large], 0), np.linalg.norm(vectors, axis=1)
-    folds = (vectors * whole).sum(1) < -0.999 * parts * np.linalg.norm(whole, axis=1)
-    concave = np.zeros(len(counts), bool)
-    concave[large] = np.logical_or.reduceat(folds, firsts)
+    points, counts = points.astype(float, copy=False), counts.astype(np.int64, copy=False)
+    concave = _fans_fold(points, indices.astype(np.int64, copy=False), counts)
     if concave.any():
         corners = np.flatnonzero(concave.repeat(counts))
-        ears = triangulate(points[indices[corners]].astype(float), counts[concave].astype(np.int64))
+        ears = triangulate(points[indices[corners]], counts[concave])
         triangles[concave.repeat(sizes)] = corners[ears]
     return triangles
 
@@ -103,6 +98,26 @@ def triangulate(corners: Floats, counts: Array) -> Array:
             _clip_ears(_flatten(corners[first : first + count]), first, triangles[done : done + count - 2])
         first, done = first + count, done + max(count - 2, 0)
     return triangles
+
+
+@kernel
+def _fans_fold(points: Floats, indices: Array, counts: Array) -> Array:
+    """For each polygon, whether a triangle of its fan faces away from the whole."""
+    folds, normals, first = np.zeros(len(counts), np.bool_), np.empty((counts.max(), 3)), 0
+    for polygon, count in enumerate(counts):
+        x = y = z = 0.0
+        for k in range(count - 2):
+            a, b, c = indices[first], indices[first + k + 1], indices[first + k + 2]
+            for axis in range(3):
+                u, v = points[:, axis - 2], points[:, axis - 1]
+                normals[k, axis] = (u[b] - u[a]) * (v[c] - v[a]) - (v[b] - v[a]) * (u[c] - u[a])
+            x, y, z = x + normals[k, 0], y + normals[k, 1], z + normals[k, 2]
+        for k in range(count - 2):
+            p, q, r = normals[k, 0], normals[k, 1], normals[k, 2]
+            lengths = np.sqrt((p * p + q * q + r * r) * (x * x + y * y + z * z))
+            folds[polygon] |= p * x + q * y + r * z < -0.999 * lengths
+        first += count
+    return folds
 
 
 @kernel

@@ -171,6 +171,7 @@ def test_an_stl_of_several_solids_or_with_a_misleading_header(tmp_path, content)
     [
         ("a.stl", (SOLID * 2)[:-11].encode(), "endsolid"),
         ("a.ply", TRIANGLES + b"3 0 1\n3 0 1 2\n", "fewer numbers than its header says"),
+        ("a.ply", TRIANGLES.replace(b"float", b"object"), "unknown type 'object'"),
         ("a.stl", BINARY[:-9], "neither the length"),
         ("a.obj", f"{OBJ_SQUARE}f 1 2 3\ncstype bezier\nsurf 0 1 0 1 1 2 3 4".encode(), "free-form surfaces"),
         ("a.obj", f"{OBJ_SQUARE}f 1 2 x".encode(), "text where numbers should be"),
