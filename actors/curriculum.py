@@ -11,7 +11,7 @@ import numpy as np
 
 from navol.actors.conditions import EXACT, Conditions
 from navol.errors import NavolError
-from navol.planner.episodes import Episode, draw_episodes
+from navol.planner.episodes import PATIENT_TRIES, TRIES, Episode, choose_routes, draw_episodes
 from navol.robot.camera import MountRange
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
@@ -45,7 +45,9 @@ def training_episodes(
         floors = (Floor(generate(seed), robot.footprint) for seed in seeds)
 
     def draw(floor: Floor) -> list[Episode]:
-        return [episode for _ in range(_GOALS_PER_PASS) for episode in draw_episodes(floor, _STARTS_PER_GOAL, rng)]
+        goal_tries = PATIENT_TRIES if scenes else TRIES
+        groups = [draw_episodes(floor, _STARTS_PER_GOAL, rng, tries=goal_tries) for _ in range(_GOALS_PER_PASS)]
+        return list(chain.from_iterable(groups))
 
     def visit(tries: int = _BUILDING_TRIES) -> list[Episode]:
         floor = next(floors)
@@ -83,7 +85,7 @@ def _given_floors(
     debt = 0
     for turn in count():
         if len(held) != held.maxlen or (debt <= 0 and len(held) < len(scenes)):
-            held.append(floor := Floor(scenes[next(order)], footprint))
+            held.append(floor := choose_routes(Floor(scenes[next(order)], footprint)))
             debt = _price(floor)
         else:
             floor = held[turn % len(held)]

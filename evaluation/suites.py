@@ -17,7 +17,7 @@ from navol.errors import NavolError, require
 from navol.evaluation.episode_file import Task, read_tasks, table_beside
 from navol.grid import sample
 from navol.planner.cost_field import Point, geodesics
-from navol.planner.episodes import LENGTHS, Episode, draw_episodes, drivable
+from navol.planner.episodes import LENGTHS, PATIENT_TRIES, TRIES, Episode, draw_episodes, drivable, report_notes
 from navol.scenes.building import Building
 from navol.scenes.cache import prepared
 from navol.scenes.files import find_scenes
@@ -47,10 +47,12 @@ class _Route(NamedTuple):
     geodesic: float
 
 
-def draw(floor: Floor, count: int, seed: int, lengths: tuple[float, float] = LENGTHS) -> list[Episode]:
+def draw(
+    floor: Floor, count: int, seed: int, lengths: tuple[float, float] = LENGTHS, tries: int = TRIES
+) -> list[Episode]:
     """Episodes with a goal each."""
     rng = np.random.default_rng(seed)
-    return [draw_episodes(floor, 1, rng, lengths)[0] for _ in range(count)]
+    return [draw_episodes(floor, 1, rng, lengths, tries)[0] for _ in range(count)]
 
 
 def generated_suite(footprint: Footprint, count: int | None = None) -> Suite:
@@ -93,16 +95,20 @@ def file_suite(
 
     Every scene and row is checked before the first is handed out. A row whose start or goal is blocked, or that has no
     route, is an error. With `on_blocked` it is kept with an infinite geodesic, and that is called with what is wrong.
-    With `lengths`, all episodes are drawn, with geodesics within those.
+    With `lengths`, all episodes are drawn, with geodesics within those. Notes on the scenes go to stderr.
     """
     sources = find_scenes(paths, reading)
     require(table is None or len(sources) == 1, f"--episodes goes with one scene, not {len(sources)}")
     tables = {source: None if lengths else table or table_beside(source.path) for source in sources}
+    report = partial(print, file=sys.stderr)
+    # `drivable` vouches only for routes of the usual lengths.
+    tries = TRIES if lengths else PATIENT_TRIES
 
     def examine(source: Source, building: Building) -> list[list[_Route]]:
+        report_notes(source.name, building.notes, report)
         if (file := tables[source]) is None:
-            floors = drivable(building.storeys, footprint, partial(print, file=sys.stderr))
-            drawn = {k: draw(floor, count or DRAWN_EPISODES, seed, lengths or LENGTHS) for k, floor in floors}
+            floors = drivable(building.storeys, footprint, report)
+            drawn = {k: draw(floor, count or DRAWN_EPISODES, seed, lengths or LENGTHS, tries) for k, floor in floors}
             return [[_Route(k, e.start, e.goal, e.geodesic) for e in episodes] for k, episodes in drawn.items()]
         require(
             countOf(tables.values(), file) == 1, f"{file} lies beside several scenes: name the one that it belongs to"

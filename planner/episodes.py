@@ -1,7 +1,7 @@
 """Episodes, and drawing them by the benchmark's rules."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from navol.errors import NavolError, require
 from navol.planner.cost_field import Point, distance_field, route_length
 from navol.scenes.building import Building
-from navol.scenes.floor import Floor
+from navol.scenes.floor import CELL, Floor
 from navol.scenes.library import Library, Storey, survey
 from navol.scenes.scene import Scene
 from navol.scenes.source import Source
@@ -19,7 +19,12 @@ LENGTHS = (3.0, 15.0)
 """The shortest and longest geodesic, in metres."""
 LEAST_DETOUR = 1.1
 """The least ratio of the geodesic to the straight line."""
-_TRIES = 50
+TRIES = 50
+"""Goals that are tried before a floor is taken to have no episode."""
+PATIENT_TRIES = 1000
+"""The same for a floor that is known to have some, though they may be rare."""
+_MOST = 0.75
+"""The share of a storey's room to drive in, under which a user is told that episodes keep to a part of it."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +41,13 @@ class Episode:
 
 
 def draw_episodes(
-    floor: Floor, count: int, rng: np.random.Generator, within: tuple[float, float] = LENGTHS
+    floor: Floor, count: int, rng: np.random.Generator, within: tuple[float, float] = LENGTHS, tries: int = TRIES
 ) -> list[Episode]:
     """Up to `count` episodes, and at least one, that share a goal and so a cost field. Their lengths lie `within`."""
     grid = floor.clearance
     places = np.flatnonzero(floor.roomy)
-    for _ in range(_TRIES):
+    detour = 0.0 if floor.scene.straight_routes else LEAST_DETOUR
+    for _ in range(tries):
         goal_i, goal_j = divmod(int(rng.choice(places)), grid.values.shape[1])
         goal = grid.x + goal_i * grid.cell, grid.y + goal_j * grid.cell
         field = distance_field(floor, goal, within[1])
@@ -50,22 +56,54 @@ def draw_episodes(
         x, y = field.x + grid.cell * np.arange(rows), field.y + grid.cell * np.arange(columns)
         straight_squared = ((x - goal[0]) ** 2).astype(np.float32)[:, None] + ((y - goal[1]) ** 2).astype(np.float32)
         lengths = field.values
-        fit = (lengths >= within[0]) & (lengths <= within[1]) & (lengths**2 >= LEAST_DETOUR**2 * straight_squared)
+        fit = (lengths >= within[0]) & (lengths <= within[1]) & (lengths**2 >= detour**2 * straight_squared)
         starts = np.flatnonzero(fit & floor.roomy[low_i : low_i + rows, low_j : low_j + columns])
         episodes = []
         for node in rng.choice(starts, min(count, len(starts)), replace=False).tolist():
             start = float(x[node // columns]), float(y[node % columns])
             length = route_length(field, goal, start)
-            if length >= max(within[0], LEAST_DETOUR * math.dist(start, goal)):
+            if length >= max(within[0], detour * math.dist(start, goal)):
                 episodes.append(Episode(floor, (*start, rng.uniform(-math.pi, math.pi)), goal, length))
         if episodes:
             return episodes
-    raise NavolError(
-        f"{floor.scene.name} is too small or too open to drive in: found no route of {within[0]:.0f} to "
-        f"{within[1]:.0f} m that bends round something; if its size is wrong, check --scale or a map's resolution"
-        + "; --outdoors allows starts and goals outside the building"
-        * (floor.scene.indoors is not None)
-    )
+    route = f"route of {within[0]:.0f} to {within[1]:.0f} m"
+    if floor.scene.straight_routes:
+        fault = f"is too small or too full to drive in: found no {route}"
+    else:
+        fault = f"is too small or too open to drive in: found no {route} that bends round something"
+    advice = "if its size is wrong, check --scale or a map's resolution"
+    if floor.scene.indoors is not None:
+        advice += "; --outdoors allows starts and goals outside the building"
+    raise NavolError(f"{floor.scene.name} {fault}; {advice}")
+
+
+def choose_routes(floor: Floor) -> Floor:
+    """A user's floor as episodes are drawn on it: by the benchmark's rules or, if no route bends, with straight ones.
+
+    It is an error if it has neither.
+    """
+    try:
+        draw_episodes(floor, 1, np.random.default_rng(0))
+    except NavolError:
+        floor = floor.with_straight_routes()
+        draw_episodes(floor, 1, np.random.default_rng(0), tries=PATIENT_TRIES)
+    return floor
+
+
+def episode_notes(floor: Floor) -> list[str]:
+    """What a user should know of the episodes that are drawn on a floor, as phrases that follow its name."""
+    notes = []
+    if floor.scene.straight_routes:
+        notes.append("has no route that bends, so its episodes are straight, and easier than the benchmark's")
+    used, room = np.count_nonzero(floor.roomy) * CELL**2, floor.islands()[1].sum() * CELL**2
+    if used < _MOST * room:
+        notes.append(f"has starts and goals in only {used:,.0f} of {room:,.0f} m2: the robot cannot get to the rest")
+    return notes
+
+
+def report_notes(name: str, notes: Iterable[str], report: Callable[[str], object]) -> None:
+    for note in notes:
+        report(f"Note: {name} {note}")
 
 
 def drivable(
@@ -75,10 +113,11 @@ def drivable(
     faults = []
     for number, storey in enumerate(storeys):
         try:
-            draw_episodes(floor := Floor(storey, footprint), 1, np.random.default_rng(0))
+            floor = choose_routes(Floor(storey, footprint))
         except NavolError as error:
             faults.append(str(error))
         else:
+            report_notes(storey.name, episode_notes(floor), report)
             yield number, floor
     require(len(faults) < len(storeys), "; ".join(faults))
     for fault in faults:
@@ -87,6 +126,7 @@ def drivable(
 
 def drivable_library(sources: Sequence[Source], footprint: Footprint, report: Callable[[str], object]) -> Library:
     def storeys(source: Source, building: Building) -> list[Storey]:
+        report_notes(source.name, building.notes, report)
         return [Storey(source, k, building.geometry) for k, _ in drivable(building.storeys, footprint, report)]
 
     return Library([storey for building in survey(sources, storeys) for storey in building])

@@ -58,7 +58,7 @@ def prepared(source: Source) -> Building:
 
 def _existing_files(source: Source, referred: list[str]) -> tuple[Path, ...]:
     files = [source.path.absolute(), *(_locate(source, name) for name in referred)]
-    return tuple(file for file in dict.fromkeys(files) if os.path.isfile(file))
+    return tuple(file for file in dict.fromkeys(files) if _content(file))
 
 
 def _locate(source: Source, name: str) -> Path:

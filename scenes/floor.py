@@ -1,12 +1,15 @@
 """Where a body can stand in a scene, worked out from the triangles."""
 
+import copy
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
 
 from navol.arrays import Array, Bools, Floats, kernel
 from navol.errors import require
+from navol.scenes.limits import check_area, check_extent
+from navol.scenes.masks import grow, regions, shrink, sparse_zeros
 from navol.scenes.passages import clearance_for
 from navol.scenes.raster import Lattice, is_convex
 from navol.scenes.scene import Scene
@@ -14,8 +17,6 @@ from navol.types import Footprint
 
 CELL = 0.05
 """Metres between the nodes of a floor's grid."""
-MAX_AREA = 40_000.0
-"""Square metres in the rectangle around a floor."""
 ROOMY_GAP = 0.075
 """Metres to spare on each side of the body, in the space that starts and goals are drawn from."""
 
@@ -40,14 +41,24 @@ class Floor:
 
         corners = ground[:, :, :2].reshape(-1, 2)
         low, high = np.reshape(scene.bounds or (corners.min(0), corners.max(0)), (2, 2))
-        check_area(high - low, scene.name)
+        check_extent(low, high, scene.name)
         lattice = Lattice.over(low, high, CELL)
         nearest = lattice.no_points()
         blocked = ~close_cracks(lattice.cover(ground, below, step))
-        blocked |= lattice.cover(scene.triangles, step, top, nearest) | lattice.cover(scene.keep_out, -1, 1, nearest)
+        blocked |= lattice.cover(scene.triangles, step, top, nearest)
+        blocked |= lattice.cover(scene.keep_out, -1, 1, nearest)
         blocked[[0, -1]] = blocked[:, [0, -1]] = True
-        self.distances = lattice.grid(_distances(blocked, nearest))
+        check_area(lattice.area(~blocked), scene.name)
+        self.distances = lattice.grid(sparse_zeros(lattice.shape, np.float32))
+        _measure_distances(blocked, nearest, self.distances.values)
         self.clearance = clearance_for(self.distances, footprint)
+
+    def with_straight_routes(self) -> "Floor":
+        """The same floor, with `Scene.straight_routes` set."""
+        floor = copy.copy(self)
+        floor.scene = replace(self.scene, straight_routes=True)
+        vars(floor).pop("roomy", None)
+        return floor
 
     @cached_property
     def roomy(self) -> Bools:
@@ -61,7 +72,8 @@ class Floor:
         )
         ranked = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)][:8]
         # The inside of a solid block passes for a room, but no route in it would bend.
-        furnished = (nodes for number in ranked if not is_convex(nodes := islands == number))
+        candidates = [] if self.scene.straight_routes else ranked.tolist()
+        furnished = (nodes for number in candidates if not is_convex(nodes := islands == number))
         return next(furnished, islands == ranked[0]) & self._standing_room
 
     @cached_property
@@ -75,7 +87,7 @@ class Floor:
                 (grid.x - inside.x, grid.y - inside.y), grid.values.shape, inside.values.shape, strict=True
             )
         )
-        return (inside.values > 0)[np.ix_(rows, columns)]
+        return (inside.values > 0).take(columns, 1).take(rows, 0)
 
     @property
     def _standing_room(self) -> Bools:
@@ -87,38 +99,39 @@ class Floor:
         Returns each node's island, counted from 1, and by that number how many of an island's nodes are indoors, with
         room to turn.
         """
-        islands, count = ndimage.label(self.clearance.values >= self.footprint.radius + ROOMY_GAP)
-        return islands, np.bincount(islands[self._standing_room], minlength=count + 1)
-
-
-def check_area(size: Floats, name: object) -> None:
-    require(
-        size[0] * size[1] <= MAX_AREA,
-        f"{name} is {size[0]:,.0f} x {size[1]:,.0f} m, over the limit of {MAX_AREA:,.0f} square metres; "
-        "if its unit is not the metre, give --scale",
-    )
+        islands, sizes = regions(self.clearance.values >= self.footprint.radius + ROOMY_GAP)
+        return islands, np.bincount(islands[self._standing_room], minlength=len(sizes))
 
 
 def close_cracks(supported: Bools) -> Bools:
-    return ndimage.minimum_filter(ndimage.maximum_filter(supported, 3), 3)
+    return shrink(grow(supported, 1), 1)
 
 
 @kernel
-def _distances(blocked: Bools, nearest: Floats) -> Floats:
-    """Pass nearest points from node to node, down the grid and back up, and return how far they are in metres."""
+def _measure_distances(blocked: Bools, nearest: Floats, distances: Floats) -> None:
+    """Pass nearest points from node to node, down the grid and back up, and write how far they are in metres.
+
+    Blocked nodes are not written to, so that the space around a floor takes no memory.
+    """
     rows, columns = blocked.shape
-    squared = np.empty((rows, columns), np.float32)
-    for i in range(rows):
-        for j in range(columns):
-            if blocked[i, j]:
-                nearest[i, j, 0], nearest[i, j, 1] = i, j
-            squared[i, j] = (nearest[i, j, 0] - i) ** 2 + (nearest[i, j, 1] - j) ** 2
+    free, squared = np.empty(columns, np.int64), distances
     for way in (1, -1):
         for i in range(1, rows - 1) if way == 1 else range(rows - 2, 0, -1):
+            count = 0
+            for j in range(columns):
+                if not blocked[i, j]:
+                    free[count], count = j, count + 1
+                    if way == 1:
+                        squared[i, j] = (nearest[i, j, 0] - i) ** 2 + (nearest[i, j, 1] - j) ** 2
             for di, dj in ((-way, 0), (-way, -1), (-way, 1), (0, -1), (0, 1)):
-                for j in range(1, columns - 1) if dj <= 0 else range(columns - 2, 0, -1):
-                    u, v = nearest[i + di, j + dj, 0], nearest[i + di, j + dj, 1]
+                for j in free[:count] if dj <= 0 else free[:count][::-1]:
+                    if blocked[i + di, j + dj]:
+                        u, v = np.float32(i + di), np.float32(j + dj)
+                    else:
+                        u, v = nearest[i + di, j + dj, 0], nearest[i + di, j + dj, 1]
                     offer = (u - np.float32(i)) ** 2 + (v - np.float32(j)) ** 2
                     if offer < squared[i, j]:
                         squared[i, j], nearest[i, j, 0], nearest[i, j, 1] = offer, u, v
-    return np.sqrt(squared) * np.float32(CELL)
+            if way == -1:
+                for j in free[:count]:
+                    distances[i, j] = np.sqrt(squared[i, j]) * np.float32(CELL)

@@ -1,21 +1,21 @@
-"""Which way is up in a mesh file, and what its unit is. What the file declares stands unless its shape belies it."""
+"""Which way is up in a mesh file. What the file declares stands unless its shape belies it."""
 
 import math
 
 import numpy as np
 
 from navol.arrays import Bools, Floats
-from navol.errors import NavolError, require
-from navol.scenes.source import UNITS
+from navol.errors import require
+from navol.scenes.masks import grow, regions
+from navol.scenes.raster import Lattice
 from navol.scenes.surfaces import Surfaces
+from navol.scenes.units import LEAST_LENGTH
 
 # The file's axes that become the world's x, y and z, counted from 1 so that they can carry a sign.
 _AXES = {"x": (2, 3, 1), "y": (1, -3, 2), "z": (1, 2, 3), "-x": (2, -3, -1), "-y": (1, 3, -2), "-z": (1, -2, -3)}
 _POINTS = 300_000
-_ORDINARY_STOREY, _ANY_STOREY = (2.0, 5.5), (0.3, 25.0)
-"""Metres from a floor to the next level, or to the top of the walls."""
-LEAST_LENGTH = 3.0
-"""Metres. Anything shorter is an object and not a building."""
+_BANDS = (0.04, 0.06), (0.48, 0.5), (0.94, 0.96)
+"""Shares of a storey's height: just over the floor, where only walls are, and just under the ceiling."""
 
 
 def rotation(up: str) -> Floats:
@@ -63,45 +63,48 @@ def find_up(surfaces: Surfaces, declared: str | None, unit: float | None, name: 
         f"({' x '.join(f'{side:.3g}' for side in size)}) leaves open whether {one.upper()} or {other.upper()} is up: "
         f"give --up {one} or --up {other}",
     )
+    standing = surfaces.turned(rotation(best))
+    storey = standing.tallest_storey()
     require(
-        not _is_top_heavy(points @ rotation(best)[2], *surfaces.turned(rotation(best)).tallest_storey()),
+        not (_is_top_heavy(points @ rotation(best)[2], *storey) or _furniture_hangs(standing, *storey)),
         f"{name} seems upside down with {best.upper()} up, since its contents would hang from the ceiling: "
         f"give --up=-{best}, or --up {best} if they do",
     )
     return best
 
 
-def find_scale(surfaces: Surfaces, declared: float | None, units: tuple[str, ...], name: object) -> float:
-    """Metres in the unit of surfaces that have Z up, from the height of their tallest storey."""
-    bottom, top = surfaces.tallest_storey()
-    storey = top - bottom
-    length = float(np.subtract(*surfaces.box[::-1]).max())
-    if not storey:
-        return declared or 1.0
-    if declared and 0.1 <= storey * declared <= _ANY_STOREY[1] and length * declared > 0.9:
-        return declared
-
-    def gives(unit: str, heights: tuple[float, float]) -> bool:
-        return heights[0] <= storey * UNITS[unit] <= heights[1] and length * UNITS[unit] >= LEAST_LENGTH
-
-    metric = [unit for unit in units if unit.endswith("metres")]
-    fitting = [unit for unit in metric if gives(unit, _ORDINARY_STOREY)] or [
-        unit for unit in units if gives(unit, _ANY_STOREY if unit in metric else _ORDINARY_STOREY)
-    ]
-    if len(fitting) == 1:
-        return UNITS[fitting[0]]
-    claim = f"would be {storey * declared:.3g} m from floor to ceiling" if declared else "declares no unit"
-    choices = " or ".join(f"--scale {UNITS[unit]:g} for {unit} ({storey * UNITS[unit]:.1f} m high)" for unit in fitting)
-    raise NavolError(
-        f"{name} {claim}, and a storey of {storey:.3g} units in a length of {length:.3g} does not settle its unit: "
-        f"give {choices or '--scale, the metres in that unit'}"
-    )
-
-
 def _is_top_heavy(heights: Floats, bottom: float, top: float) -> bool:
     """Whether a storey has far more surface under its ceiling than at the height of furniture."""
     lower, _, upper = np.histogram(heights, bottom + (top - bottom) * np.array([0.08, 0.42, 0.58, 0.92]))[0]
     return upper > 1.4 * lower + 100
+
+
+def _furniture_hangs(surfaces: Surfaces, bottom: float, top: float) -> bool:
+    """Whether broad things hang from the top of a storey, as deep as a table is high, while next to none stand.
+
+    Lamps and beams are narrower, ducts and lowered ceilings are larger, and a gallery is not fixed from above.
+    """
+    height = top - bottom
+    if not height:
+        return False
+    flats, areas = surfaces.triangles[surfaces.flat], surfaces.areas[surfaces.flat]
+    shares = (flats[:, 0, 2] - bottom) / height
+    longest = np.linalg.norm(flats - np.roll(flats, 1, axis=1), axis=2).max(1)
+    broad = (2 * areas > 0.18 * height * longest) & (longest < 1.3 * height)
+    low, high = broad & (shares > 0.1) & (shares < 0.45), broad & (shares > 0.55) & (shares < 0.85)
+    if not 4 * areas[low].sum() < areas[high].sum() < 0.25 * surfaces.base:
+        return False
+    first, last = surfaces.wall_box
+    lattice = Lattice.over(first, last, max(height / 25, (last - first).max() / 2000))
+    walls = surfaces.triangles[surfaces.upright]
+    over_floor, middle, under_ceiling = (lattice.touch(walls, *(bottom + height * np.array(band))) for band in _BANDS)
+    sills, hangers = (nodes & ~grow(middle, 2) for nodes in (over_floor, under_ceiling))
+    things, sizes = regions(lattice.touch(flats[high], bottom, top))
+    if lattice.area(hangers & ~grow(things > 0, 2)) > 1.1 * lattice.area(sills):
+        return False  # Its doors have lintels, so it is the right way up.
+    # A table has a leg at each corner, and a lamp has one cord.
+    fixed = np.bincount(things[hangers], minlength=len(sizes)) >= 12
+    return bool(sizes[fixed].sum() > sizes.sum() / 2)
 
 
 def _storeys(layers: Bools) -> int:

@@ -1,93 +1,119 @@
 """Finding the floors in a heap of triangles."""
 
-import numpy as np
-from scipy import ndimage
+from typing import NamedTuple
 
-from navol.arrays import Floats
-from navol.errors import require
-from navol.scenes.indoors import find_indoors
+from navol.arrays import Bools, Floats
+from navol.scenes.indoors import Enclosure
+from navol.scenes.masks import grow, largest_region, shrink
 from navol.scenes.raster import Lattice
-from navol.scenes.scene import Scene
-from navol.scenes.solids import Solid, solids_to_scene
-from navol.scenes.surfaces import Surfaces
+from navol.scenes.surfaces import HEADROOM, LEVEL, Surfaces
 
 SAME_STOREY = 0.4
 """Metres within which a height that is given for a floor means a storey that was found."""
-PLANE_MARGIN = 3.0
-"""Metres by which the plane under a scene with no floor mesh reaches past it."""
-_LEVEL = 0.04
-"""Metres within which flat surfaces count as one level."""
-_HEADROOM = 1.5
-_STEEPEST = 0.08
+LOWEST_STOREY = 2.0
+"""Metres from a floor to the next, under which nobody would build rooms between them."""
 _LEAST_WIDTH = 2.5
 """Metres across the widest place on an upper storey. The top of a rack is narrower."""
+_LEAST_CORRIDOR = 1.1
+"""Metres across a floor that is known by the walls along it."""
+_LEAST_AREA = 25.0
+"""Square metres of a floor that is small beside the rectangle around the building."""
+_WALL = 0.5
+"""Metres from the edge of a floor within which a wall belongs to it."""
 
 
-def find_tilt(surfaces: Surfaces) -> Floats | None:
-    """The rise per metre along x and y of floors that lean by a few degrees, as those of a scan do."""
-    (low, high), tilt = surfaces.wall_box, np.zeros(2)
-    points = surfaces.points(4000, surfaces.flat)[0] if surfaces.flat.any() else np.empty((0, 3))
-    points = points[((points >= low) & (points <= high))[:, :2].all(1)]
-    if len(points) < 100:
-        return None
+class Level(NamedTuple):
+    """A flat surface that the robot could drive on."""
 
-    def sharpness(tilt: Floats, thickness: float) -> int:
-        heights = np.sort(points[:, 2] - points[:, :2] @ tilt)
-        return int((heights.searchsorted(heights + thickness) - np.arange(len(heights))).sum())
-
-    for reach in _STEEPEST / 3.0 ** np.arange(6):
-        thickness = max(reach * (high - low)[:2].max() / 3, _LEVEL / 4)
-        tries = tilt + reach * (np.indices((7, 7)).reshape(2, -1).T / 3 - 1)
-        tilt = tries[np.argmax([sharpness(guess, thickness) for guess in tries])]
-    return tilt if sharpness(tilt, _LEVEL) > 1.3 * sharpness(np.zeros(2), _LEVEL) else None
+    height: float
+    room: Bools
+    """Its nodes that have headroom, and that are indoors if some are."""
+    area: float
+    """Square metres of those."""
+    outdoors: bool
+    """Whether it only lies around the building, as a garden does."""
 
 
-def find_floors(surfaces: Surfaces, lattice: Lattice) -> list[float]:
-    """The height of each storey's floor, from the bottom up. There are none in a scene with no floor mesh."""
+def find_levels(surfaces: Surfaces, lattice: Lattice) -> list[Level]:
+    """From the bottom up, without roofs, the tops of furniture and the bottoms of pits."""
     walls, flats, tops = (surfaces.triangles[kind] for kind in (surfaces.upright, surfaces.flat, surfaces.facing_up))
-    footing = surfaces.footing
-    rooms: dict[float, float] = {}  # By height, the square metres indoors that have headroom.
+    large = surfaces.levels(LEVEL, 0.1 * surfaces.base)
+    levels: list[Level] = []
     sides_are_right = False
-    for height in surfaces.levels(_LEVEL, 0.1 * surfaces.base):
-        ground, upper_side = (lattice.cover(kind, height - _LEVEL, height + _LEVEL) for kind in (flats, tops))
+    for height in surfaces.levels(LEVEL, min(0.1 * surfaces.base, _LEAST_AREA)):
+        ground, upper_side = (lattice.cover(kind, height - LEVEL, height + LEVEL) for kind in (flats, tops))
         area = lattice.area(ground)
-        wide, faces_up = area > 0.4 * surfaces.base, lattice.area(upper_side) > area / 2
+        faces_up = lattice.area(upper_side) > area / 2
         # What faces down is a ceiling or the underside of furniture, unless the file is careless about sides.
-        if not faces_up and (sides_are_right or not wide):
+        if not faces_up and sides_are_right:
             continue
-        free = ground & ~lattice.cover(flats, height + _LEVEL, height + _HEADROOM)
-        if height > footing + SAME_STOREY:
-            # A roof has nothing on it but a parapet, and the tops of furniture are narrow.
-            rise = height + (_HEADROOM if rooms else 0.1)
-            borne = lattice.touch(walls, rise, rise + 0.1) & ndimage.maximum_filter(ground, 5)
-            broad = ndimage.minimum_filter(free, round(_LEAST_WIDTH / lattice.cell), mode="constant").any()
-            if not (lattice.area(borne) > 1 and broad and (wide or rooms)):
+        below = [level for level in levels if not _is_pit(level, height, ground, walls, lattice)]
+        # A roof has nothing on it but a parapet.
+        rise = height + (HEADROOM if below else 0.1)
+        corridor = (faces_up or not surfaces.has_sides) and _carries_walls(ground, walls, rise, lattice)
+        wide = corridor or area > 0.4 * surfaces.base
+        if not (corridor or (height in large and (faces_up or wide))):
+            continue
+        free = ground & ~lattice.cover(flats, height + LEVEL, height + HEADROOM)
+        if height > surfaces.footing + SAME_STOREY:
+            borne = lattice.touch(walls, rise, rise + 0.1) & grow(ground, 2)
+            broad = corridor or shrink(free, lattice.nodes(_LEAST_WIDTH / 2 - lattice.cell / 2)).any()
+            if not (lattice.area(borne) > 1 and broad and (wide or levels)):
                 continue
-        inside = find_indoors(walls, flats, height, ground, lattice)
-        room = lattice.area(free if inside is None else free & inside)
-        if room > 0.05 * min(surfaces.base, area):
-            rooms[height] = room
+        if not free.any():
+            continue
+        level = _level(height, ground, free, Enclosure(walls, flats, height, lattice))
+        first = faces_up and not levels and level.area > _LEAST_AREA
+        if first or level.area > 0.05 * min(surfaces.base, area):
+            levels = [*(levels if level.outdoors else below), level]
             sides_are_right |= faces_up
-    return [z for z in rooms if z == max((near for near in rooms if abs(near - z) < _HEADROOM), key=rooms.__getitem__)]
+    largest = max((level.area for level in levels), default=0.0)
+    return [level for level in levels if level.height in large or level.area > largest / 4]
+
+
+def choose_storeys(levels: list[Level]) -> list[Level]:
+    """Of the levels that have no headroom between them, the one with the most room indoors."""
+
+    def best_near(height: float) -> Level:
+        near = (level for level in levels if abs(level.height - height) < HEADROOM)
+        return max(near, key=lambda level: (not level.outdoors, level.area))
+
+    return [level for level in levels if level is best_near(level.height)]
 
 
 def has_ground(surfaces: Surfaces, height: float) -> bool:
-    return any(abs(level - height) <= 2 * _LEVEL for level in surfaces.levels(_LEVEL, 0.05 * surfaces.base))
+    return any(abs(level - height) <= 2 * LEVEL for level in surfaces.levels(LEVEL, 0.05 * surfaces.base))
 
 
-def plane_height(surfaces: Surfaces, lattice: Lattice, name: object) -> float:
-    """Where a scene with no floor mesh stands."""
-    footing, lowest = surfaces.footing, float(surfaces.box[0][2])
-    middle = (footing + surfaces.wall_box[1][2]) / 2
-    low_surfaces = lattice.cover(surfaces.triangles[surfaces.facing_up], lowest - _LEVEL, middle)
-    require(
-        lattice.area(low_surfaces) <= 0.6 * surfaces.base,
-        f"{name} has a floor that is not level, or has no headroom: give --floor with the height to drive at",
-    )
-    return lowest if footing - lowest < _LEVEL else footing
+def _level(height: float, ground: Bools, free: Bools, enclosure: Enclosure) -> Level:
+    area = enclosure.lattice.area
+    if (inside := enclosure.indoors(ground)) is not None:
+        return Level(height, free & inside, area(free & inside), False)
+    enclosed = enclosure.enclosed
+    outdoors = enclosed is not None and area(ground & enclosed) < 0.1 * min(area(enclosed), area(ground))
+    return Level(height, free, area(free), outdoors)
 
 
-def plane_under(surfaces: Surfaces, height: float) -> Scene:
-    low, high = surfaces.box
-    (x, y), (length, width) = (low + high)[:2] / 2, (high - low)[:2] + 2 * PLANE_MARGIN
-    return solids_to_scene("", [Solid(x, y, 0, length, width, height - 0.1, height, finish=2)])
+def _carries_walls(ground: Bools, walls: Floats, height: float, lattice: Lattice) -> bool:
+    """Whether one piece of the ground runs along most of the walls at a height, as the floor of a corridor does."""
+    half_width = lattice.nodes(_LEAST_CORRIDOR / 2 - lattice.cell / 2)
+    middle = shrink(ground, half_width)
+    if not middle.any():
+        return False
+    standing = lattice.touch(walls, height, height + 0.1)
+    carried = standing & grow(largest_region(middle), half_width + lattice.nodes(_WALL))
+    return lattice.area(carried) > 0.6 * lattice.area(standing)
+
+
+def _is_pit(level: Level, height: float, ground: Bools, walls: Floats, lattice: Lattice) -> bool:
+    """Whether a level is only the bottom of a hole in the ground above it."""
+    if level.area > 2 * lattice.area(ground) or lattice.area(level.room & ground) > 0.25 * level.area:
+        return False
+    with_walls = grow(level.room, lattice.nodes(_WALL))
+    rim = grow(with_walls, 2) & ~with_walls
+    if lattice.area(rim & ground) < 0.4 * lattice.area(rim):
+        return False
+    # Around a courtyard, or the part of a storey that has a slab, there are rooms under the ground above.
+    standing = lattice.touch(walls, level.height + 0.5, level.height + 0.6)
+    under_ground = standing & ~with_walls & grow(ground, 2)
+    return height - level.height < LOWEST_STOREY or lattice.area(under_ground) < lattice.area(standing & with_walls) / 2

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from navol.errors import NavolError, require
-from navol.scenes.building import Building
+from navol.scenes.building import Building, flags_against_a_map, is_map
 from navol.scenes.cache import prepared
 from navol.scenes.scene import Scene
 from navol.scenes.source import Source
@@ -38,6 +38,7 @@ class Library(Sequence[Scene]):
 
 def survey(sources: Sequence[Source], examine: Callable[[Source, Building], Result]) -> list[Result]:
     """Open the buildings one at a time. If any cannot be read or fails `examine`, one error names them all."""
+    check_flags(sources)
     results, faults = [], []
     for source in sources:
         try:
@@ -50,6 +51,17 @@ def survey(sources: Sequence[Source], examine: Callable[[Source, Building], Resu
         forget_stack()
     refuse_scenes(faults, len(sources))
     return results
+
+
+def check_flags(sources: Sequence[Source]) -> None:
+    """Refuse the flags for meshes if all the scenes are maps. A map among meshes only gets a note."""
+    if sources and all(map(is_map, sources)):
+        flags = " and ".join(flags_against_a_map(sources[0].reading))
+        require(
+            not flags,
+            f"{sources[0].path} is a ROS map, with one floor at 0 m and the size that its `resolution` gives: "
+            f"leave out {flags}",
+        )
 
 
 def refuse_scenes(faults: Sequence[str], scene_count: int) -> None:

@@ -8,6 +8,7 @@ from scipy.spatial import ConvexHull
 
 from navol.arrays import Bools, Floats, kernel
 from navol.grid import Grid
+from navol.scenes.masks import sparse_zeros
 
 _FAR = 1e6
 
@@ -42,28 +43,44 @@ class Lattice(NamedTuple):
         return low_x, low_y, high_x, high_y
 
     def no_points(self) -> Floats:
-        """Room for `cover` to note each node's nearest point in."""
-        return np.full((*self.shape, 2), _FAR, np.float32)
+        """Room for `cover` to note each node's nearest point in. Until then that is the lattice's first corner."""
+        return sparse_zeros((*self.shape, 2), np.float32)
+
+    def nodes(self, metres: float) -> int:
+        return round(metres / self.cell)
+
+    def rectangles(self, nodes: Bools) -> Floats:
+        """(N, 4) low x, low y, high x and high y, which cover the squares around some nodes."""
+        return (rectangles(nodes) - 0.5) * self.cell + [self.x, self.y] * 2
 
     def cover(self, triangles: Floats, low: float, high: float, nearest: Floats | None = None) -> Bools:
         """The nodes under the parts of triangles that lie between two heights.
 
         The nodes beside those parts get, in `nearest`, their nearest point of them, counted in nodes.
         """
-        inside = np.zeros(self.shape, bool)
-        _draw(triangles, float(low), float(high), self.x, self.y, self.cell, inside, nearest)
-        return inside
+        return self._draw(triangles, low, high, False, nearest)
 
     def touch(self, triangles: Floats, low: float, high: float) -> Bools:
         """The nodes under or beside those parts, so that a wall with no thickness leaves no gap."""
-        nearest = self.no_points()
-        return self.cover(triangles, low, high, nearest) | (nearest[..., 0] < _FAR)
+        return self._draw(triangles, low, high, True, None)
+
+    def _draw(self, triangles: Floats, low: float, high: float, beside: bool, nearest: Floats | None) -> Bools:
+        inside = np.zeros(self.shape, bool)
+        _draw(triangles, float(low), float(high), (self.x, self.y, self.cell), beside, inside, nearest)
+        return inside
 
 
 @kernel
 def _draw(
-    triangles: Floats, low: float, high: float, x: float, y: float, cell: float, inside: Bools, nearest: Floats | None
+    triangles: Floats,
+    low: float,
+    high: float,
+    placement: tuple[float, float, float],
+    beside: bool,
+    inside: Bools,
+    nearest: Floats | None,
 ) -> None:
+    x, y, cell = placement
     whole, cut, polygon = np.empty((3, 3)), np.empty((4, 3)), np.empty((5, 3))
     for n in range(len(triangles)):
         heights = triangles[n, 0, 2], triangles[n, 1, 2], triangles[n, 2, 2]
@@ -75,9 +92,9 @@ def _draw(
         count = _clip(cut, count, high, -1.0, polygon)
         if count:
             _fill(polygon[:count], inside)
-        if nearest is not None:
+        if beside or nearest is not None:
             for k in range(count):
-                _trace(polygon[k], polygon[(k + 1) % count], nearest)
+                _trace(polygon[k], polygon[(k + 1) % count], inside, nearest)
 
 
 @kernel
@@ -110,19 +127,22 @@ def _fill(polygon: Floats, inside: Bools) -> None:
 
 
 @kernel
-def _trace(a: Floats, b: Floats, nearest: Floats) -> None:
-    """Offer the nodes around a segment their closest point on it."""
+def _trace(a: Floats, b: Floats, inside: Bools, nearest: Floats | None) -> None:
+    """Offer the nodes around a segment their closest point on it or, with no room for points, mark them."""
     du, dv = b[0] - a[0], b[1] - a[1]
     squared = max(du * du + dv * dv, 1e-12)
     samples = int(math.sqrt(squared)) + 1
     for k in range(samples + 1):
         low_i, low_j = math.floor(a[0] + du * k / samples), math.floor(a[1] + dv * k / samples)
-        for i in range(max(low_i, 0), min(low_i + 2, nearest.shape[0])):
-            for j in range(max(low_j, 0), min(low_j + 2, nearest.shape[1])):
-                share = min(max(((i - a[0]) * du + (j - a[1]) * dv) / squared, 0.0), 1.0)
-                u, v = a[0] + share * du, a[1] + share * dv
-                if (u - i) ** 2 + (v - j) ** 2 < (nearest[i, j, 0] - i) ** 2 + (nearest[i, j, 1] - j) ** 2:
-                    nearest[i, j, 0], nearest[i, j, 1] = u, v
+        for i in range(max(low_i, 0), min(low_i + 2, inside.shape[0])):
+            for j in range(max(low_j, 0), min(low_j + 2, inside.shape[1])):
+                if nearest is None:
+                    inside[i, j] = True
+                else:
+                    share = min(max(((i - a[0]) * du + (j - a[1]) * dv) / squared, 0.0), 1.0)
+                    u, v = a[0] + share * du, a[1] + share * dv
+                    if (u - i) ** 2 + (v - j) ** 2 < (nearest[i, j, 0] - i) ** 2 + (nearest[i, j, 1] - j) ** 2:
+                        nearest[i, j, 0], nearest[i, j, 1] = u, v
 
 
 def is_convex(nodes: Bools) -> bool:

@@ -1,69 +1,44 @@
-"""ROS map_server maps, raised into walls, and Nav2's keep-out masks. Each is a YAML file and a picture."""
+"""A ROS map as a scene: its free space is the floor, and the rest is raised into walls."""
 
-import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
-from PIL import Image
+from scipy import ndimage
 
-from navol.arrays import Bools, Floats
-from navol.errors import NavolError, require
-from navol.frames import to_world
+from navol.arrays import Bools
+from navol.errors import require
 from navol.scenes import indoors
-from navol.scenes.floor import MAX_AREA
+from navol.scenes.limits import check_area, check_distance, check_extent
+from navol.scenes.map_file import MapFile, read_map_file
+from navol.scenes.masks import grow, select
 from navol.scenes.raster import Lattice, rectangles, tiles
 from navol.scenes.scene import Scene, check_triangle_count
 from navol.scenes.solids import solids_to_scene
-from navol.settings import parse, read_yaml
 
 MAP_SUFFIXES = (".yaml", ".yml")
-MAX_PIXELS = 64_000_000
 _WALL_HEIGHT = 2.5
+_SAVERS_GREY = 205
+"""The shade in which map_saver writes unknown space."""
+_LARGEST_SPECK = 0.03
+"""Square metres."""
+_ADVICE = "check its resolution, or crop it"
 
 
-@dataclass(frozen=True)
-class _Header:
-    image: str
-    resolution: float
-    origin: tuple[float, float, float]
-    free_thresh: float
-    occupied_thresh: float = 0.65
-    negate: bool = False
-    mode: Literal["trinary", "scale", "raw"] = "trinary"
-
-    def __post_init__(self) -> None:
-        require(0 < self.resolution <= 1, f"resolution must be above 0 and up to 1 m a pixel, not {self.resolution}")
-        for name in ("free_thresh", "occupied_thresh"):
-            require(0 <= getattr(self, name) <= 1, f"{name} must be from 0 to 1, not {getattr(self, name)}")
-        require(all(map(math.isfinite, self.origin)), "origin must be three finite numbers")
-
-    def place(self, points: Floats) -> Floats:
-        """Points (..., 2), in metres from the picture's lower left corner, in the world."""
-        return to_world(np.array([self.origin]), points[None])[0]
-
-    def zones(self, pixels: Bools) -> Floats:
-        """Triangles at height 0 over pixels."""
-        triangles = tiles(rectangles(pixels) * self.resolution, 0.0)
-        triangles[..., :2] = self.place(triangles[..., :2])
-        return triangles.astype(np.float32)
-
-
-def read_ros_map(path: Path, used: list[Path]) -> Scene:
-    """Everything that the map does not call free, unknown space included, becomes a wall."""
-    header, occupancy = _read(path, used)
-    free = (occupancy < header.free_thresh) & (occupancy <= header.occupied_thresh)
+def read_ros_map(path: Path, outdoors: bool, used: list[Path]) -> tuple[Scene, list[str]]:
+    """The scene, and notes on how it was read. Everything that is not free, unknown space included, becomes a wall."""
+    file = read_map_file(path, used)
+    header = file.header
+    free, notes = _free_space(file)
     require(free.any(), f"{path} has no free space: check free_thresh and negate")
     (first_i, last_i), (first_j, last_j) = (np.flatnonzero(free.any(axis))[[0, -1]] for axis in (1, 0))
     corners = header.place(
         tiles(np.array([[first_i, first_j, last_i + 1, last_j + 1]]), 0)[..., :2] * header.resolution
     )
     low, high = corners.min((0, 1)), corners.max((0, 1))
-    require(
-        np.prod(high - low) <= MAX_AREA,
-        f"{path} covers {np.prod(high - low):,.0f} square metres, over the limit of {MAX_AREA:,.0f}: check resolution",
-    )
+    check_area(int(np.count_nonzero(free)) * header.resolution**2, path, _ADVICE)
+    check_extent(low, high, path, _ADVICE)
+    check_distance(low, high, path)
 
     low_i, low_j, high_i, high_j = (rectangles(np.pad(~free, 1, constant_values=True)) - 1).T * header.resolution
     check_triangle_count(12 * len(low_i), path)
@@ -78,47 +53,65 @@ def read_ros_map(path: Path, used: list[Path]) -> Scene:
     solid, lattice = header.zones(~free), Lattice.over(low - 1, high + 1, indoors.CELL)
     ground = lattice.cover(header.zones(free), -1, 1)
     slices = np.concatenate([solid + np.array([0, 0, z], np.float32) for z in (0.5, 2.0)])
-    inside = indoors.find_indoors(slices, solid[:0], 0.0, ground, lattice)
-    return replace(
+    inside = indoors.Enclosure(slices, solid[:0], 0.0, lattice).indoors(ground)
+    scene = replace(
         solids_to_scene(path.stem, solids),
         keep_out=solid,  # The walls are hollow.
         indoors=None if inside is None else lattice.grid(inside),
         bounds=(*low.tolist(), *high.tolist()),
     )
+    if not outdoors:
+        notes += indoors.outdoor_notes(ground, inside, lattice)
+    return scene, [*file.notes, *notes]
 
 
-def read_keep_out(path: Path, used: list[Path]) -> Floats:
-    """Triangles over what a mask calls occupied. To Nav2 any lesser value is only a cost, and unknown is nothing."""
-    header, occupancy = _read(path, used)
-    return header.zones(occupancy >= header.occupied_thresh)
+def _free_space(file: MapFile) -> tuple[Bools, list[str]]:
+    """The pixels that the robot may drive on, and notes on where that differs from what the thresholds say."""
+    header, notes = file.header, []
+    occupancy = header.occupancy
+    is_occupied = occupancy >= header.occupied_thresh
+    is_free = (occupancy <= header.free_thresh) & ~is_occupied
+    # In the other modes a shade between the thresholds says how likely an obstacle is.
+    is_unknown = ~(is_free | is_occupied) if header.mode == "trinary" else np.isnan(occupancy)
+    for grey in _unseen_greys(file, is_free):
+        is_free[grey], is_unknown[grey] = False, True
+        notes.append(f"has never-seen space in grey {grey}, which is no floor though its free_thresh calls it free")
+    free = file.pixels(is_free)
+    specks, count = _specks(file.pixels(is_unknown) | ~file.opaque, free, header.resolution)
+    if count:
+        notes.append(f"had specks of unknown space in the open, which are taken as free: {count:,}")
+    return free | specks, notes
 
 
-def _read(path: Path, used: list[Path]) -> tuple[_Header, Floats]:
-    """The header, and how occupied each pixel [x, y] is from 0 to 1: NaN where that is unknown."""
-    known = {field.name for field in fields(_Header)}
-    data = {name: value for name, value in read_yaml(path).items() if name in known}
-    header = parse(_Header, data | {"mode": str(data.get("mode", "trinary")).lower()}, path)
-    picture = path.parent / header.image
-    beside = path.parent / Path(header.image.replace("\\", "/")).name
-    used += [path, picture, beside]
-    # map_saver writes the path that it was given, which is often one on the robot.
-    picture = picture if picture.exists() or not beside.exists() else beside
-    try:
-        with Image.open(picture) as image:
-            pixels = image.width * image.height
-            require(pixels <= MAX_PIXELS, f"{picture} has {pixels:,} pixels, over the limit of {MAX_PIXELS:,}: crop it")
-            if image.mode.startswith("I"):  # Pillow clips 16-bit greys when it converts them.
-                shade, opaque = np.asarray(image) / 257, np.array(True)
-            else:
-                channels = np.asarray(image.convert("RGBA"))
-                shade, opaque = channels[..., :3].mean(2), channels[..., 3] == 255
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise NavolError(
-            f"cannot read {picture}, the image of {path}: {getattr(error, 'strerror', None) or error}"
-        ) from error
+def _unseen_greys(file: MapFile, is_free: Bools) -> list[int]:
+    """The shades that stand for unknown space though the thresholds call them free.
+
+    They are map_saver's grey, and the background of a map that was given other colours. A lighter shade must be there
+    to stand for free space.
+    """
+    header, shades = file.header, file.shades
     if header.mode == "raw":
-        occupancy, opaque = shade / 100, opaque & (shade <= 100)
-    else:
-        occupancy = (shade if header.negate else 255 - shade) / 255
-    occupancy[~np.broadcast_to(opaque, shade.shape)] = np.nan
-    return header, occupancy[::-1].T
+        return []
+    rim = np.bincount(np.concatenate([shades[[0, -1]].ravel(), shades[:, [0, -1]].ravel()]))
+    greys = {255 - _SAVERS_GREY if header.negate else _SAVERS_GREY}
+    if rim.max() > 0.8 * rim.sum():
+        greys.add(int(rim.argmax()))
+
+    def is_unseen(grey: int) -> bool:
+        count = np.count_nonzero(file.pixels(np.arange(256) == grey))
+        lighter = np.count_nonzero(file.pixels(header.occupancy < header.occupancy[grey] - 0.04))
+        return bool(0 < count < 1000 * lighter)
+
+    return [grey for grey in sorted(greys) if is_free[grey] and is_unseen(grey)]
+
+
+def _specks(unknown: Bools, free: Bools, resolution: float) -> tuple[Bools, int]:
+    """The small patches of unknown pixels that have free space all round, and how many they are."""
+    largest = int(_LARGEST_SPECK / resolution**2)
+    # Only the unknown space near the free space can be a speck, and the rest is most of many maps.
+    near = unknown & grow(free, largest // 4 + 1)
+    patches, _ = ndimage.label(near, np.ones((3, 3)))
+    lone = np.bincount(patches[near], minlength=1) <= largest
+    lone[patches[near & grow(~free & ~near, 1)]] = False
+    lone[0] = lone[patches[[0, -1]]] = lone[patches[:, [0, -1]]] = False
+    return select(patches, lone), int(lone.sum())

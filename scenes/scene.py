@@ -36,10 +36,12 @@ class Scene:
     """1 where starts and goals may lie and 0 elsewhere. None allows them anywhere."""
     bounds: tuple[float, float, float, float] | None = None
     """The lowest x and y and the highest x and y that the robot may reach, if not the floor's own."""
+    straight_routes: bool = False
+    """Whether its episodes need not bend, since it is a single room or a straight hall."""
 
     @cached_property
     def digest(self) -> str:
-        """A hash of everything but the name."""
+        """A hash of all that a simulator needs of it."""
         digest = hashlib.sha256(repr((float(self.floor_z), self.bounds)).encode())
         arrays = self.triangles, self.colours, self.uv, self.texture_of, *self.textures, self.keep_out
         for array in map(np.asarray, (*arrays, *(self.indoors or ()))):
@@ -70,6 +72,10 @@ def join(name: str, parts: list[Scene], floor_z: float = 0.0) -> Scene:
         tuple(textures.values()),
         floor_z,
     )
+
+
+def geometry_hash(scene: Scene) -> str:
+    return hashlib.sha256(scene.triangles.round(4).data).hexdigest()
 
 
 def area_vectors(triangles: Floats) -> Floats:

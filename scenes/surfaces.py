@@ -7,6 +7,12 @@ import numpy as np
 from navol.arrays import Array, Bools, Floats
 from navol.scenes.scene import area_vectors
 
+LEVEL = 0.04
+"""Metres within which flat surfaces count as one level."""
+HEADROOM = 1.5
+"""Metres that a floor has free above it."""
+LARGE_FACE = 0.5
+"""Square metres of a triangle that is larger than those of a scan."""
 _FLAT, _UPRIGHT = 0.85, 0.3
 """Bounds on the vertical part of a unit normal. They are loose, since the triangles of a scan are rough."""
 _MOST_SORTED = 200_000
@@ -22,13 +28,14 @@ class Surfaces:
         self.triangles, self.areas = triangles, own if areas is None else areas
         self.facing_up: Bools = vectors[:, 2] > _FLAT * own
         self.flat: Bools = np.abs(vectors[:, 2]) > _FLAT * own
+        self.level: Bools = np.abs(vectors[:, 2]) > (1 - 1e-7) * own
         self.upright: Bools = np.abs(vectors[:, 2]) < _UPRIGHT * own
 
     def thinned(self, count: int) -> "Surfaces":
         """At most `count` of the triangles, with much the same measures."""
         if len(self.triangles) <= count:
             return self
-        faces, picks = np.unique(self._pick(count, True), return_counts=True)
+        faces, picks = np.unique(self.pick(count, True), return_counts=True)
         return Surfaces(self.triangles[faces], picks * self.areas.sum() / count)
 
     def turned(self, rotation: Floats) -> "Surfaces":
@@ -59,17 +66,32 @@ class Surfaces:
         return float(np.prod((high - low)[:2]))
 
     @cached_property
+    def has_sides(self) -> bool:
+        """Whether the triangles are wound with care, so that floors face up."""
+        return bool(self.areas[self.facing_up].sum() > 0.2 * self.areas[self.flat].sum())
+
+    @cached_property
     def footing(self) -> float:
         """The height at which the walls begin. A few may reach lower, as a lift shaft does."""
-        heights = self.triangles[self.upright, :, 2]
+        return self.walls_begin(0.0)
+
+    def walls_begin(self, least_height: float) -> float:
+        """The same for the upright faces that are at least so high: where they are long enough and spread out."""
+        walls = np.flatnonzero(self.upright)
+        walls = walls[np.ptp(self.triangles[walls, :, 2], axis=1) >= least_height] if least_height else walls
+        heights = self.triangles[walls, :, 2]
         if not len(heights):
             return float(self.box[0][2])
         bottoms, tops = heights.min(1), heights.max(1)
-        lengths = self.areas[self.upright] / (tops - bottoms).clip(1e-9)
+        lengths = self.areas[walls] / (tops - bottoms).clip(1e-9)
         ends = np.concatenate([tops, bottoms])
         order = ends.argsort(kind="stable")
         cut = np.concatenate([-lengths, lengths])[order].cumsum()
-        return float(ends[order][(cut >= 0.2 * cut.max()).argmax()])
+        long_enough = ends[order][(cut >= 0.2 * cut.max()).argmax()]
+        lowest_first = order[order >= len(tops)] - len(tops)
+        places = self.triangles[walls[lowest_first], 0, :2]
+        spread = (np.maximum.accumulate(places) - np.minimum.accumulate(places)).prod(1)
+        return float(max(long_enough, bottoms[lowest_first[(spread >= 0.35 * min(self.base, spread[-1])).argmax()]]))
 
     def levels(self, thickness: float, least_area: float) -> list[float]:
         """The heights, from the bottom up, at which that much flat surface lies within a thickness."""
@@ -92,18 +114,19 @@ class Surfaces:
 
     def points(self, count: int, chosen: Bools | bool = True) -> tuple[Floats, Floats]:
         """Points (count, 3) spread evenly over the area of the chosen triangles, and the unit normals there."""
-        triangles = self.triangles[self._pick(count, chosen)]
+        triangles = self.triangles[self.pick(count, chosen)]
         shares, normals = np.random.default_rng(0).dirichlet(np.ones(3), count), area_vectors(triangles)
         return np.einsum("nk,nkd->nd", shares, triangles), normals / np.linalg.norm(normals, axis=1, keepdims=True)
 
-    def _pick(self, count: int, chosen: Bools | bool) -> Array:
+    def pick(self, count: int, chosen: Bools | bool) -> Array:
+        """The index of the triangle that each of those points lies on."""
         total = (self.areas * chosen).cumsum()
         return total.searchsorted((np.arange(count) + 0.5) / count * total[-1])
 
     def _box(self, chosen: Bools) -> tuple[Floats, Floats]:
         faces, weights = np.flatnonzero(chosen), self.areas[chosen]
         if len(faces) > _MOST_SORTED:
-            faces, weights = np.unique(self._pick(_MOST_SORTED, chosen), return_counts=True)
+            faces, weights = np.unique(self.pick(_MOST_SORTED, chosen), return_counts=True)
         corners, weights = self.triangles[faces].reshape(-1, 3).T, weights.repeat(3)
         low, high = np.transpose(
             [np.quantile(c, [0.001, 0.999], weights=weights, method="inverted_cdf") for c in corners]

@@ -9,12 +9,12 @@ import numpy as np
 import tyro
 
 from navol.errors import NavolError, require
-from navol.planner.episodes import Episode, draw_episodes
+from navol.planner.episodes import PATIENT_TRIES, choose_routes, draw_episodes, episode_notes
 from navol.robot.settings import Robot, load_robot
 from navol.scenes.cache import prepared
 from navol.scenes.files import find_scenes
 from navol.scenes.floor import CELL, Floor
-from navol.scenes.library import refuse_scenes
+from navol.scenes.library import check_flags, refuse_scenes
 from navol.scenes.source import Reading, Source
 from navol.services.arguments import Flat, parse_arguments
 from navol.services.scene_picture import ROUTES, Sheet
@@ -48,8 +48,10 @@ def main(arguments: list[str]) -> int:
     options = parse_arguments(Options, "scene", arguments)
     robot = load_robot(options.robot)
     sheet = Sheet(options.picture, robot) if options.picture else None
+    sources = find_scenes(options.paths, options.reading)
+    check_flags(sources)
     reports = []
-    for source in find_scenes(options.paths, options.reading):
+    for source in sources:
         reports.append(_report(source, robot, sheet))
         if not options.json and reports[-1]["storeys"]:
             print(_text(reports[-1]), flush=True)
@@ -81,22 +83,22 @@ def _report(source: Source, robot: Robot, sheet: Sheet | None) -> dict[str, Any]
 
 
 def _storey(floor: Floor, sheet: Sheet | None) -> dict[str, Any]:
-    rng, fault = np.random.default_rng(0), None
-    episodes: list[Episode] = []
+    fault = None
     try:
-        while len(episodes) < (ROUTES if sheet else 1):
-            episodes += draw_episodes(floor, 1, rng)
+        floor = choose_routes(floor)
     except NavolError as error:
-        fault = None if episodes else str(error)
+        fault = str(error)
     if sheet:
-        sheet.add(floor, episodes)
+        rng, count = np.random.default_rng(0), 0 if fault else ROUTES
+        sheet.add(floor, [draw_episodes(floor, 1, rng, tries=PATIENT_TRIES)[0] for _ in range(count)])
     areas = np.sort(floor.islands()[1])[::-1] * CELL**2
     fits = floor.clearance.values >= floor.footprint.radius
     return {
         "floor_z": round(floor.scene.floor_z, 4) + 0.0,
-        "walkable_area": round(int((fits & floor.indoors).sum()) * CELL**2, 1),
+        "walkable_area": round(int(np.count_nonzero(fits & floor.indoors)) * CELL**2, 1),
         "islands": areas[areas >= _LEAST_ISLAND].round(1).tolist(),
-        "episode_area": round(int(floor.roomy.sum()) * CELL**2, 1) if episodes else 0.0,
+        "episode_area": 0.0 if fault else round(int(np.count_nonzero(floor.roomy)) * CELL**2, 1),
+        "notes": [] if fault else episode_notes(floor),
         "error": fault,
     }
 
@@ -114,4 +116,5 @@ def _text(report: dict[str, Any]) -> str:
             f"{islands} island{'s' * (islands != 1)}, "
             + ("no episodes" if storey["error"] else f"starts and goals in {storey['episode_area']:,.0f} m2")
         )
+        lines += [f"  {note}" for note in storey["notes"]]
     return "\n  ".join(lines)

@@ -58,6 +58,6 @@ def test_a_tiny_map_is_said_to_be_too_small(data, name):
         list(drivable([read_scene(data / "awkward" / name)], Footprint(), print))
 
 
-def test_starts_avoid_the_grey_outside_a_scan(data):
+def test_the_tinted_background_of_a_scan_is_no_floor(data):
     floor = Floor(read_scene(data / "scenes/ecobot_office"), Footprint())
-    assert not floor.roomy[:30, :30].any() and floor.clearance.values[20, 20] > 0.5 and floor.roomy.sum() > 50 / 0.05**2
+    assert sample(floor.clearance, 1.0, 3.0) == 0 and floor.roomy.sum() > 40 / 0.05**2
