@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 import numpy as np
-from collada.scene import RotateTransform  # type: ignore[import-untyped]
+from trimesh.transformations import rotation_matrix
 
 from navol.arrays import Floats
 from navol.scenes.collada_document import ColladaDocument, child, integers, numbers
@@ -222,8 +222,7 @@ def _transform(element: Element) -> Floats:
         case "scale":
             matrix[:3, :3] = np.diag(values)
         case "rotate" if values[:3].any():
-            axis = values[:3] if abs(np.linalg.norm(values[:3]) - 1) < 1e-3 else _unit(values[:3])
-            matrix = RotateTransform(*axis, values[3], element).matrix
+            matrix = rotation_matrix(np.radians(float(values[3])), values[:3].astype(float))
         case "lookat":
             eye, interest, up = values.reshape(3, 3)
             back = _unit(eye - interest)

@@ -69,7 +69,7 @@ def cut_with_holes(corners: Floats, counts: Array) -> Array:
 
 
 def cut_in_hashed_order(points: Floats, indices: Array, counts: Array, by_size: bool) -> Array:
-    """`cut_polygons` in trimesh's order, since a run resumes only on triangles whose hash is the one it recorded.
+    """`cut_polygons` in trimesh's order, since stored runs know their scenes by a hash of the triangles.
 
     The second half of a quadrilateral ends with its first corner. `by_size` puts the triangles first, then the first
     halves, the second halves, and the larger polygons.
