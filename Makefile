@@ -23,7 +23,8 @@ train: setup  ## Train for ten minutes, evaluate, and write the report
 
 pretrained: setup  ## Train the policy that ships in the package
 	$(BIN)/navol train --out runs/pretrained --config configs/pretrained.yaml
-	$(BIN)/navol export runs/pretrained --out policy/pretrained.safetensors
+	$(BIN)/navol export runs/pretrained --out runs/pretrained/exported.safetensors
+	cp runs/pretrained/exported.safetensors policy/pretrained.safetensors
 
 ablations: setup  ## Test the papers' claims: hours on two cores, and it resumes
 	$(if $(BUILDING),BUILDING=$(abspath $(BUILDING))) $(BIN)/python benchmarks/ablations/run.py

@@ -1,31 +1,48 @@
 """Evaluations side by side, paired by episode."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from navol.errors import NavolError, require
-from navol.evaluation.scores import RATES, WEIGHTED, mean_interval
+from navol.errors import require
+from navol.evaluation.results_folder import read_scores
+from navol.evaluation.scores import RATES, WEIGHTED, bounded_interval, half_width
 from navol.evaluation.tables import TASK, read_outcomes
 
 _TASK = ("scene", *TASK)
-_SETUP = {"policy": "{}", "robot": "{}", "simulator": "{}", "conditions": "{}", "seconds": "{:g} s", "changes": "{}"}
+_SHOWN = {
+    "policy": "{}",
+    "version": "v{}",
+    "robot": "{}",
+    "simulator": "{}",
+    "conditions": "{}",
+    "seconds": "{:g} s",
+    "changes": "{}",
+}
 """What evaluations may differ in, and how each is written in a name."""
+_DIGESTS = ("sha256", "settings_sha256")
+"""Of the weights, and of the robot and the conditions. An evaluation may have none."""
 
 
 def group_by_seed(folders: Sequence[Path]) -> dict[str, list[Path]]:
     """Evaluations that differ only in their seed, under a name made of what tells them from the others."""
-    scores = {folder: _scores(folder) for folder in folders}
-    setups = [[_SETUP[name].format(scores[folder][name]) for name in _SETUP] for folder in folders]
-    telling = [0, *(k for k in range(1, len(_SETUP)) if len({setup[k] for setup in setups}) > 1)]
+    scores = {folder: read_scores(folder) for folder in folders}
+
+    def differ(name: str, among: Iterable[dict[str, Any]]) -> bool:
+        return len({each.get(name) for each in among}) > 1
+
     groups: dict[str, list[Path]] = {}
-    for folder, setup in zip(folders, setups, strict=True):
-        name = ", ".join(setup[k] for k in telling if setup[k])
-        again = any(scores[other]["seed"] == scores[folder]["seed"] for other in groups.get(name, ()))
-        groups.setdefault(str(folder) if again else name, []).append(folder)  # As when a run has trained on between.
+    for folder in folders:
+        own = scores[folder]
+        namesakes = [other for other in scores.values() if other["policy"] == own["policy"]]
+        telling = [n for n in _SHOWN if n == "policy" or differ(n, namesakes if n == "version" else scores.values())]
+        name = ", ".join(_SHOWN[n].format(own[n]) for n in telling if own.get(n) not in (None, ""))
+        pooled = [scores[other] for other in groups.get(name, ())]
+        if any(differ(n, [own, *pooled]) for n in _DIGESTS) or own["seed"] in (other["seed"] for other in pooled):
+            name = str(folder) if str(folder) != name else f"{folder}/"
+        groups.setdefault(name, []).append(folder)
     return groups
 
 
@@ -37,7 +54,9 @@ def compare(groups: dict[str, list[Path]]) -> list[dict[str, Any]]:
     """
     folders = [folder for group in groups.values() for folder in group]
     tables = {folder: read_outcomes(folder) for folder in folders}
-    protocols = {folder: _scores(folder)["protocol"] for folder in folders}
+    protocols = {folder: read_scores(folder)["protocol"] for folder in folders}
+    for name, group in groups.items():
+        require(len({folder.resolve() for folder in group}) == len(group), f"{name} has the same evaluation twice")
     for folder in folders:
         pair = f"{folders[0]} and {folder}"
         require(protocols[folder] == protocols[folders[0]], f"{pair} follow different protocols")
@@ -52,15 +71,15 @@ def compare(groups: dict[str, list[Path]]) -> list[dict[str, Any]]:
     for name, own in zip(groups, scores, strict=True):
         row = {"name": name, "seeds": len(groups[name]), "episodes": len(tables[folders[0]])}
         row |= {metric: float(values.mean()) for metric, values in own.items()}
-        row["intervals"] = {m: np.clip(_change(0 * v[:1], v)["interval"], 0, 1).tolist() for m, v in own.items()}
+        row["intervals"] = {m: _change(0 * v[:1], v, least=0)["interval"] for m, v in own.items()}
         rows.append(row | {"changes": {m: _change(scores[0][m], own[m]) for m in own} if rows else None})
     return rows
 
 
-def _change(before: np.ndarray, after: np.ndarray) -> dict[str, Any]:
-    """From scores (seeds, episodes)."""
+def _change(before: np.ndarray, after: np.ndarray, least: float = -1) -> dict[str, Any]:
+    """From scores (seeds, episodes). An episode's change is from `least` to 1."""
     differences = after.mean(0) - before.mean(0)
-    between_episodes = np.diff(mean_interval(differences))[0] / 2
+    between_episodes = half_width(differences)
     # Of the spread between seeds, only what exceeds their noise within episodes: that is counted already.
     excess = sum(
         max(side.mean(1).var(ddof=1) - (side - side.mean(1, keepdims=True)).var(0, ddof=1).mean() / side.shape[1], 0)
@@ -69,12 +88,4 @@ def _change(before: np.ndarray, after: np.ndarray) -> dict[str, Any]:
         if len(side) > 1
     )
     half, mean = np.hypot(between_episodes, 1.96 * np.sqrt(excess)), differences.mean()
-    return {"mean": float(mean), "interval": np.clip([mean - half, mean + half], -1, 1).tolist()}
-
-
-def _scores(folder: Path) -> dict[str, Any]:
-    try:
-        scores = json.loads((folder / "scores.json").read_bytes())
-        return {name: scores[name] for name in (*_SETUP, "protocol", "seed")}
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise NavolError(f"{folder} has no readable scores.json: write it with `navol evaluate --out`") from error
+    return {"mean": float(mean), "interval": bounded_interval(mean, half, len(differences), least)}

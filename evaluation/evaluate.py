@@ -1,7 +1,8 @@
 """Driving a policy or a baseline through episodes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from navol.actors.backend import Backend
 from navol.actors.conditions import EXACT, Conditions
@@ -51,11 +52,25 @@ def drive(
     recorder: Recorder | None = None,
 ) -> list[Outcome]:
     """The outcome of each episode, in their order."""
+    steps = driving(entrant, episodes, robot, seed, backend, rules, conditions, recorder)
+    return sorted(chain.from_iterable(steps), key=lambda outcome: outcome.number)
+
+
+def driving(
+    entrant: Entrant,
+    episodes: Sequence[Episode],
+    robot: Robot,
+    seed: int = 0,
+    backend: Backend = Backend(),
+    rules: Rules = Rules(),
+    conditions: Conditions = EXACT,
+    recorder: Recorder | None = None,
+) -> Iterator[list[Outcome]]:
+    """One step at a time. Yields the outcomes of the episodes that ended in it."""
     count = min(len(episodes), entrant.batch)
     rollout = Rollout(iter(episodes), robot, entrant.sensors, entrant.horizon, count, backend, rules, conditions, seed)
-    driver, outcomes = entrant.new_driver(rollout), []
+    driver = entrant.new_driver(rollout)
     while rollout.active.any():
         observation = rollout.observe()
         plan = recorder.plan(rollout, driver, observation) if recorder else driver.plan(observation)
-        outcomes += rollout.advance(plan)
-    return sorted(outcomes, key=lambda outcome: outcome.number)
+        yield rollout.advance(plan)

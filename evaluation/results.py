@@ -3,15 +3,16 @@
 import json
 from collections.abc import Iterable
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
 
 from navol.evaluation.contest import Result
 from navol.evaluation.protocols import Protocol
 from navol.evaluation.report.page import Gallery
+from navol.evaluation.results_folder import SCORES
 from navol.evaluation.scores import episode_scores, summarise
-from navol.evaluation.tables import write_outcomes, write_published_tables
-from navol.files import write_atomically
+from navol.evaluation.tables import OUTCOMES, csv_tables, parquet_bytes
 
 
 class Results:
@@ -31,17 +32,15 @@ class Results:
     def to_json(self) -> str:
         return json.dumps(self.scores, indent=2, allow_nan=False)
 
-    def write(self, folder: Path) -> None:
-        """The scores come last, so a folder that has them has the tables too."""
-        tables = [
+    def files(self) -> dict[str, bytes]:
+        """The scores and the tables, by their paths in the evaluation's folder."""
+        outcomes = pa.Table.from_pylist(
             [
                 asdict(outcome) | task | episode_scores(outcome, *self._scoring)
+                for scene in self._scenes.values()
                 for heat in scene
                 for outcome, task in zip(heat.outcomes, heat.tasks, strict=True)
             ]
-            for scene in self._scenes.values()
-        ]
-        write_outcomes(folder, [row for table in tables for row in table])
-        if self._protocol.table:
-            write_published_tables(folder, self._protocol.table, tables)
-        write_atomically(folder / "scores.json", f"{self.to_json()}\n".encode())
+        )
+        tables = csv_tables(outcomes, [scene["episodes"] for scene in self.scores["scenes"]], self._protocol.table)
+        return tables | {OUTCOMES: parquet_bytes(outcomes), SCORES: f"{self.to_json()}\n".encode()}

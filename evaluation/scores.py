@@ -33,15 +33,17 @@ def summarise(outcomes: Sequence[Outcome], top_speed: float, straight: bool = Fa
     columns["mean_seconds"] = [outcome.seconds for outcome in outcomes]
     columns["mean_least_gap"] = [outcome.least_gap for outcome in outcomes]
     intervals: dict[str, Any] = {name: wilson_interval(columns[name]) for name in RATES}
-    intervals |= {name: np.clip(mean_interval(columns[name]), 0, 1).tolist() for name in WEIGHTED}
+    means = {name: float(np.mean(column)) for name, column in columns.items()}
+    intervals |= {name: bounded_interval(means[name], half_width(columns[name]), len(outcomes)) for name in WEIGHTED}
     for name in ("mean_seconds", "mean_least_gap"):
-        intervals[name] = np.clip(mean_interval(columns[name]), 0, None).tolist() if len(outcomes) > 1 else None
+        half = half_width(columns[name])
+        intervals[name] = [max(means[name] - half, 0.0), means[name] + half] if len(outcomes) > 1 else None
     contacts, kilometres = sum(o.contacts for o in outcomes), sum(o.travelled for o in outcomes) / 1000
     intervals["contacts_per_km"] = [end / kilometres for end in _poisson_interval(contacts)] if kilometres else None
     geodesics = [outcome.geodesic for outcome in outcomes if math.isfinite(outcome.geodesic)]
     return {
         "episodes": len(outcomes),
-        **{name: float(np.mean(column)) for name, column in columns.items()},
+        **means,
         "contacts_per_km": contacts / kilometres if kilometres else None,
         "mean_geodesic": float(np.mean(geodesics)) if geodesics else None,
         "mean_steps": float(np.mean([outcome.steps for outcome in outcomes])),
@@ -56,13 +58,23 @@ def wilson_interval(trials: Sequence[float]) -> list[float]:
     return [max(middle - half, 0.0), min(middle + half, 1.0)]
 
 
-def mean_interval(values: ArrayLike) -> list[float]:
-    """Student's."""
+def half_width(values: ArrayLike) -> float:
+    """Of Student's interval for their mean."""
     sample = np.asarray(values, float)
     if len(sample) < 2:
-        return [-np.inf, np.inf]
-    half = stdtrit(len(sample) - 1, 0.975) * sample.std(ddof=1) / len(sample) ** 0.5
-    return [float(sample.mean() - half), float(sample.mean() + half)]
+        return math.inf
+    return float(stdtrit(len(sample) - 1, 0.975) * sample.std(ddof=1) / len(sample) ** 0.5)
+
+
+def bounded_interval(mean: float, half: float, count: int, least: float = 0) -> list[float]:
+    """`mean` give or take `half`, for `count` values that can lie from `least` to 1.
+
+    Episodes that all went alike show no spread, though a rarer kind may have been missed. So the interval also allows
+    for a share of episodes at either extreme: the most that Wilson's interval gives to a kind that was never seen.
+    """
+    unseen = _Z**2 / (count + _Z**2)
+    low, high = mean - max(half, unseen * (mean - least)), mean + max(half, unseen * (1 - mean))
+    return [float(max(low, least)), float(min(high, 1))]
 
 
 def _poisson_interval(count: int) -> list[float]:

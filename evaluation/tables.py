@@ -1,4 +1,4 @@
-"""A row for each episode, as files."""
+"""A row for each episode, as the content of files."""
 
 import csv
 import io
@@ -10,45 +10,51 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as parquet
 
-from navol.errors import NavolError
-from navol.files import make_folder, replacing, write_atomically
+from navol.errors import NavolError, require
 
 TASK = ("start_x", "start_y", "start_yaw", "goal_x", "goal_y")
-Table = Sequence[dict[str, Any]]
+OUTCOMES, SPREADSHEET = "outcomes.parquet", "outcomes.csv"
+_NEEDED = {"scene", "straight", "success", "clean_success", "spl", "sct", *TASK}
 
 
-def write_outcomes(folder: Path, rows: Table) -> None:
-    with replacing(folder / "outcomes.parquet") as file:
-        parquet.write_table(pa.Table.from_pylist(list(rows)), file)
-    # A spreadsheet would run a name that begins like a formula.
-    _write_csv(
-        folder / "outcomes.csv", [row | {"scene": re.sub(r"^(?=\s*[-=+@]|[\t\r])", "'", row["scene"])} for row in rows]
-    )
+def parquet_bytes(outcomes: pa.Table) -> bytes:
+    parquet.write_table(outcomes, file := io.BytesIO())
+    return file.getvalue()
 
 
 def read_outcomes(folder: Path) -> pa.Table:
+    complaint = f"{folder} has no readable {OUTCOMES}: write it with `navol evaluate --out`"
     try:
-        return parquet.read_table(folder / "outcomes.parquet")
-    except (OSError, pa.ArrowInvalid) as error:
-        raise NavolError(f"{folder} has no readable outcomes.parquet: write it with `navol evaluate --out`") from error
+        outcomes = parquet.ParquetFile(io.BytesIO((folder / OUTCOMES).read_bytes())).read()
+    except (OSError, pa.ArrowException) as error:
+        raise NavolError(complaint) from error
+    require(len(outcomes) and _NEEDED.issubset(outcomes.column_names), complaint)
+    return outcomes
 
 
-def write_published_tables(folder: Path, name: str, scenes: Sequence[Table]) -> None:
-    """As the authors' scripts do: a table of that name in a folder for each scene."""
-    taken: set[str] = set()
-    for number, rows in enumerate(scenes):
-        stem = re.sub(r"[^\w-]+", "_", rows[0]["scene"])[:100]
-        stem += f"_{number}" * (stem in taken)
-        taken.add(stem)
-        make_folder(folder / stem)
-        _write_csv(
-            folder / stem / name, [{"success": r["success"], "spl": r["spl"], "distance": r["straight"]} for r in rows]
+def csv_tables(outcomes: pa.Table, episodes: Sequence[int], published: str | None) -> dict[str, bytes]:
+    """By its path, each CSV file of an evaluation whose scenes have that many `episodes`.
+
+    `published` names the table that the authors' scripts write in a folder for each scene.
+    """
+    rows = outcomes.to_pylist()
+    # A spreadsheet would run a name that begins like a formula.
+    tables = {SPREADSHEET: _csv([r | {"scene": re.sub(r"^(?=\s*[-=+@]|[\t\r])", "'", r["scene"])} for r in rows])}
+    first = 0
+    for number, count in enumerate(episodes if published and sum(episodes) == len(rows) else ()):
+        scene, first = rows[first : first + count], first + count
+        stem = re.sub(r"[^\w-]+", "_", scene[0]["scene"])[:100]
+        if f"{stem}/{published}" in tables:
+            stem += f"_{number}"
+        tables[f"{stem}/{published}"] = _csv(
+            [{"success": r["success"], "spl": r["spl"], "distance": r["straight"]} for r in scene]
         )
+    return tables
 
 
-def _write_csv(path: Path, rows: Table) -> None:
+def _csv(rows: Sequence[dict[str, Any]]) -> bytes:
     text = io.StringIO()
     writer = csv.DictWriter(text, rows[0])
     writer.writeheader()
     writer.writerows(rows)
-    write_atomically(path, text.getvalue().encode())
+    return text.getvalue().encode()

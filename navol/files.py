@@ -1,8 +1,13 @@
-"""Writing files so that a crash or a full disk leaves the old one whole."""
+"""Writing files so that a crash or a full disk leaves the old one whole, and leaves nothing else behind."""
 
+import fcntl
+import hashlib
 import os
 import secrets
 import shutil
+import subprocess
+import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,6 +17,10 @@ import platformdirs
 
 from navol.errors import NavolError
 
+_SECONDS_TO_LOCK = 2.0
+_JANITOR = 'exec 3<&0; (read line <&3; rm -rf -- "$0") &'
+"""A shell that outlives its caller, and deletes a folder when the caller's end of its input closes."""
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
@@ -19,10 +28,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     partial = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
         with partial.open("xb") as file:
+            with suppress(OSError):  # A file system without locks never lets `remove_partials` have one either.
+                fcntl.flock(file, fcntl.LOCK_EX)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+            partial.replace(path)
     except OSError as error:
         raise NavolError(f"cannot write {path}: {error.strerror}") from error
     finally:
@@ -36,9 +47,44 @@ def write_atomically(path: Path, content: bytes | memoryview) -> None:
 
 
 def remove_partials(folder: Path) -> None:
-    """Delete what writers that were killed have left in a folder. Nothing may be writing there."""
+    """Delete what writers that were killed have left in a folder."""
     for partial in folder.glob(f".{'[0-9a-f]' * 16}.partial"):
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            stat = partial.stat()
+            # A writer takes its lock just after making the file, and before it writes.
+            if (stat.st_size or time.time() - stat.st_mtime > _SECONDS_TO_LOCK) and not is_locked(partial):
+                partial.unlink()
+
+
+def is_locked(path: Path) -> bool:
+    """Whether a living process holds the file's lock."""
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder that only this user can read. It is deleted even if the process is killed."""
+    folder, quiet = tempfile.mkdtemp(prefix="navol-"), subprocess.DEVNULL
+    command = ["/bin/sh", "-c", _JANITOR, folder]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True) as shell:
+        try:
+            shell.wait()
+            yield Path(folder)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def file_digest(path: Path) -> str:
+    """Its SHA-256."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def make_folder(path: Path) -> None:

@@ -15,7 +15,7 @@ from navol.policy.checkpoint_file import is_torch_file, read_tensors, tensor_byt
 from navol.policy.description import Description
 from navol.policy.model import Model
 from navol.policy.navdp import published
-from navol.policy.versions import policy_file
+from navol.policy.versions import policy_file, published_number, verified_digest
 from navol.robot.settings import Robot, load_robot
 from navol.settings import plain
 
@@ -37,6 +37,8 @@ class Checkpoint:
     def load(path: Path, model: str | None = None) -> "Checkpoint":
         """Read a file of navol, NavDP or NavOL, or the newest version in a run folder. See `Description.read`."""
         path = policy_file(path)
+        if published_number(path) is not None:
+            verified_digest(path)
         if is_torch_file(path):
             header, weights = published.read(path)
             description = Description.read(header, path, model)
@@ -52,8 +54,8 @@ class Checkpoint:
         require(all(np.isfinite(array).all() for array in weights.values()), f"{path} has weights that are not finite")
         return Checkpoint(description, weights)
 
-    def to_bytes(self) -> bytes:
-        return tensor_bytes("policy", plain(self.description), self.weights)
+    def to_bytes(self, **metadata: str) -> bytes:
+        return tensor_bytes("policy", plain(self.description), self.weights, **metadata)
 
     def with_description(self, **changes: Any) -> "Checkpoint":
         return Checkpoint(replace(self.description, **changes), self.weights)

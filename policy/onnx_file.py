@@ -26,7 +26,7 @@ class _Graph(nn.Module):
         return tuple(self.model.graph(dict(zip(self._names, inputs, strict=True))).values())
 
 
-def to_onnx(policy: Checkpoint) -> bytes:
+def to_onnx(policy: Checkpoint, comment: str = "") -> bytes:
     """`Model.graph`, with the checkpoint's description as JSON under the metadata key `navol`."""
     require(find_spec("onnxscript"), "writing ONNX needs navol's extra `onnx`: pip install 'navol[onnx]'")
     model = policy.model().requires_grad_(False)
@@ -51,4 +51,5 @@ def to_onnx(policy: Checkpoint) -> bytes:
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with the paths of this machine.
     program.model.metadata_props["navol"] = json.dumps(plain(policy.description))
+    program.model.doc_string = comment
     return program.model_proto.SerializeToString()

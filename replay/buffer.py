@@ -1,11 +1,13 @@
 """The newest rows that fit, sampled uniformly, and no faster than they arrive."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pyarrow as pa
 
 from navol.arrays import Array, kernel
@@ -16,6 +18,7 @@ from navol.replay.shards import Shards
 
 _PARCEL_BYTES = 32e6
 """The most that the ranks together are given at a time. At this size the price of a call hardly counts."""
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _TILE = 32
 """Rows that are gathered at a time, so that their misses of the cache overlap."""
 
@@ -31,6 +34,17 @@ class ReplaySettings:
         require(0 < self.megabytes < math.inf, f"replay.megabytes must be above 0, not {self.megabytes}")
         require(
             self.samples_per_insert > 0, f"replay.samples_per_insert must be above 0, not {self.samples_per_insert}"
+        )
+
+    def check_fits_memory(self) -> None:
+        """That of this machine, or of its container. The buffer fills slowly, so the run would die only hours later."""
+        limits = [psutil.virtual_memory().total]
+        with suppress(OSError, ValueError):  # It holds "max" if there is no limit.
+            limits.append(int(_CONTAINER_LIMIT.read_text()))
+        require(
+            self.megabytes * 1e6 < min(limits),
+            f"replay.megabytes is {self.megabytes:,.0f}, and this machine has {min(limits) / 1e6:,.0f} MB of memory: "
+            "lower it",
         )
 
 

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from navol.errors import NavolError, require
@@ -13,6 +13,7 @@ from navol.scenes.published import is_navdp, published_scenes
 from navol.scenes.ros_map import MAP_SUFFIXES
 from navol.scenes.scene import Scene
 from navol.scenes.source import MESH_SUFFIXES, USD_SUFFIXES, Reading, Source
+from navol.text import printable
 
 _MESHES = (*MESH_SUFFIXES[:2], *USD_SUFFIXES, *MESH_SUFFIXES[2:])
 """From the format that says most about a building to the one that says least."""
@@ -32,6 +33,14 @@ def find_scenes(paths: Iterable[Path], reading: Reading = _UNAIDED) -> list[Sour
         found += inside
     once = {(source.path.resolve(), source.layer and source.layer.index): source for source in found}
     return _named_apart([_with_mask(source) for source in once.values()])
+
+
+def check_reading_has_scenes(reading: Reading, paths: Sequence[Path]) -> None:
+    """Generated buildings are not read, so options for reading would be ignored."""
+    given = [
+        f"--{name.replace('_', '-')}" for name, value in asdict(reading).items() if value != getattr(_UNAIDED, name)
+    ]
+    require(paths or not given, f"without --scenes there is no file for {' and '.join(given)} to apply to")
 
 
 def read_scene(path: Path, reading: Reading = _UNAIDED) -> Scene:
@@ -113,4 +122,4 @@ def _named_apart(sources: list[Source]) -> list[Source]:
         names = [
             "/".join(trail[-depth:]) if uses[name] > 1 else name for name, trail in zip(names, trails, strict=True)
         ]
-    return [replace(source, name=name) for source, name in zip(sources, names, strict=True)]
+    return [replace(source, name=printable(name)) for source, name in zip(sources, names, strict=True)]

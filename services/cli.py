@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import NoReturn
 
 from navol.errors import NavolError
+from navol.text import warn
 
 COMMANDS = {
     "train": "Train a policy by online imitation, or resume a run.",
@@ -36,7 +37,10 @@ def main() -> NoReturn:
             raise NavolError(f"there is no command {command!r}; choose from {', '.join(COMMANDS)}")
         sys.exit(_load(command).main(arguments))
     except NavolError as error:
-        print("navol:", *str(error).split(), file=sys.stderr)
+        warn(" ".join(["navol:", *str(error).split()]))
+        sys.exit(1)
+    except MemoryError as error:
+        warn(f"navol: out of memory. {error}")
         sys.exit(1)
     except BrokenPipeError:  # As after `navol ... | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -13,6 +13,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from navol.services.metrics import Status, describe
+from navol.text import say
 
 _SECONDS_BETWEEN_LINES = 15.0
 
@@ -52,7 +53,3 @@ class Display:
     def close(self) -> None:
         if self._live:
             self._live.stop()
-
-
-def say(line: str) -> None:
-    print(line, flush=True)

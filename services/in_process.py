@@ -5,11 +5,11 @@ import torch
 
 from navol.actors.backend import Backend
 from navol.actors.collector import Collector
-from navol.evaluation.validation import validate
+from navol.evaluation.validation import Validation
 from navol.learner.group import Group
 from navol.learner.learner import Learner
-from navol.services.display import say
 from navol.services.run import Run
+from navol.text import say
 
 
 def train_in_process(run: Run) -> None:
@@ -29,6 +29,7 @@ def train_in_process(run: Run) -> None:
         run.tick()  # A large model may take minutes over one chunk's updates.
         return None if run.stop_signal else replay.sample(schedule.block, learner.place())
 
+    validate_if_due(run, backend, last=False)
     run.actors = 1
     while not run.ending:
         batch, report = collector.collect(run.policy.trained_part())
@@ -43,5 +44,16 @@ def train_in_process(run: Run) -> None:
 
 
 def validate_if_due(run: Run, backend: Backend, last: bool) -> None:
-    if policy := run.to_validate(last):
-        run.record_validation(policy, validate(policy, run.settings.validation.episodes, backend))
+    """A stop leaves what is due until the last weights have been saved."""
+
+    def interrupted() -> bool:
+        return run.hurried if last else run.stop_signal is not None
+
+    if last:
+        run.announce_last_validation()
+    while not interrupted() and (policy := run.to_validate(last)):
+        validation = Validation(policy, run.settings.validation.episodes, backend)
+        while (scores := validation.advance()) is None:
+            if interrupted():
+                return
+        run.best.add(scores)

@@ -1,36 +1,54 @@
 """From settings to a run that is ready to train. A user's mistakes are found here, before Ray starts."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 
-from navol.errors import NavolError
+from navol.errors import NavolError, require
 from navol.learner.learner import LearnerState
 from navol.planner.episodes import drivable_library
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.description import Description
+from navol.policy.versions import version_path
 from navol.robot.settings import load_robot
 from navol.scenes.files import find_scenes
 from navol.scenes.library import Library
-from navol.services.display import say
 from navol.services.run import Run
-from navol.services.run_folder import RunFolder, Tally, saved_settings
+from navol.services.run_files import saved_settings
+from navol.services.run_folder import RunFolder, Tally
+from navol.services.run_scenes import changed_scenes, scene_record
 from navol.services.train_settings import TrainSettings
-from navol.settings import plain
+from navol.settings import overlay, plain
+from navol.text import say
 from navol.types import Footprint
 
 
 def open_run(out: Path, settings: TrainSettings) -> Run:
     """Begin a run in `out`, or take up the one that is there."""
-    folder = RunFolder(out)
-    resumed = folder.load(settings.plugins.get("model"))
+    folder = RunFolder(out, settings.plugins.get("model"))
+    try:
+        return _open(folder, settings)
+    except BaseException:
+        folder.close()
+        raise
+
+
+def _open(folder: RunFolder, settings: TrainSettings) -> Run:
+    resumed = folder.load()
     state, tally = resumed or (LearnerState(_first_policy(settings)), Tally())
     scenes = _open_scenes(settings, state.policy.description.robot.footprint)
-    hashes = {str(source.layer.twin if source.layer else source.path): digest for source, _, digest in scenes.storeys}
+    record = scene_record(scenes)
     if resumed:
-        _check_same_run(folder, settings, state.policy.description, hashes)
-    folder.begin(settings.seed, hashes)
+        _check_same_run(folder, settings, state.policy.description, record)
+        state = replace(state, policy=folder.checkpoints.take_up(state.policy))
+    else:
+        first = version_path(folder.path, 0)
+        require(settings.init != first, f"--init {first} would be overwritten: choose another --out")
+        folder.checkpoints.clear()
+    folder.begin(settings.seed, record)
     folder.save(state, tally)
     return Run(settings, folder, scenes, state, tally)
 
@@ -54,19 +72,29 @@ def _open_scenes(settings: TrainSettings, footprint: Footprint) -> Library:
         return drivable_library(sources, footprint, say)
 
 
-def _check_same_run(folder: RunFolder, settings: TrainSettings, policy: Description, hashes: dict[str, str]) -> None:
+def _check_same_run(folder: RunFolder, settings: TrainSettings, policy: Description, scenes: dict[str, Any]) -> None:
     """A resumed run may have another budget or other processes, but it must be learning the same thing."""
     assert folder.record is not None
-    before, now = saved_settings(folder.path), plain(settings)
-    changed = [name for name in ("seed", "model_settings") if now[name] != before.get(name, now[name])]
-    # By name alone, since a cluster unpacks the files of each job in a new place.
-    changed += ["init"] * (Path(now["init"] or "").name != Path(before.get("init", now["init"]) or "").name)
+    now = plain(settings)
+    before = overlay(now, saved_settings(folder.path)) | {"seed": folder.record["seed"]}
+    changed = ["seed"] * (now["seed"] != before["seed"])
+    changed += ["model_settings"] * (policy.with_settings(settings.model_settings) != policy.with_settings({}))
+    changed += ["init"] * (_name(now["init"]) != _name(before["init"]))
+    read, was_read = ({**s["reading"], "keep_out": _name(s["reading"]["keep_out"])} for s in (now, before))
+    changed += [f"--{name}" for name in ("floor", "outdoors") if read[name] != was_read[name]]
+    if "keep_out" not in folder.record and read["keep_out"] != was_read["keep_out"]:
+        changed.append("keep-out zones")
     changed += ["model"] * (settings.model not in (None, policy.model))
     changed += ["robot"] * (settings.robot is not None and load_robot(settings.robot) != policy.robot)
     changed += ["rollout.mounts"] * (settings.rollout.mounts.around(policy.robot.camera) != policy.camera_ranges)
-    changed += ["scenes"] * (sorted(hashes.values()) != sorted(folder.record["scenes"].values()))
+    changed += changed_scenes(folder.record, scenes, read == was_read)
     if changed:
         raise NavolError(
             f"the run in {folder.path} was begun with other {' and '.join(changed)}: to go on from its weights, "
             f"choose another --out and give --init {folder.path}"
         )
+
+
+def _name(path: str | None) -> str:
+    """Files are compared by name alone, since a cluster unpacks those of each job in a new place."""
+    return Path(path or "").name

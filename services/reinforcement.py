@@ -21,9 +21,9 @@ from navol.errors import NavolError
 from navol.learner.learner import LearnerState, Round, load_moments, moments_of
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.naver import INPUTS, LAYERS, Encoder, Naver
-from navol.services.display import say
 from navol.services.in_process import validate_if_due
 from navol.services.run import Run
+from navol.text import say
 
 _ENTROPY_WEIGHT = 0.01
 _LOSSES = ("policy_gradient_loss", "value_loss", "entropy_loss")
@@ -73,6 +73,7 @@ def train_by_reinforcement(run: Run) -> None:
     agent.policy.load_state_dict(model.state_dict(), strict=False)  # It lists the encoder under three names.
     load_moments(agent.policy.optimizer, run.state.optimiser)
 
+    validate_if_due(run, backend, last=False)
     run.actors, rows = 1, settings.rollout.environments * settings.rollout.chunk_steps
     while not run.ending:
         description, began = run.policy.description, time.perf_counter()

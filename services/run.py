@@ -13,22 +13,27 @@ import numpy as np
 
 from navol.actors.report import ChunkReport
 from navol.errors import require
-from navol.evaluation.report.page import write_report
+from navol.evaluation.report.page import report_page
+from navol.files import write_atomically
 from navol.learner.learner import LearnerState, Round
 from navol.policy.checkpoint import Checkpoint
-from navol.policy.versions import best_version
 from navol.replay.buffer import ReplayBuffer
 from navol.replay.epochs import EpochBuffer
 from navol.replay.shards import Shards
 from navol.scenes.library import Library
+from navol.services.best_version import BestVersion
 from navol.services.exporters import Curves
 from navol.services.metrics import Status
-from navol.services.run_folder import RunFolder, Tally, read_history
+from navol.services.run_files import read_history, read_summary
+from navol.services.run_folder import RunFolder, Tally
 from navol.services.train_settings import TrainSettings
 from navol.settings import plain
+from navol.text import say
 
 _RECENT_SECONDS = 60.0
 _RECORD_SECONDS = 5.0
+_STOP_SECONDS = 20.0
+"""For which a run that is asked to stop still waits for validation. Schedulers commonly kill after 30."""
 
 
 class Run:
@@ -39,14 +44,16 @@ class Run:
         self.watchers: list[Callable[[Status], None]] = []
         """Shown the status about once a second."""
         self.stop_signal: int | None = None
+        self._gives_up_at = math.inf
         self.actors = 0
+        self.slowest_start = 0.0
+        """The most seconds that any of its processes has taken to start."""
         # Chunks that were stored after the last save have used numbers too.
         tally.numbers_used = max([tally.numbers_used, *Shards(folder.replay).numbers()])
         self._curves = Curves(folder.path / "tensorboard")
-        self._best = best_version(folder.path)
+        self.best = BestVersion(settings, folder.checkpoints, state.policy.description.version, tally.seconds)
         self._began: float | None = None
         self._ticked = self._recorded = -math.inf
-        self._validated_at, self._validated_version = tally.seconds, -1
         self._results: deque[tuple[bool, bool]] = deque(maxlen=200)
         self._history = deque([self._counts()])
         self._latest: Status = {}
@@ -76,6 +83,22 @@ class Run:
     def ending(self) -> bool:
         """A rollout that is whole when the budget runs out is learnt from first."""
         return (self.progress >= 1 and self.chunks_wanted > 0) or self.stop_signal is not None
+
+    @property
+    def complete(self) -> bool:
+        """Whether an earlier command has spent the budget and left nothing to do, not even a validation."""
+        has_best = self.best.record is not None or not self.best.lacks(self.policy.description.version)
+        return self.ending and has_best and read_summary(self.folder.path).get("state") == "finished"
+
+    @property
+    def hurried(self) -> bool:
+        """Whether a stop can wait no longer for validation."""
+        return time.monotonic() >= self._gives_up_at
+
+    def stop(self, signal: int) -> None:
+        """Ask the run to save and end. If it is asked again, it does not wait for validation."""
+        self._gives_up_at = time.monotonic() + (_STOP_SECONDS if self.begun and not self.stop_signal else 0)
+        self.stop_signal = signal
 
     def new_replay(self, seed: int) -> Callable[[], ReplayBuffer | EpochBuffer]:
         """What opens the buffer, in whichever process is to hold it. It takes the place of any before it."""
@@ -127,22 +150,16 @@ class Run:
         self.tally.samples += round.samples
         self.folder.save(state, self.tally)
         self.state, self._latest["loss"], self._fresh_chunks = state, round.losses, 0
-        self.folder.prune(self.settings.keep_versions)
+        self.folder.checkpoints.prune(self.settings.keep_versions, self.best.spared)
 
-    def to_validate(self, last: bool = False) -> Checkpoint | None:
-        """The newest policy, if its validation is due. It then counts as begun."""
-        settings, version = self.settings.validation, self.policy.description.version
-        due = last or self.tally.seconds - self._validated_at >= settings.seconds
-        if not (due and settings.episodes and version != self._validated_version and self.stop_signal is None):
-            return None
-        self._validated_at, self._validated_version = self.tally.seconds, version
-        return self.policy
+    def to_validate(self, last: bool) -> Checkpoint | None:
+        """The policy whose scores `best` is waiting for. `last` says that no more versions will come."""
+        return None if self.hurried else self.best.due(self.policy, self.tally.seconds, last)
 
-    def record_validation(self, policy: Checkpoint, scores: dict[str, float]) -> None:
-        self._latest["validation"] = scores
-        if scores and (self._best is None or _merit(scores) >= _merit(self._best)):
-            self.folder.mark_best(policy, scores)
-            self._best = best_version(self.folder.path)
+    def announce_last_validation(self) -> None:
+        if self.to_validate(last=True):
+            skip = "; Ctrl-C again skips that" if self.stop_signal else ""
+            say(f"Training has ended with version {self.policy.description.version}. Validating it{skip}")
 
     def tick(self) -> None:
         """Bring the status up to date. It may be called as often as is handy."""
@@ -161,10 +178,19 @@ class Run:
 
     def finish(self) -> None:
         self.folder.save(self.state, self.tally)
-        self.status = self._measure("finished" if self.progress >= 1 else "stopped")
+        version = self.policy.description.version
+        if self.best.lacks(version):
+            say(f"Version {version} is not validated yet. It will be when the run resumes")
+        self.status = self._measure("finished" if self.progress >= 1 and not self.best.lacks(version) else "stopped")
         self._record()
         path = self.folder.path
-        write_report(path / "report.html", path.name, read_history(path), self.policy.description.robot)
+        write_atomically(
+            path / "report.html", report_page(path.name, read_history(path), self.policy.description.robot)
+        )
+
+    def fail(self) -> None:
+        self.status = self._measure("failed")
+        self.folder.write_failure(self.status)
 
     def _record(self) -> None:
         self.folder.write_summary(self.status)
@@ -200,16 +226,13 @@ class Run:
             "updates": self.state.updates,
             "samples_per_step": _ratio(tally.samples, tally.labelled_steps),
             "policy_version": self.policy.description.version,
-            "best_version": self._best and self._best["version"],
+            "best_version": self.best.record and self.best.record["version"],
             "actors": self.actors,
             "restarts": dict.fromkeys(("rollout", "replay", "learner"), 0) | tally.restarts,
             "actor_seconds": dict(tally.actor_seconds),
             **self._latest,
+            **({} if self.best.scores is None else {"validation": self.best.scores}),
         }
-
-
-def _merit(scores: dict[str, float]) -> float:
-    return scores["clean_success"] + scores["spl"]
 
 
 def _ratio(amount: float, per: float) -> float | None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
 
 from navol.actors.backend import Backend
 from navol.arrays import Floats
@@ -15,6 +16,7 @@ from navol.planner.episodes import LENGTHS, Episode
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
 from navol.scenes.raster import Lattice
+from navol.services.outputs import signature
 from navol.sim.embedded import EmbeddedSimulator
 from navol.types import Horizon, Sensors
 
@@ -69,8 +71,10 @@ class Sheet:
             x += 55 + round(_FONT.getlength(meaning))
         more = f" {self._left_out} more storeys are not drawn." * (self._left_out > 0)
         pen.text((x, y), f"A route begins at its dot.{more}", "black", _FONT)
+        metadata = PngInfo()
+        metadata.add_text("Comment", signature("scene"))
         with replacing(self._path) as file:
-            sheet.save(file, "PNG")
+            sheet.save(file, "PNG", pnginfo=metadata)
 
 
 def _routes(episodes: Sequence[Episode]) -> list[Floats]:

@@ -11,12 +11,16 @@ from navol.errors import require
 from navol.policy.description import Description
 from navol.policy.versions import policy_path
 from navol.robot.settings import Robot
+from navol.scenes.files import check_reading_has_scenes
 from navol.services.arguments import Flat, parse_arguments
 from navol.services.cluster.division import divide_this_machine
-from navol.services.run_folder import saved_settings
+from navol.services.run_files import has_trained, saved_settings
 from navol.services.train_settings import TrainSettings
 from navol.settings import overlay, parse, read_yaml
 from navol.sim.isaac.launch import check_installed
+from navol.text import warn
+
+_NO_BUDGET = {"minutes": None, "steps": None}
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,13 @@ def read_options(arguments: list[str]) -> tuple[Path, TrainSettings]:
     first = parse_arguments(Options, "train", arguments)
     out = first.out.expanduser()
     saved, config = saved_settings(out), read_yaml(first.config) if first.config else {}
+    if not saved and has_trained(out):
+        missing = f"{out / 'settings.yaml'} is missing"
+        require(first.config, f"{missing}: put back a copy, give one as --config, or begin anew with --init {out}")
+        warn(f"{missing}, so every setting that {first.config} and the options leave out has its default")
+    # A budget is the whole budget: its minutes are not added to the steps of a lower layer.
+    if config.keys() & _NO_BUDGET.keys():
+        config = _NO_BUDGET | config
 
     def on_top_of(lowest: dict[str, Any]) -> TrainSettings:
         underneath = parse(TrainSettings, overlay(lowest, config), first.config or out / "settings.yaml")
@@ -44,7 +55,6 @@ def read_options(arguments: list[str]) -> tuple[Path, TrainSettings]:
     settings = on_top_of(saved or _model_defaults(given))
     unnamed = " ".join(f"--{option} {name}" for option, name in settings.plugins.items() - given.plugins.items())
     require(not unnamed, f"a run folder may not choose what is imported: if you trust that code, give {unnamed} again")
-    # A budget on the command line is the whole budget.
     if first.settings.minutes or first.settings.steps:
         settings = replace(settings, minutes=first.settings.minutes, steps=first.settings.steps)
     # Saved paths must hold wherever the run is resumed from.
@@ -53,6 +63,7 @@ def read_options(arguments: list[str]) -> tuple[Path, TrainSettings]:
         tuple(path.expanduser().absolute() for path in settings.scenes),
         settings.init and policy_path(settings.init).resolve(),
     )
+    check_reading_has_scenes(given.reading, settings.scenes)
     _check(settings)
     return out, replace(settings, robot=robot, scenes=scenes, init=init)
 
@@ -68,6 +79,8 @@ def _check(settings: TrainSettings) -> None:
     """What can be checked only once every layer of settings is in place."""
     settings.grpc.check()
     _ = settings.schedule, settings.teaching.sensors, settings.backend(gpu=False).simulator_class
+    if not settings.epochs:
+        settings.replay.check_fits_memory()
     if settings.reinforcement:
         require(settings.in_process and settings.epochs, "reinforcement learning needs --in-process and --epochs")
         require(find_spec("sb3_contrib"), "reinforcement learning needs navol's extra `ppo`: pip install 'navol[ppo]'")

@@ -22,7 +22,7 @@ from navol.evaluation.compare import compare
 from navol.files import make_folder
 from navol.policy.versions import version_path
 from navol.services.commands import evaluate, train
-from navol.services.run_folder import read_history
+from navol.services.run_files import read_history
 from navol.settings import overlay, parse, read_yaml
 
 _STUDY = Path(__file__).with_name("study.yaml")

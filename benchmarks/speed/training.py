@@ -17,7 +17,7 @@ from navol.actors.training_rollout import RolloutSettings
 from navol.learner.learner import Learner, LearnerSettings, LearnerState
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.versions import PRETRAINED
-from navol.services.run_folder import read_history
+from navol.services.run_files import read_history
 
 _TURN_SECONDS = 12.0
 

@@ -1,12 +1,12 @@
 """The report's file. It needs no network, and the data reach the page as JSON, so that names stay text."""
 
 import json
+import re
 from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from navol.files import write_atomically
 from navol.robot.settings import Robot
 
 _MOST_FLOORS, _MOST_EPISODES, _MOST_REPLAYS, _MOST_POINTS = 48, 200, 16, 400
@@ -33,14 +33,13 @@ class Gallery:
         return list(self._floors.values())
 
 
-def write_report(
-    path: Path,
+def report_page(
     title: str,
     history: list[dict[str, Any]],
     robot: Robot,
     scores: dict[str, Any] | None = None,
     gallery: Gallery | None = None,
-) -> None:
+) -> bytes:
     """`history` is a run's statuses over time, if there is a run."""
     data = {
         "title": title,
@@ -53,9 +52,12 @@ def write_report(
         files(__package__).joinpath(f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
     )
     text = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
-    write_atomically(
-        path, page.replace("/*style*/", style).replace("/*script*/", script).replace("/*data*/", text).encode()
-    )
+    return page.replace("/*style*/", style).replace("/*script*/", script).replace("/*data*/", text).encode()
+
+
+def shows_scores(path: Path) -> bool:
+    """Whether a file is the report of an evaluation, and not that of a training run or anything else."""
+    return bool(re.search(rb'<script id="data" type="application/json">{"title":.*,"scores":{"', path.read_bytes()))
 
 
 def _rank(episode: dict[str, Any]) -> Any:

@@ -1,5 +1,6 @@
 """The files of NavDP and NavOL: a flat dictionary of tensors, written by `torch.save`."""
 
+import os
 import pickle
 import zipfile
 from pathlib import Path
@@ -38,7 +39,7 @@ def read(path: Path) -> tuple[dict[str, Any], Rows]:
     return {"model": "navdp", "settings": plain(settings), "robot": plain(PRESETS["dingo"])}, weights
 
 
-def write(description: dict[str, Any], weights: Rows, file: BinaryIO) -> None:
+def write(description: dict[str, Any], weights: Rows, file: BinaryIO, comment: str = "") -> None:
     require(description["model"] == "navdp", f"a {description['model']} policy cannot be written in NavDP's layout")
     usual = plain(NavdpSettings())
     resized = [name for name in _SIZES if description["settings"].get(name, usual[name]) != usual[name]]
@@ -46,3 +47,6 @@ def write(description: dict[str, Any], weights: Rows, file: BinaryIO) -> None:
     first = {name: array for name, array in weights.items() if name.startswith(_FIRST_LAYER)}
     template = {name.replace(_FIRST_LAYER, _TEMPLATE): array for name, array in first.items()}
     torch.save({name: torch.tensor(array) for name, array in (weights | template).items()}, file)
+    # The authors' code takes no further key, so the comment is the zip archive's. That ends with its length.
+    file.seek(-2, os.SEEK_END)
+    file.write(len(comment).to_bytes(2, "little") + comment.encode("ascii"))

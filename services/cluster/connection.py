@@ -7,17 +7,17 @@ import logging
 import os
 import secrets
 import site
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
 from navol.errors import NavolError
+from navol.files import scratch_folder
 from navol.plugins import worker_environment
 from navol.services.cluster.division import Division, divide, divide_this_machine
-from navol.services.display import say
 from navol.services.run import Run
+from navol.text import say
 
 _OBJECT_STORE_BYTES = 300 << 20
 _WORKER_ENVIRONMENT = {"NUMBA_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
@@ -66,9 +66,9 @@ def _quiet_ray() -> Iterator[Path]:
     os.environ["RAY_USAGE_STATS_REPORT_URL"] = "http://127.0.0.1:9/"
     import ray
 
-    with tempfile.TemporaryDirectory(prefix="navol-") as scratch:
+    with scratch_folder() as scratch:
         try:
-            yield Path(scratch)
+            yield scratch
         finally:
             ray.shutdown()
 

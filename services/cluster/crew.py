@@ -7,8 +7,8 @@ from typing import Any
 import ray
 
 from navol.errors import NavolError
-from navol.services.display import say
 from navol.services.run import Run
+from navol.text import say
 
 _START_SECONDS = 600.0
 """Allowed for the start, which waits for imports, compilation and scenes, and for the first call after it."""
@@ -31,8 +31,8 @@ class Crew:
         self.actors: list[Any] = []
         self.calls: dict[ray.ObjectRef, Callable[[Any], object]] = {}
         self.ready = False
-        self._failures = 0
-        self._heard = self._answered_at = self._ready_at = 0.0
+        self.failures = 0
+        self._heard = self._answered_at = self._ready_at = self._launched_at = 0.0
         self._usual_wait: float | None = None
 
     def launch(self) -> list[ray.ObjectRef]:
@@ -49,10 +49,11 @@ class Crew:
 
     def tend(self) -> None:
         if not self.actors:
+            self._launched_at = time.monotonic()
             for reference in self.launch():
                 self.call(reference, self._started)
         silence = time.monotonic() - self._heard
-        if self.calls and silence > self._allowed_silence() and not ray.wait(list(self.calls), timeout=0)[0]:
+        if self.calls and silence > self.allowed_silence() and not ray.wait(list(self.calls), timeout=0)[0]:
             self._fail(f"no answer for {silence:.0f} s (--stall-seconds)")
         elif self.ready:
             self.work()
@@ -79,21 +80,22 @@ class Crew:
             ray.kill(actor)
         self.actors, self.calls, self.ready = [], {}, False
 
-    def _allowed_silence(self) -> float:
+    def allowed_silence(self) -> float:
         stall = self.run.settings.stall_seconds * self.patience
         return max(stall, 5 * self._usual_wait if self.ready and self._usual_wait else _START_SECONDS)
 
     def _started(self, _: object) -> None:
         self.ready, self._ready_at = not self.calls, time.monotonic()
+        self.run.slowest_start = max(self.run.slowest_start, self._ready_at - self._launched_at)
 
     def _fail(self, cause: str, detail: str = "") -> None:
         healthy = self.ready and self._answered_at - self._ready_at > _HEALTHY_SECONDS
-        self._failures = 1 if healthy else self._failures + 1
+        self.failures = 1 if healthy else self.failures + 1
         self.dismiss()
         if self.run.stop_signal is not None:
             return
-        if self._failures >= _FAILURES_IN_A_ROW:
+        if self.failures >= _FAILURES_IN_A_ROW:
             say(detail)
-            raise NavolError(f"the {self.role} actor failed {self._failures} times in a row, last with {cause}")
+            raise NavolError(f"the {self.role} actor failed {self.failures} times in a row, last with {cause}")
         say(f"Replacing the {self.role} actor: {cause}")
         self.run.record_restart(self.role)

@@ -1,6 +1,5 @@
 """How each role is launched and kept at work."""
 
-import tempfile
 import uuid
 from dataclasses import dataclass
 from functools import partial
@@ -79,7 +78,7 @@ class Replay(Crew):
 class Learners(Crew):
     role = "learner"
 
-    def __init__(self, run: Run, division: Division, replay: Replay) -> None:
+    def __init__(self, run: Run, division: Division, replay: Replay, scratch: Path) -> None:
         super().__init__(run)
         self.done = False
         """Whether the run's last weights have been published."""
@@ -88,7 +87,7 @@ class Learners(Crew):
         self._bundle = {"CPU": division.share} | ({"GPU": division.learner_gpus} if division.learner_gpus else {})
         self.lent_gpus = _VALIDATION_GPUS if division.actor_gpus else 0
         self._placement = ray.util.placement_group([self._bundle] * self._size, strategy="PACK")
-        self._scratch = tempfile.TemporaryDirectory(prefix="navol-")
+        self._scratch = scratch
 
     @property
     def placed(self) -> bool:
@@ -110,7 +109,7 @@ class Learners(Crew):
         if self._size > 1 and settings.address:
             rendezvous = self.actors[0].host_rendezvous.remote(self._size)
         elif self._size > 1:  # A TCP store would listen on every interface.
-            rendezvous = Path(self._scratch.name) / uuid.uuid4().hex
+            rendezvous = self._scratch / uuid.uuid4().hex
         return [
             actor.start.remote(settings.schedule, state, settings.seed, rank, self._size, rendezvous)
             for rank, actor in enumerate(self.actors)
@@ -168,20 +167,33 @@ class Rollouts(Crew):
 
 class Validation(Crew):
     role = "validation"
-    patience = 30.0
 
     def __init__(self, run: Run, division: Division, learners: Learners) -> None:
         super().__init__(run)
         self._learners, self._backend = learners, run.settings.backend(gpu=division.actor_gpus > 0)
+        self.patience = _LOADING_PATIENCE if self._backend.loads_slowly else 1.0
 
     def launch(self) -> list[ray.ObjectRef]:
         lent = self._learners.lent_gpus
         beside_a_rank = {"num_gpus": lent, "scheduling_strategy": self._learners.place(0)} if lent else {}
         self.actors = [ray.remote(ValidationActor).options(num_cpus=0, **beside_a_rank).remote()]
-        return [self.actors[0].start.remote()]
+        episodes = self.run.settings.validation.episodes
+        return [self.actors[0].start.remote(self._learners.shelf.whole, episodes, self._backend)]
+
+    def allowed_silence(self) -> float:
+        """No call does more than a start does. A start is given long only while nobody waits for it."""
+        run = self.run
+        if not (self.ready or (run.ending and run.slowest_start)):
+            return super().allowed_silence()
+        return max(run.settings.stall_seconds * self.patience, 3 * run.slowest_start) * (1 + self.failures)
 
     def work(self) -> None:
-        episodes, shelf = self.run.settings.validation.episodes, self._learners.shelf
-        if not self.calls and (policy := self.run.to_validate(last=self._learners.done)):
-            reference = self.actors[0].validate.remote(shelf.whole, shelf.trained_part(policy), episodes, self._backend)
-            self.call(reference, partial(self.run.record_validation, policy))
+        """What a lost actor was validating is still due, so the next one begins it again."""
+        if not self.calls and (policy := self.run.to_validate(last=False)):
+            self.call(self.actors[0].begin.remote(policy.trained_part()), self._answered)
+
+    def _answered(self, scores: dict[str, float] | None) -> None:
+        if scores is None:
+            self.call(self.actors[0].advance.remote(), self._answered)
+        else:
+            self.run.best.add(scores)

@@ -7,7 +7,7 @@ import pyarrow as pa
 from navol.actors.backend import Backend
 from navol.actors.collector import Collector
 from navol.actors.report import ChunkReport
-from navol.evaluation.validation import validate
+from navol.evaluation.validation import Validation
 from navol.policy.checkpoint import Checkpoint
 
 
@@ -21,8 +21,14 @@ class RolloutActor:
 
 
 class ValidationActor:
-    def start(self) -> None:
-        """There is nothing to build, but the answer shows that the process is up."""
+    def start(self, whole: Checkpoint, count: int, backend: Backend) -> None:
+        """It begins a validation and drops it, so that no later call takes longer than this one."""
+        self._whole, self._count, self._backend = whole, count, backend
+        self.begin(whole)
 
-    def validate(self, whole: Checkpoint, trained: Checkpoint, count: int, backend: Backend) -> dict[str, float]:
-        return validate(whole.updated(trained), count, backend)
+    def begin(self, trained: Checkpoint) -> dict[str, float] | None:
+        self._validation = Validation(self._whole.updated(trained), self._count, self._backend)
+        return self.advance()
+
+    def advance(self) -> dict[str, float] | None:
+        return self._validation.advance()

@@ -2,6 +2,7 @@
 
 import math
 import time
+from pathlib import Path
 
 import ray
 
@@ -16,18 +17,19 @@ _RESIZE_SECONDS = 3.0
 
 
 class Supervisor:
-    def __init__(self, run: Run, division: Division) -> None:
+    def __init__(self, run: Run, division: Division, scratch: Path) -> None:
+        """`scratch` is a folder for the length of the run."""
         self._run, self._division = run, division
         self._scenes = ray.put(RemoteScenes(run.scenes) if run.settings.address else run.scenes)
         self._replay = Replay(run)
-        self._learners = Learners(run, division, self._replay)
+        self._learners = Learners(run, division, self._replay, scratch)
         self._validation = [Validation(run, division, self._learners)] if run.settings.validation.episodes else []
         self._rollouts: dict[int, Rollouts] = {}
         self._resized = -math.inf
         run.watchers.append(Dashboard(here()).show)
 
     def train(self) -> None:
-        """Return once the budget is spent or a stop is asked for, with the last weights published."""
+        """Return once the budget is spent or a stop is asked for, with the last weights published and validated."""
         run, learners = self._run, self._learners
         while not run.ending:
             self._resize()
@@ -36,10 +38,9 @@ class Supervisor:
             rollouts.dismiss()
         while not learners.done and (learners.ready or run.stop_signal is None):
             self._turn([self._replay, learners])
-        for crew in self._validation:
-            self._turn([crew])
-            while run.stop_signal is None and (crew.calls or not crew.ready):
-                self._turn([crew])
+        run.announce_last_validation()
+        while run.to_validate(last=True):
+            self._turn([*self._validation])
 
     def _turn(self, crews: list[Crew]) -> None:
         owners = {reference: crew for crew in crews for reference in crew.calls}

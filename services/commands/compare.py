@@ -11,6 +11,7 @@ from navol.errors import require
 from navol.evaluation.compare import compare, group_by_seed
 from navol.services.arguments import parse_arguments
 from navol.services.score_table import FORMS, new_table, show
+from navol.text import printable
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,9 @@ def main(arguments: list[str]) -> int:
     table = new_table("", "seeds", *(header for header, _ in FORMS.values()))
     for row in rows:
         table.add_row(
-            Text(row["name"]), str(row["seeds"]), *(format(row[name], form) for name, (_, form) in FORMS.items())
+            Text(printable(row["name"])),
+            str(row["seeds"]),
+            *(format(row[name], form) for name, (_, form) in FORMS.items()),
         )
         if row["changes"]:
             spans = ((row["changes"][name]["interval"], f"+{form}") for name, (_, form) in FORMS.items())

@@ -25,9 +25,10 @@ from navol.scenes.floor import Floor
 from navol.scenes.generator import generate
 from navol.services.arguments import parse_arguments
 from navol.services.cluster.division import divide_this_machine
-from navol.services.display import say, stdout_to_stderr
+from navol.services.display import stdout_to_stderr
 from navol.services.train_settings import TrainSettings
 from navol.settings import parse, read_yaml
+from navol.text import say
 from navol.types import Horizon, Sensors
 
 _LEAST_DRIVER = 580

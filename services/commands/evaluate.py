@@ -1,10 +1,11 @@
 """`navol evaluate`."""
 
+import hashlib
+import json
 import os
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,24 +20,28 @@ from navol.evaluation.contest import TRIALS, Contest, Result, Trial, heats
 from navol.evaluation.episode_file import MAX_EPISODES
 from navol.evaluation.evaluate import Entrant
 from navol.evaluation.protocols import PROTOCOLS, ProtocolName
-from navol.evaluation.report.page import write_report
+from navol.evaluation.report.page import report_page
 from navol.evaluation.results import Results
+from navol.evaluation.results_folder import REPORT, earlier_files, files_to_write, replace_files
 from navol.evaluation.suites import Suite, file_suite, generated_suite
 from navol.evaluation.workers import run_here
-from navol.files import make_folder
+from navol.files import file_digest, make_folder
 from navol.plugins import is_plugin
-from navol.policy.versions import policy_path
+from navol.policy.versions import policy_file, policy_path
 from navol.robot.settings import PRESETS, Robot, load_robot
+from navol.scenes.files import check_reading_has_scenes
 from navol.scenes.source import Reading
 from navol.services.arguments import Flat, parse_arguments
 from navol.services.cluster.evaluation import run_on_cluster
 from navol.services.display import stdout_to_stderr
 from navol.services.http.client import remote_entrant
+from navol.services.outputs import check_output, check_outside_runs
 from navol.services.policy_options import Device, PolicyOptions, uses_gpu
-from navol.services.run_folder import read_history
+from navol.services.run_files import owning_run, read_history
 from navol.services.score_table import print_scores
-from navol.settings import parse, read_yaml
+from navol.settings import parse, plain, read_yaml
 from navol.sim.isaac.settings import IsaacSettings
+from navol.text import printable, warn
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,7 @@ class Options:
         require(self.count is None or 0 < self.count <= MAX_EPISODES, f"count must be from 1 to {MAX_EPISODES:,}")
         require(0 <= min(self.seed, self.episode_seed) <= self.seed < 2**63, "a seed must be 0 or more, and under 2^63")
         require(self.scenes or not (self.episodes or self.lengths), "--episodes and --lengths need --scenes")
+        check_reading_has_scenes(self.reading, self.scenes)
         require(not (self.episodes and self.lengths), "give --episodes or --lengths, not both")
         require(not self.lengths or 1 <= self.lengths[0] < self.lengths[1] <= 500, "lengths must rise, from 1 to 500 m")
         require_within(self, {"seconds": (1, 3600), "workers": (1, 1024), "together": (1, 64)})
@@ -104,39 +110,61 @@ class Options:
 def main(arguments: list[str]) -> int:
     options = parse_arguments(Options, "evaluate", arguments)
     torch.set_num_threads(1)
-    contest, protocol = _contest(options), PROTOCOLS[options.protocol]
+    protocol = PROTOCOLS[options.protocol]
+    entrant, robot, identity = _entrant(options, load_robot(options.opening.robot or protocol.robot))
+    contest = _contest(options, entrant, robot)
     if options.out:
+        _check_out(options, options.out)
         make_folder(options.out)
-    setup = _setup(options, contest)
+    setup = _setup(options, contest) | identity
     with stdout_to_stderr():
-        results = Results(_counted(_run(options, contest)), setup, protocol, contest.robot.max_speed)
-    if options.out:
-        results.write(options.out)
-    if options.out and options.report:
-        history = read_history(policy_path(options.policy))
-        write_report(
-            options.out / "report.html", options.policy, history, contest.robot, results.scores, results.gallery
-        )
-    if options.json:
-        print(results.to_json())
-    else:
-        print_scores(results.scores, results.seconds, results.decisions)
+        results = Results(_counted(_run(options, contest)), setup, protocol, robot.max_speed)
+    try:
+        if options.out:
+            _write(options, options.out, results, robot)
+    finally:  # Scores that cannot be saved are still shown.
+        if options.json:
+            print(results.to_json())
+        else:
+            print_scores(results.scores, results.seconds, results.decisions)
     return 0
 
 
+def _check_out(options: Options, out: Path) -> set[Path]:
+    """Returns the files of an earlier evaluation, which this one replaces or deletes."""
+    check_outside_runs(out)
+    earlier = {path for path in earlier_files(out) if not owning_run(path)}
+    inputs = [options.policy, options.episodes, options.conditions, options.opening.robot]
+    for path in sorted({*earlier, *files_to_write(out, PROTOCOLS[options.protocol], options.report)}):
+        check_output(path, "evaluate", inputs, earlier.__contains__)
+    return earlier
+
+
+def _write(options: Options, out: Path, results: Results, robot: Robot) -> None:
+    files = results.files()
+    if options.report:
+        history = read_history(policy_path(options.policy))
+        files[REPORT] = report_page(printable(options.policy), history, robot, results.scores, results.gallery)
+    replace_files(out, files, _check_out(options, out))  # Again, since hours may have passed.
+
+
 def _setup(options: Options, contest: Contest) -> dict[str, Any]:
-    """All that tells this evaluation from another of the same episodes."""
+    """All that tells this evaluation from another of the same episodes and weights."""
     opening, presets = options.opening, (name for name, robot in PRESETS.items() if robot == contest.robot)
-    return {name: getattr(options, name) for name in ("policy", "protocol", "conditions", "simulator", "seed")} | {
+    names = {name: getattr(options, name) for name in ("policy", "protocol", "conditions", "simulator")} | {
         "robot": next(presets, opening.robot or "custom"),
-        "seconds": contest.rules.seconds,
         "changes": " ".join(filter(None, [opening.model, *opening.set])),
+    }
+    settings = json.dumps([plain(contest.robot), plain(contest.trial)])  # A file may be edited and keep its name.
+    return {key: printable(name) for key, name in names.items()} | {
+        "seed": options.seed,
+        "seconds": contest.rules.seconds,
+        "settings_sha256": hashlib.sha256(settings.encode()).hexdigest(),
     }
 
 
-def _contest(options: Options) -> Contest:
+def _contest(options: Options, entrant: Entrant, robot: Robot) -> Contest:
     protocol = PROTOCOLS[options.protocol]
-    entrant, robot = _entrant(options, load_robot(options.opening.robot or protocol.robot))
     gpu = options.device == "cuda" if options.address else uses_gpu(options.device)
     rules = replace(protocol.rules, seconds=options.seconds or protocol.rules.seconds)
     backend, reported = Backend(options.simulator, options.isaac, gpu), bool(options.out and options.report)
@@ -144,16 +172,20 @@ def _contest(options: Options) -> Contest:
     return Contest(entrant, robot, backend, rules, _trial(options.conditions), options.seed, reported)
 
 
-def _entrant(options: Options, robot: Robot) -> tuple[Entrant, Robot]:
+def _entrant(options: Options, robot: Robot) -> tuple[Entrant, Robot, dict[str, Any]]:
+    """Also the robot that it drives, and the `version` and `sha256` of its checkpoint if it has one."""
     name, opening = options.policy, options.opening
     if options.remote or name in DRIVERS or (is_plugin(name) and not Path(name).exists()):
         require(not (opening.model or opening.set), f"--model and --set go with a checkpoint, which {name} is not")
-        return remote_entrant(name, robot) if options.remote else Entrant.named(name), robot
+        entrant = remote_entrant(name, robot) if options.remote else Entrant.named(name)
+        return entrant, robot, {"version": None, "sha256": None}
     require(
         policy_path(name).exists(), f"{name!r} is not a checkpoint, a run folder or a baseline ({', '.join(DRIVERS)})"
     )
-    model = opening.open(name).model()
-    return Entrant.of(model), model.robot
+    file = policy_file(policy_path(name)).absolute()  # Once, since a run may be training on.
+    policy = opening.open(file)
+    model = policy.model()
+    return Entrant.of(model), model.robot, {"version": policy.description.version, "sha256": file_digest(file)}
 
 
 def _trial(name: str) -> Trial:
@@ -174,7 +206,7 @@ def _suite(options: Options, robot: Robot) -> Suite:
     if not options.scenes:
         return generated_suite(robot.footprint, options.count)
     on_blocked = (
-        partial(print, "Driven all the same:", file=sys.stderr) if PROTOCOLS[options.protocol].published else None
+        (lambda fault: warn(f"Driven all the same: {fault}")) if PROTOCOLS[options.protocol].published else None
     )
     chosen = options.scenes, options.episodes, options.reading, robot.footprint, options.count, options.episode_seed
     return file_suite(*chosen, on_blocked, options.lengths)

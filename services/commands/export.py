@@ -10,9 +10,12 @@ from navol.errors import require
 from navol.files import replacing
 from navol.policy.navdp import published
 from navol.policy.onnx_file import to_onnx
+from navol.policy.versions import policy_file, policy_path
 from navol.services.arguments import Flat, parse_arguments
+from navol.services.outputs import check_output, signature
 from navol.services.policy_options import PolicyOptions
 from navol.settings import plain
+from navol.text import say
 
 _OWN_SUFFIX, _ONNX_SUFFIX, _TORCH_SUFFIXES = ".safetensors", ".onnx", (".pt", ".pth", ".ckpt")
 
@@ -38,14 +41,16 @@ class Options:
 
 def main(arguments: list[str]) -> int:
     options = parse_arguments(Options, "export", arguments)
-    policy = options.opening.open(options.policy)
+    out, source, signed = options.out, policy_file(policy_path(options.policy)).absolute(), signature("export")
+    check_output(out, "export", [source, options.opening.robot])
+    policy = options.opening.open(source)
     policy.model()  # Which shows that the weights fit.
-    with replacing(options.out) as file:
-        if options.out.suffix == _OWN_SUFFIX:
-            file.write(policy.to_bytes())
-        elif options.out.suffix == _ONNX_SUFFIX:
-            file.write(to_onnx(policy))
+    with replacing(out) as file:
+        if out.suffix == _OWN_SUFFIX:
+            file.write(policy.to_bytes(comment=signed))
+        elif out.suffix == _ONNX_SUFFIX:
+            file.write(to_onnx(policy, signed))
         else:
-            published.write(plain(policy.description), policy.weights, file)
-    print(f"Wrote {options.out} ({options.out.stat().st_size:,} bytes)")
+            published.write(plain(policy.description), policy.weights, file, signed)
+    say(f"Wrote {out} ({out.stat().st_size:,} bytes)")
     return 0

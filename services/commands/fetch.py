@@ -9,6 +9,7 @@ import tyro
 
 from navol.services.arguments import Flat, parse_arguments
 from navol.services.rpc.client import Credentials, PolicyClient
+from navol.text import say
 
 
 @dataclass(frozen=True)
@@ -31,5 +32,5 @@ def main(arguments: list[str]) -> int:
     with closing(PolicyClient(options.address, options.credentials)) as client:
         version, changed = client.fetch(options.out, options.version, options.timeout)
     verb = "is now" if changed else "was not modified: it is"
-    print(f"{options.out} {verb} version {version.number} ({version.size:,} bytes, SHA-256 {version.sha256})")
+    say(f"{options.out} {verb} version {version.number} ({version.size:,} bytes, SHA-256 {version.sha256})")
     return 0

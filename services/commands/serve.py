@@ -1,16 +1,15 @@
 """`navol serve`."""
 
-import json
 import signal
 import threading
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import tyro
 
-from navol.errors import require
+from navol.errors import NavolError, require
 from navol.policy.versions import policy_path
 from navol.services.arguments import Flat, parse_arguments
 from navol.services.metrics import Status
@@ -18,6 +17,8 @@ from navol.services.policy_options import Device, PolicyOptions, uses_gpu
 from navol.services.rpc.access import Listener
 from navol.services.rpc.server import policy_server
 from navol.services.rpc.store import PolicyStore
+from navol.services.run_files import read_summary
+from navol.text import warn
 
 
 @dataclass(frozen=True)
@@ -39,17 +40,30 @@ class Options:
     def __post_init__(self) -> None:
         require(0 <= (self.http_port or 0) <= 65535, f"http_port must be from 0 to 65535, not {self.http_port}")
         require(0 <= self.seed < 2**63, f"seed must be 0 or more, and under 2^63, not {self.seed}")
+        require(
+            self.http_port is not None or not (self.opening.robot or self.opening.set),
+            "gRPC hands out files as they are, so --robot and --set need --http-port. `navol export` changes a file",
+        )
 
 
 def main(arguments: list[str]) -> int:
     options = parse_arguments(Options, "serve", arguments)
     path = policy_path(options.policy)
-    store, summary = PolicyStore(path), path / "summary.json"
+    store = PolicyStore(path)
     require(store.resolve("latest") is not None, f"{path} is neither a checkpoint nor a run folder that has one")
+    for name in ("latest", "best"):
+        try:
+            with suppress(LookupError), store.open(name):
+                pass
+        except NavolError as error:
+            require(store.versions(), str(error))
+            warn(f"The {name} version is not served: {error}")
 
     def status() -> Status:
-        recorded = json.loads(summary.read_bytes()) if summary.is_file() else {}
-        return recorded | {"state": "serving", "policy_version": store.resolve("latest")}
+        newest = None
+        with suppress(NavolError):
+            newest = store.resolve("latest")
+        return read_summary(path) | {"state": "serving", "policy_version": newest}
 
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from navol.errors import NavolError
+from navol.files import scratch_folder
 from navol.policy.versions import version_path
 from navol.services.cluster.connection import connect
-from navol.services.display import Display, say
+from navol.services.display import Display
 from navol.services.exporters import prometheus_server
 from navol.services.in_process import train_in_process
 from navol.services.open_run import open_run
@@ -15,6 +16,7 @@ from navol.services.rpc.server import check_port, policy_server
 from navol.services.rpc.store import PolicyStore
 from navol.services.run import Run
 from navol.services.train_options import read_options
+from navol.text import say
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -23,7 +25,7 @@ def main(arguments: list[str]) -> int:
     out, settings = read_options(arguments)
     run = open_run(out, settings)
     with closing(run.folder):
-        if run.ending:
+        if run.complete:
             say(f"The run in {out} has spent its budget. Give more --minutes or --steps to go on.")
         else:
             _train(run)
@@ -33,6 +35,8 @@ def main(arguments: list[str]) -> int:
         f"{status['trajectories_per_hour']:,.0f} trajectories/hour of {status['mean_trajectory_steps'] or 0:.0f} steps"
     )
     say(f"Policy: {version_path(out, status['policy_version'])}")
+    if status["best_version"] not in (None, status["policy_version"]):
+        say(f"An earlier version validated better: {version_path(out, status['best_version'])}")
     if run.stop_signal is None:
         return 0
     say("Stopped and saved. The same command resumes.")
@@ -63,9 +67,12 @@ def _train(run: Run) -> None:
             else:
                 from navol.services.cluster.supervisor import Supervisor  # Ray must not be imported before `connect`.
 
-                Supervisor(run, division).train()
+                Supervisor(run, division, stack.enter_context(scratch_folder())).train()
             run.finish()
-        except NavolError as error:
+        except Exception as error:
+            run.fail()
+            if not isinstance(error, NavolError):
+                raise
             intact = version_path(run.folder.path, run.policy.description.version)
             raise NavolError(f"{error}. The last good checkpoint is {intact}") from error
 
@@ -73,11 +80,7 @@ def _train(run: Run) -> None:
 @contextmanager
 def _stopping_gently(run: Run) -> Iterator[None]:
     """Ctrl-C or SIGTERM asks the run to save and end."""
-
-    def stop(number: int, frame: object) -> None:
-        run.stop_signal = number
-
-    before = {number: signal.signal(number, stop) for number in _STOP_SIGNALS}
+    before = {number: signal.signal(number, lambda received, _: run.stop(received)) for number in _STOP_SIGNALS}
     try:
         yield
     finally:

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import TypeVar
 
 from aiohttp import web
 
@@ -24,6 +25,7 @@ _STEPS: dict[str, GoalKind] = {
 }
 _LARGEST_REQUEST = 256 << 20
 _GREETING = {"algo": "navol"}
+Body = TypeVar("Body")
 
 
 @contextmanager
@@ -63,25 +65,34 @@ class _Routes:
         return application
 
     async def _reset(self, request: web.Request) -> web.Response:
-        self._session = Session(self._model, read(Reset, await request.read(), "body"), self._seed)
+        self._session = Session(self._model, read(Reset, await _body(request.read()), "body"), self._seed)
         return web.json_response(_GREETING)
 
     async def _reset_one(self, request: web.Request) -> web.Response:
-        slot = read(ResetOne, await request.read(), "body").env_id
+        slot = read(ResetOne, await _body(request.read()), "body").env_id
         self._begun().reset_one(slot)
         return web.json_response(_GREETING)
 
     async def _step(self, kind: GoalKind, request: web.Request) -> web.Response:
-        try:
-            form = await request.post()
-        except ValueError as error:
-            raise NavolError(f"the body is not a multipart form: {error}") from error
-        return web.json_response(self._begun().step(kind, {name: _content(value) for name, value in form.items()}))
+        return web.json_response(self._begun().step(kind, await _body(_form(request))))
 
     def _begun(self) -> Session:
         if self._session is None:
             raise NavolError("call /navigator_reset first")
         return self._session
+
+
+async def _body(reading: Awaitable[Body]) -> Body:
+    try:
+        return await reading
+    except web.HTTPException:
+        raise
+    except Exception as error:  # aiohttp has errors of many kinds for a bad form, charset or content encoding.
+        raise NavolError(f"the body cannot be read: {' '.join(str(error).split())}") from error
+
+
+async def _form(request: web.Request) -> dict[str, bytes]:
+    return {name: _content(value) for name, value in (await request.post()).items()}
 
 
 def _content(value: str | bytes | bytearray | web.FileField) -> bytes:
@@ -100,4 +111,8 @@ async def _guard(
         require("Origin" not in request.headers, "calls from web pages are refused")
         return await handler(request)
     except NavolError as error:
-        return web.json_response({"error": str(error)}, status=400)
+        response = web.json_response({"error": str(error)}, status=400)
+        if request.content.exception():  # Or aiohttp would read on, log a traceback and hang up without notice.
+            request.content.feed_eof()
+            response.force_close()
+        return response

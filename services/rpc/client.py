@@ -6,14 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import grpc
 from google.protobuf.json_format import MessageToDict
 
 from navol.errors import NavolError, require
-from navol.files import replacing
+from navol.files import file_digest, replacing
+from navol.policy.checkpoint_file import is_torch_file, read_header, read_metadata
 from navol.services.metrics import Status
+from navol.services.outputs import check_output
 from navol.services.rpc.access import is_loopback, read_file, read_token
 from navol.services.rpc.messages import SERVICE, Version, codecs
 
@@ -66,25 +68,33 @@ class PolicyClient:
 
     def fetch(self, out: Path, name: str = "latest", timeout: float | None = None) -> tuple[Version, bool]:
         """Bring `out` up to a version, replacing it only with a whole and verified file. Says if it had to change."""
-        require(not out.is_dir(), f"{out} is a folder: name the file to write")
-        known = ""
-        if out.is_file():
-            with out.open("rb") as old:
-                known = hashlib.file_digest(old, "sha256").hexdigest()
         with self._explained():
-            chunks = self._call("GetPolicy", timeout, version=name, known_sha256=known)
+            chunks = self._call("GetPolicy", timeout, version=name, known_sha256=_digest_of(out))
             first = next(chunks)
             if not first.not_modified:
-                digest = hashlib.sha256()
+                check_output(out, "fetch", is_own=lambda path: _origin(path) is not None)
                 with replacing(out) as file:
-                    for chunk in chunks:
-                        digest.update(chunk.data)
-                        file.write(chunk.data)
-                    require(
-                        (file.tell(), digest.hexdigest()) == (first.version.size, first.version.sha256),
-                        f"the download does not match its SHA-256, so {out} was left as it was: try again",
-                    )
+                    self._download(chunks, first.version, file)
+                    origins = "run", _origin(Path(file.name))
+                    check_output(out, "fetch", is_own=lambda path: _origin(path) in origins)
         return _version(first.version), not first.not_modified
+
+    def _download(self, chunks: Iterator[Any], version: Any, file: BinaryIO) -> None:
+        digest = hashlib.sha256()
+        for chunk in chunks:
+            digest.update(chunk.data)
+            file.write(chunk.data)
+        file.flush()
+        whole = (file.tell(), digest.hexdigest()) == (version.size, version.sha256)
+        require(whole, "the download does not match its SHA-256, so nothing was replaced: try again")
+        if not is_torch_file(path := Path(file.name)):
+            try:
+                read_header(path, "policy")  # An older server hands out whatever is on its disk.
+            except NavolError as error:
+                raise NavolError(
+                    f"version {version.number} from {self._address} is damaged, or needs a newer navol, "
+                    "so nothing was replaced"
+                ) from error
 
     def _call(self, name: str, timeout: float | None, **fields: Any) -> Any:
         method = SERVICE.methods_by_name[name]
@@ -103,6 +113,25 @@ class PolicyClient:
                 grpc.StatusCode.UNAUTHENTICATED: "; give the server's with --token-file",
             }
             raise NavolError(f"{self._address}: {error.details()}{advice.get(error.code(), '')}") from error
+
+
+def _digest_of(path: Path) -> str:
+    try:
+        return file_digest(path) if path.is_file() else ""
+    except OSError as error:
+        raise NavolError(f"cannot read {path}: {error.strerror}") from error
+
+
+def _origin(path: Path) -> str | None:
+    """What made a policy's file, or None for any other file.
+
+    A download is the server's file byte for byte, so it cannot be signed. A file is taken for an earlier download if it
+    is a version of a run, or of the same origin as the file that is being downloaded.
+    """
+    if is_torch_file(path):
+        return "torch"
+    metadata = read_metadata(path)
+    return metadata.get("comment", "run") if '"kind": "policy"' in metadata.get("navol", "") else None
 
 
 def _version(entry: Any) -> Version:

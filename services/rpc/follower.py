@@ -1,13 +1,13 @@
 """A source of weights for `Navigator`: the best validated version of a training service."""
 
 import logging
-import tempfile
 import threading
 from collections import deque
 from pathlib import Path
 from typing import Self
 
 from navol.errors import NavolError
+from navol.files import scratch_folder
 from navol.policy.checkpoint import Checkpoint
 from navol.services.rpc.client import Credentials, PolicyClient
 
@@ -48,8 +48,8 @@ class Follower:
 
     def _follow(self) -> None:
         complaint = ""
-        with tempfile.TemporaryDirectory(prefix="navol-") as folder:
-            file = Path(folder) / "best.safetensors"
+        with scratch_folder() as folder:
+            file = folder / "best.safetensors"
             while not self._closed.is_set():
                 try:
                     for _ in self._client.watch(best=True):

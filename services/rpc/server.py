@@ -19,6 +19,7 @@ from navol.services.metrics import Status
 from navol.services.rpc.access import Listener, read_file, read_token
 from navol.services.rpc.messages import SERVICE, codecs, message
 from navol.services.rpc.store import PolicyStore
+from navol.text import printable
 
 _CHUNK_BYTES = 512 << 10
 _CALLS, _WATCHES = 512, 256
@@ -46,9 +47,14 @@ class _Policies:
                     yield message("PolicyChunk", data=data)
         except LookupError as error:
             context.abort(grpc.StatusCode.NOT_FOUND, str(error))
+        except NavolError as error:
+            context.abort(grpc.StatusCode.DATA_LOSS, printable(str(error)))
 
     def ListVersions(self, request: Any, context: grpc.ServicerContext) -> Any:
-        return message("VersionList", versions=[version._asdict() for version in self._store.versions()])
+        try:
+            return message("VersionList", versions=[version._asdict() for version in self._store.versions()])
+        except NavolError as error:
+            context.abort(grpc.StatusCode.DATA_LOSS, printable(str(error)))
 
     def WatchVersions(self, request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
         if not self._watches.acquire(blocking=False):
@@ -57,9 +63,9 @@ class _Policies:
         self.watched = True
         try:
             while context.is_active():
-                if self._store.resolve(name) != sent:
-                    with suppress(LookupError), self._store.open(name) as (version, _):
-                        sent = version.number
+                with suppress(LookupError, NavolError), self._store.open(name) as (version, _):
+                    if (version.number, version.sha256) != sent:
+                        sent = version.number, version.sha256
                         yield message("Version", **version._asdict())
                 if closing:  # Only after one more look, so that a run's last version is announced.
                     return

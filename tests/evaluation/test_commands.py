@@ -1,6 +1,7 @@
 """`navol evaluate` and `navol compare`, and the report in a real browser."""
 
 import csv
+import hashlib
 import json
 import shutil
 import subprocess
@@ -15,6 +16,7 @@ from navol.evaluation.compare import _change
 from navol.evaluation.evaluate import Entrant, drive
 from navol.evaluation.protocols import PROTOCOLS
 from navol.planner.episodes import Episode
+from navol.policy.versions import stored_versions
 from navol.robot.settings import PRESETS
 
 NAME = "=<img src=x onerror=alert(1)>"
@@ -103,6 +105,32 @@ def test_an_interval_of_change_widens_when_seeds_disagree():
         np.diff(_change(noise[0], noise[1] + offsets)["interval"])[0] for offsets in (0, [[0], [0.1], [0.2]])
     )
     assert alike < 0.025 and unlike > 0.2
+
+
+@pytest.mark.parametrize(("better", "worse"), [(0.0, 0.0), (0.03, 0.0), (0.1, 0.0), (0.1, 0.1), (0.5, 0.1), (0.95, 0)])
+def test_an_interval_of_change_covers_the_truth_from_twenty_episodes(better, worse):
+    changes = np.random.default_rng(0).choice([1, -1, 0], (1000, 1, 20), p=[better, worse, 1 - better - worse])
+    low, high = np.transpose([_change(change < 0, (change > 0) * 1.0)["interval"] for change in changes])
+    assert np.mean((low <= better - worse) & (better - worse <= high)) > 0.93 and (high - low).min() > 0.3
+
+
+def test_compare_pools_only_the_same_weights_under_the_same_settings(call, trained, scene, tmp_path):
+    def score(out, seed):
+        options = "--scenes", scene, "--count", 2, "--seconds", 1, "--conditions", "mine.yaml", "--workers", 1
+        assert call("evaluate", "run", *options, "--seed", seed, "--out", out, "--no-report")[0] == 0
+        return json.loads((tmp_path / out / "scores.json").read_text())
+
+    *_, older, newest = stored_versions(shutil.copytree(trained, tmp_path / "run")).items()
+    (tmp_path / "mine.yaml").write_text("share: 0")
+    first, _ = score("a", 0), score("b", 1)
+    assert (first["version"], first["sha256"]) == (newest[0], hashlib.sha256(newest[1].read_bytes()).hexdigest())
+    newest[1].unlink()
+    score("c", 2)
+    (tmp_path / "mine.yaml").write_text("share: 1")
+    score("d", 3)
+    groups = json.loads(call("compare", *"abcd", "--json")[1])["groups"]
+    assert [(g["name"], g["seeds"]) for g in groups] == [(f"run, v{newest[0]}", 2), (f"run, v{older[0]}", 1), ("d", 1)]
+    assert "same evaluation twice" in call("compare", "x=a,a", "y=b")[2]
 
 
 def test_the_published_protocols_have_their_radii_and_end_a_stuck_robot():

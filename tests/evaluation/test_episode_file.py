@@ -28,6 +28,33 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path_factory, rows, dia
     assert [(*task.start, *task.goal) for task in read_tasks(file)] == rows
 
 
+ROWS = ["a,1.25,2,0.5,4,5", "b,2.5,3,1,5,7", "c,-1,1,0.25,3,3"]
+
+
+@pytest.mark.parametrize(
+    "summary",
+    [
+        "Total,2.75,6,1.75,12,15",
+        "TOTAL:,,,,,15",
+        ",2.75,6,1.75,12,15",
+        "Итого,2.8,6,1.8,12,15",
+        "Average,0.92,2,0.58,4,5",
+    ],
+)
+def test_a_row_of_totals_is_no_episode(tmp_path, capsys, summary):
+    (tmp_path / "episodes.csv").write_text(f"name,{HEADER}" + "\n".join([*ROWS, summary, ",,,,,"]))
+    assert [task.goal for task in read_tasks(tmp_path / "episodes.csv")] == [(4, 5), (5, 7), (3, 3)]
+    assert "line 5 sums up" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "rows", [[*ROWS, "average,1,1,1,2,2"], [*ROWS, "total failure,1,1,1,2,2"], [f"n,0,0,0,{x},0" for x in (1, 2, 3)]]
+)
+def test_an_episode_that_resembles_a_summary_is_kept(tmp_path, rows):
+    (tmp_path / "episodes.csv").write_text(f"name,{HEADER}" + "\n".join(rows))
+    assert len(read_tasks(tmp_path / "episodes.csv")) == len(rows)
+
+
 def test_a_note_in_a_windows_code_page_is_passed_over(tmp_path):
     (tmp_path / "episodes.csv").write_text(HEADER.strip() + ",note\n1,2,3,4,5,caf\xe9\n", "cp1252")
     assert read_tasks(tmp_path / "episodes.csv")[0][:2] == ((1, 2, 3), (4, 5))

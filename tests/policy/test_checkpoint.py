@@ -8,9 +8,12 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from navol.errors import NavolError
 from navol.policy.checkpoint import Checkpoint
+from navol.policy.checkpoint_file import tensor_bytes
 from navol.policy.description import Description
 from navol.robot.settings import Robot
 
@@ -51,6 +54,25 @@ def test_a_bad_checkpoint_says_what_is_wrong(tmp_path, content, message):
     (tmp_path / "policy").write_bytes(content)
     with pytest.raises(NavolError, match=message):
         Checkpoint.load(tmp_path / "policy").model()
+
+
+@given(place=st.integers(0, len(POLICY.to_bytes()) - 1) | st.integers(0, 3000), bit=st.integers(0, 7))
+def test_a_flipped_bit_never_gives_another_policy(tmp_path_factory, place, bit):
+    content, file = bytearray(POLICY.to_bytes()), tmp_path_factory.mktemp("flipped") / "policy"
+    content[place] ^= 1 << bit
+    file.write_bytes(content)
+    if content.count(b'"sha256"'):
+        with pytest.raises(NavolError):
+            Checkpoint.load(file)
+    else:
+        assert Checkpoint.load(file).to_bytes() == POLICY.to_bytes()
+
+
+@pytest.mark.parametrize("view", [np.transpose, np.flipud, lambda a: a[:, ::2], lambda a: a[0, 1, ...]])
+def test_an_array_is_saved_whatever_its_layout_in_memory(view):
+    array = view(np.arange(12, dtype=np.float32).reshape(3, 4))
+    saved = safetensors.numpy.load(tensor_bytes("policy", {}, {"a": array}))["a"]
+    assert saved.shape == array.shape and (saved == array).all()
 
 
 def test_compact_does_not_import_transformers(tmp_path):

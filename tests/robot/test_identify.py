@@ -64,7 +64,12 @@ def test_the_command_writes_a_robot_that_loads_and_a_picture_and_replaces_nothin
     robot = load_robot(str(tmp_path / "cart.yaml"))
     assert dynamics(robot) == pytest.approx(dynamics(HEAVY), rel=0.05) and robot.footprint == PRESETS["go2"].footprint
     assert Image.open(tmp_path / "cart-fit.png").width > 500
-    assert "exists" in navol(*arguments).stderr
+    assert navol(*arguments).returncode == 0
+    assert "is an input" in navol(*arguments, "--robot", tmp_path / "cart.yaml").stderr
+    with (tmp_path / "cart.yaml").open("a") as file:
+        file.write("# Measured on carpet.\n")
+    assert "did not write it" in navol(*arguments, "--out", tmp_path / "cart.yaml").stderr
+    assert "carpet" in (tmp_path / "cart.yaml").read_text()
 
 
 @pytest.mark.parametrize(

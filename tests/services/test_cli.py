@@ -32,7 +32,7 @@ def summary(run):
         ("train --out run --minutes soon", "soon"),
         ("train --out run --minutes -1", "minutes must be above 0"),
         ("train --out run --scenes missing.glb", "no scene at.*missing.glb"),
-        ("train --out run --scenes junk.glb", "cannot read.*junk.glb"),
+        ("train --out run --scenes junk.glb", "junk.glb does not begin as a GLB"),
         ("train --out run --config typo.yaml", "typo.yaml.*nearest is learner.batch_size"),
         ("train --out run --robot tank", "robot 'tank'"),
         ("train --out run --model huge", "no model 'huge'"),
@@ -46,6 +46,11 @@ def summary(run):
         ("evaluate expert --count 0", "count must be"),
         ("serve mine", "nor a run folder"),
         ("status localhost", "HOST:PORT"),
+        ("status mine", "not a run folder"),
+        ("train --out run --replay.megabytes 1e9", "replay.megabytes is 1,000,000,000.*MB of memory"),
+        ("train --out run --scale 2", "without --scenes.*--scale"),
+        ("evaluate expert --keep-out mask.yaml", "without --scenes.*--keep-out"),
+        ("serve pretrained --robot go2", "need --http-port"),
     ],
 )
 def test_a_mistake_gets_one_line_before_ray_starts(call, tmp_path, monkeypatch, command, message):
@@ -138,6 +143,7 @@ def test_a_kill_in_the_middle_of_a_write_loses_nothing(call, tmp_path):
     command = ("train", "--out", tmp_path / "run", "--steps", 512, *QUICK)
     assert navol(*command, env=with_startup_code(tmp_path, KILL_WHILE_PUBLISHING)).returncode == -9
     assert Checkpoint.load(tmp_path / "run").description.version == 1
+    assert json.loads(call("status", "run", "--json")[1])["state"] == "interrupted"
     code, out, _ = call(*command)
     assert code == 0 and "Resuming from version 2" in out and not list(tmp_path.rglob("*.partial"))
     assert list(stored_versions(tmp_path / "run")) == list(range(summary(tmp_path / "run")["policy_version"] + 1))
@@ -151,6 +157,7 @@ def test_a_full_disk_is_reported_and_the_run_resumes_once_there_is_room(call, tm
     script = 'mount -t tmpfs -o size=22m none disk && "$@"; code=$?; cp -r disk/run run; exit $code'
     result = navol("train", "--out", "disk/run", "--steps", 99999, *QUICK, before=[*private, script, "sh"])
     assert result.returncode == 1 and re.fullmatch("navol: .*No space left.*last good checkpoint.*\n", result.stderr)
+    assert summary(tmp_path / "run")["state"] == "failed"
     versions = [Checkpoint.load(file).description.version for file in stored_versions(tmp_path / "run").values()]
     assert versions[-1] > 0 and call("train", "--out", "run", "--steps", 1024)[0] == 0
 
@@ -159,11 +166,33 @@ def test_sigterm_publishes_what_was_learnt_and_ends_the_run(tmp_path):
     run = LiveRun(tmp_path / "run", *QUICK, "--learner.push-updates", 10**9, "--learner.push-seconds", 1e9)
     try:
         run.until(lambda status: status["labelled_steps"])
+        assert re.search("state +training", navol("status", run.out).stdout)
         run.process.terminate()
         assert run.process.wait(60) == 143
     finally:
         run.close()
     assert summary(run.out)["state"] == "stopped" and Checkpoint.load(run.out).description.version == 1
+
+
+@pytest.mark.parametrize(("name", "shown"), [(b"caf\xe9", r"caf\xe9"), (b"a\x1b[2J\xc2\x9b\a", r"a\x1b[2J\x9b\x07")])
+def test_any_file_name_works_and_reaches_the_terminal_as_text(tmp_path, name, shown):
+    folder = tmp_path / os.fsdecode(name)
+    folder.mkdir()
+    scene, run, scores = (folder / f"{folder.name}{end}" for end in (".glb", "-run", "-scores"))
+    save_mesh(room(box(0, 0, 0.2, 5)), tmp_path / "room.glb").rename(scene)
+    commands = [
+        ("scene", scene, "--picture", scene.with_suffix(".png")),
+        ("train", "--out", run, "--scenes", scene, "--steps", 128, *QUICK),
+        ("train", "--out", run, "--steps", 256),
+        ("evaluate", run, "--scenes", scene, "--count", 1, "--seconds", 1, "--out", scores, "--protocol", "navdp"),
+        ("compare", f"{folder.name}={scores}", f"b={scores}"),
+        ("export", run, "--out", scene.with_suffix(".safetensors")),
+    ]
+    for command in commands:
+        result = navol(*command, env=os.environ | {"PYTHONIOENCODING": "utf-8:strict"})
+        assert result.returncode == 0, result.stderr
+        assert shown in result.stdout and not re.search("[\x1b\x9b]", result.stdout + result.stderr)
+    assert shown in navol("scene", folder / "missing.glb").stderr
 
 
 def test_a_terminal_gets_a_live_display(tmp_path):

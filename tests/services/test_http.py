@@ -133,6 +133,32 @@ def test_a_bad_request_gets_a_400_that_says_why_and_the_session_goes_on(compact,
     assert post(compact, "pointgoal_step", files=FILES, data=GOALS).ok
 
 
+PART = '--b\r\nContent-Disposition: form-data; name="goal_data"\r\n{}\r\n\r\nnot so\r\n--b--\r\n'
+FORM = {"Content-Type": "multipart/form-data; boundary=b"}
+
+
+@pytest.mark.parametrize("route", ["navigator_reset", "navigator_reset_env", "pointgoal_step"])
+@pytest.mark.parametrize(
+    ("headers", "body"),
+    [
+        ({"Content-Type": "application/x-www-form-urlencoded; charset=klingon"}, "a=b"),
+        (FORM | {"Content-Encoding": "gzip"}, "not so at all"),
+        (FORM | {"Content-Encoding": "deflate"}, "not so at all"),
+        (FORM | {"Content-Encoding": "br"}, "not so at all"),
+        (FORM, PART.format("Content-Type: text/plain; charset=klingon")),
+        (FORM, PART.format("Content-Transfer-Encoding: morse")),
+        (FORM, PART.format("Content-Transfer-Encoding: base64")),
+        (FORM, PART.format("Content-Encoding: gzip")),
+        (FORM, "--b\r\n\r\nno name\r\n--b--\r\n"),
+    ],
+)
+def test_a_body_that_cannot_be_decoded_gets_a_400(compact, caplog, route, headers, body):
+    post(compact, "navigator_reset", json=RESET)
+    assert post(compact, route, headers=headers, data=body).status_code == 400
+    assert post(compact, "pointgoal_step", files=FILES, data=GOALS).ok
+    assert "Unhandled" not in caplog.text
+
+
 def test_resampling_keeps_a_paths_shape_and_end():
     path = 0.2 * np.arange(1, 13)[:, None] * [1, 2]
     np.testing.assert_allclose(to_waypoints(path), 0.1 * np.arange(1, 25)[:, None] * [1, 2])

@@ -28,9 +28,11 @@ from support import (
     with_startup_code,
 )
 
+from navol.actors.backend import Backend
+from navol.evaluation.validation import Validation
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.checkpoint_file import read_tensors
-from navol.policy.versions import stored_versions
+from navol.policy.versions import best_version, stored_versions
 from navol.services.rpc.client import PolicyClient
 
 HTTP = requests.Session()
@@ -97,6 +99,25 @@ def test_an_actor_that_always_fails_stops_the_run_with_its_own_error(trained, tm
     result = navol("train", "--out", tmp_path / "run", *TINY, env=with_startup_code(tmp_path, BREAK_EMBREE))
     assert result.returncode == 1
     assert re.search("navol: the rollout actor failed 4 times in a row.*this Embree is broken", result.stderr)
+
+
+def test_a_frozen_validation_actor_is_replaced_and_the_first_and_last_versions_get_their_scores(trained, tmp_path):
+    options = "--init", trained, "--minutes", 0.2, "--stall-seconds", 8, *TINY, "--validation.episodes", 8
+    run = LiveRun(tmp_path / "run", *options)
+    try:
+        run.until(lambda status: status["labelled_steps"])
+        run.processes("ray::ValidationActor")[0].suspend()
+        assert run.process.wait(300) == 0, run.log.read_text()
+    finally:
+        run.close()
+    summary = json.loads((run.out / "summary.json").read_text())
+    assert run.printed("Validating it") and run.printed("Replacing the validation actor: no answer")
+    validation = Validation(Checkpoint.load(trained), 8, Backend())
+    first, last, best = (
+        scores["clean_success"] + scores["spl"]
+        for scores in (eventually(validation.advance), summary["validation"], best_version(run.out))
+    )
+    assert summary["state"] == "finished" and first != last and best == pytest.approx(max(first, last))
 
 
 PRIVATE_RAY = """
@@ -224,7 +245,9 @@ def test_a_killed_rank_restarts_the_group_and_no_version_number_is_used_again(ru
 
 
 def test_a_killed_run_resumes_at_once_and_ctrl_c_then_saves_and_leaves_nothing(run):
+    token = Path(run.printed(r"its token is in (.+)\)"))
     run.kill()
+    eventually(lambda: not token.parent.exists(), 10)
     header, arrays = read_tensors(run.out / "state.safetensors", "training state")
     version, rows = header["policy"]["version"], sum(len(shard) for shard in shards(run))
     run.start()

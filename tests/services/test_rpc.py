@@ -2,11 +2,14 @@ import hashlib
 import os
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import grpc
+import numpy as np
 import pytest
+import torch
 import trustme
 from google.protobuf import descriptor_pb2
 from grpc_health.v1 import health_pb2, health_pb2_grpc
@@ -15,6 +18,7 @@ from support import NAVOL, ROOT, free_port, navol
 
 from navol.errors import NavolError
 from navol.files import write_atomically
+from navol.policy.checkpoint_file import tensor_bytes
 from navol.policy.versions import best_path, stored_versions, version_path
 from navol.services.rpc.access import Listener
 from navol.services.rpc.client import Credentials, PolicyClient
@@ -23,7 +27,7 @@ from navol.services.rpc.store import PolicyStore
 
 
 def publish(run, number, size=1000):
-    content = os.urandom(size)
+    content = tensor_bytes("policy", {"version": number}, {"noise": np.frombuffer(os.urandom(size), np.uint8)})
     version_path(run, number).parent.mkdir(exist_ok=True)
     write_atomically(version_path(run, number), content)
     return content
@@ -72,16 +76,60 @@ def test_a_download_ends_on_the_version_that_it_began_on(client, tmp_path):
 
 
 def test_a_download_with_a_wrong_digest_replaces_nothing(client, tmp_path):
-    publish(tmp_path, 1)
-    client.versions()
-    file, out = version_path(tmp_path, 1), tmp_path / "out"
-    written = file.stat().st_mtime_ns
-    file.write_bytes(bytes(1000))  # The disk rots after the server has hashed the file.
-    os.utime(file, ns=(written, written))
-    out.write_text("old")
-    with pytest.raises(NavolError, match="SHA-256"):
+    old, out = publish(tmp_path, 1), tmp_path / "out"
+    client.fetch(out)
+    size = len(publish(tmp_path, 2, 200_000_000))
+    with ThreadPoolExecutor() as pool, version_path(tmp_path, 2).open("r+b") as served:
+        download = pool.submit(client.fetch, out)
+        while not (download.done() or any(tmp_path.glob(".*.partial"))):
+            pass
+        os.pwrite(served.fileno(), b"the disk rots", size - 13)  # After the server has checked the file.
+        with pytest.raises(NavolError, match="does not match its SHA-256"):
+            download.result()
+    assert out.read_bytes() == old
+
+
+@pytest.mark.parametrize("harm", [lambda content: content[:-9], lambda content: content[:-9] + bytes(9)])
+def test_a_damaged_version_is_not_listed_announced_or_handed_out(client, tmp_path, harm):
+    good, out = publish(tmp_path, 1), tmp_path / "out"
+    client.fetch(out)
+    versions = client.watch()
+    assert next(versions).number == 1
+    write_atomically(version_path(tmp_path, 2), harm(tensor_bytes("policy", {"version": 2}, {"a": np.ones(99)})))
+    with pytest.raises(NavolError, match=r"v000002.*damaged.*navol train"):
         client.fetch(out)
-    assert out.read_text() == "old"
+    assert out.read_bytes() == good and [version.number for version in client.versions()] == [1]
+    time.sleep(0.6)  # The server looks for news four times a second.
+    publish(tmp_path, 3)
+    assert next(versions).number == 3
+
+
+@pytest.mark.parametrize(("text", "message"), [("", "damaged"), ("[]", "damaged"), ('{"version": 9}', "9.*missing")])
+def test_a_bad_record_of_the_best_is_named_and_withholds_nothing_else(client, tmp_path, text, message):
+    content = publish(tmp_path, 1)
+    best_path(tmp_path).write_text(text)
+    with pytest.raises(NavolError, match=f"best.json.*{message}"):
+        client.fetch(tmp_path / "out", "best")
+    assert client.fetch(tmp_path / "out") and (tmp_path / "out").read_bytes() == content
+
+
+def test_fetch_replaces_its_own_downloads_and_nothing_else(call, client, tmp_path):
+    content = publish(tmp_path, 1)
+    call("export", "pretrained", "--out", "exported.safetensors")
+    (tmp_path / "notes.txt").write_text("mine")
+    torch.save({"mine": torch.ones(1)}, tmp_path / "weights.pt")
+    for name in ("exported.safetensors", "notes.txt", "weights.pt"):
+        before = (tmp_path / name).read_bytes()
+        with pytest.raises(NavolError, match="`navol fetch` did not write it"):
+            client.fetch(tmp_path / name)
+        assert (tmp_path / name).read_bytes() == before
+    for name, earlier in {"empty": b"", "cut-short": content[:-500]}.items():
+        (tmp_path / name).write_bytes(earlier)
+        assert client.fetch(tmp_path / name)[1] and (tmp_path / name).read_bytes() == content
+    with serving(tmp_path / "exported.safetensors") as address:
+        PolicyClient(address).fetch(tmp_path / "download")
+        call("export", "pretrained", "--out", "exported.safetensors", "--set", "candidates=2")
+        assert PolicyClient(address).fetch(tmp_path / "download")[1]
 
 
 def test_a_watcher_hears_of_each_version_until_the_server_ends(tmp_path):

@@ -1,0 +1,68 @@
+"""The folder that `navol evaluate --out` fills, and which of the files in it are an earlier evaluation's."""
+
+import json
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from navol.errors import NavolError
+from navol.evaluation.protocols import PROTOCOLS, Protocol
+from navol.evaluation.report.page import shows_scores
+from navol.evaluation.tables import OUTCOMES, SPREADSHEET, csv_tables, read_outcomes
+from navol.files import make_folder, replacing
+
+SCORES, REPORT = "scores.json", "report.html"
+
+
+def read_scores(folder: Path) -> dict[str, Any]:
+    try:
+        scores = json.loads((folder / SCORES).read_bytes())
+        if {"policy", "protocol", "conditions", "simulator", "robot", "seed", "seconds", "changes"} <= scores.keys():
+            return scores
+    except (OSError, ValueError, AttributeError):
+        pass
+    raise NavolError(f"{folder} has no readable {SCORES}: write it with `navol evaluate --out`")
+
+
+def files_to_write(folder: Path, protocol: Protocol, report: bool) -> list[Path]:
+    """The scenes' names are not known yet, so every published table that is there already is among them."""
+    tables = folder.glob(f"*/{protocol.table}") if protocol.table else ()
+    return [*(folder / name for name in (SCORES, OUTCOMES, SPREADSHEET)), *[folder / REPORT] * report, *tables]
+
+
+def earlier_files(folder: Path) -> set[Path]:
+    """Those that an evaluation wrote. A table that has been edited since is not among them."""
+    found, scenes, published = set(), [], None
+    with suppress(NavolError, KeyError, TypeError):
+        scores = read_scores(folder)
+        found.add(folder / SCORES)
+        scenes, published = [scene["episodes"] for scene in scores["scenes"]], PROTOCOLS[scores["protocol"]].table
+    with suppress(NavolError, OSError):
+        tables = csv_tables(read_outcomes(folder), scenes, published)
+        found.add(folder / OUTCOMES)
+        for name, content in tables.items():
+            if (folder / name).is_file() and (folder / name).read_bytes().splitlines() == content.splitlines():
+                found.add(folder / name)
+    with suppress(OSError):
+        if shows_scores(folder / REPORT):
+            found.add(folder / REPORT)
+    return found
+
+
+def replace_files(folder: Path, files: Mapping[str, bytes], stale: set[Path]) -> None:
+    """Put an evaluation's files in the place of the `stale` ones. None is touched until all the new ones are on disk.
+
+    The scores come last, so a folder that has them has the rest too.
+    """
+    with ExitStack() as stack:  # It renames the files in the opposite order.
+        for name in sorted(files, key=lambda name: name != SCORES):
+            make_folder((folder / name).parent)
+            file = stack.enter_context(replacing(folder / name))
+            file.write(files[name])
+            file.flush()
+        for path in sorted(stale, key=lambda path: path.name != SCORES):
+            path.unlink(missing_ok=True)
+    for inner in {path.parent for path in stale} - {folder}:
+        with suppress(OSError):  # It is not empty.
+            inner.rmdir()
