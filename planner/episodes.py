@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -82,8 +83,10 @@ def choose_routes(floor: Floor) -> Floor:
 
     It is an error if it has neither.
     """
+    # In a long corridor, only the goals near a corner have a route that bends.
+    tries = max(TRIES, round(sum(floor.clearance.values.shape) * CELL / 2))
     try:
-        draw_episodes(floor, 1, np.random.default_rng(0))
+        draw_episodes(floor, 1, np.random.default_rng(0), tries=tries)
     except NavolError:
         floor = floor.with_straight_routes()
         draw_episodes(floor, 1, np.random.default_rng(0), tries=PATIENT_TRIES)
@@ -95,10 +98,23 @@ def episode_notes(floor: Floor) -> list[str]:
     notes = []
     if floor.scene.straight_routes:
         notes.append("has no route that bends, so its episodes are straight, and easier than the benchmark's")
+    elif _has_few_goals(floor):
+        notes.append("has routes that bend in only a small part of it, so its episodes keep to that part")
     used, room = np.count_nonzero(floor.roomy) * CELL**2, floor.islands()[1].sum() * CELL**2
     if used < _MOST * room:
         notes.append(f"has starts and goals in only {used:,.0f} of {room:,.0f} m2: the robot cannot get to the rest")
     return notes
+
+
+def _has_few_goals(floor: Floor) -> bool:
+    """Whether fewer than about one goal in six has an episode."""
+    rng, found = np.random.default_rng(0), 0
+    for _ in range(16):
+        with suppress(NavolError):
+            found += len(draw_episodes(floor, 1, rng, tries=1))
+        if found == 3:
+            return False
+    return True
 
 
 def report_notes(name: str, notes: Iterable[str], report: Callable[[str], object]) -> None:

@@ -56,6 +56,11 @@ def find_up(surfaces: Surfaces, declared: str | None, unit: float | None, name: 
         settled = better and height[second] > 1.2 * height[best] and doubt[second] > doubt[best] + 0.7
     else:
         settled = doubt[second] > doubt[best] + 0.3
+        # A corridor is as wide as it is high, but it may lack a roof, and does not lack a wall.
+        roofless = [axis for axis in (best, second) if not _is_closed(layers[axis][::-1])]
+        walled = [axis for axis in (best, second) if axis not in roofless and _is_closed(layers[axis])]
+        if not settled and roofless and walled:
+            best, second, settled = roofless[0], walled[0], True
     one, other = sorted([best, second])
     require(
         settled,
@@ -105,6 +110,11 @@ def _furniture_hangs(surfaces: Surfaces, bottom: float, top: float) -> bool:
     # A table has a leg at each corner, and a lamp has one cord.
     fixed = np.bincount(things[hangers], minlength=len(sizes)) >= 12
     return bool(sizes[fixed].sum() > sizes.sum() / 2)
+
+
+def _is_closed(layers: Bools) -> bool:
+    """Whether a slab or a wall fills the first layers."""
+    return bool(layers[:3].any(0).mean() > 0.75)
 
 
 def _storeys(layers: Bools) -> int:

@@ -40,9 +40,9 @@ def level_floors(surfaces: Surfaces, middle: Floats) -> list[str]:
     tilt = _find_tilt(surfaces)
     sheets = _find_sheets(surfaces, np.zeros(2), middle)
     if tilt is not None:
-        # A part of a floor that sags passes for one that leans, so the lean must explain something.
+        # A floor that sags, or has a ramp, passes for one that leans, so the lean must explain something.
         leaning = _find_sheets(surfaces, tilt, middle)
-        if not (_any_bent(sheets) and _any_bent(leaning)) or _cell_count(leaning) > 1.1 * _cell_count(sheets):
+        if not _any_bent(leaning) or _cell_count(leaning) > 1.1 * _cell_count(sheets):
             sheets = leaning
             triangles[..., 2] -= (triangles[..., :2] - middle) @ tilt
             notes.append(f"leans by {np.degrees(np.hypot(*tilt)):.1f} degrees, and is levelled about its middle")
@@ -108,7 +108,8 @@ def _find_sheets(surfaces: Surfaces, tilt: Floats, middle: Floats) -> list[_Shee
     cells, heights, patch_of = _patches(points[within])
     counts = np.bincount(patch_of)
     # A floor that is mostly large level faces was modelled, and so its slopes are meant.
-    modelled = np.bincount(patch_of, (surfaces.level & (areas > LARGE_FACE))[faces[within]]) / counts
+    is_large_and_level = surfaces.level & (areas > LARGE_FACE) & ~tilt.any()
+    modelled = np.bincount(patch_of, is_large_and_level[faces[within]]) / counts
     fullness = counts / (_CELL**2 * count / area)
     broad = fullness > 0.25  # The top of a wall is not.
     if not broad.any():

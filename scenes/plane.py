@@ -93,6 +93,8 @@ def plane_beside(surfaces: Surfaces, lowest: Level, lattice: Lattice) -> Plane |
     going_down = grow(lattice.touch(walls, floor_z - SAME_STOREY - 0.1, floor_z - SAME_STOREY), 2)
     rooms = (voids.bare_wall_share(~going_down) > 0.15) & (voids.open_share < 0.4)
     rooms &= voids.count(drops) * lattice.cell**2 < voids.areas / 4
+    raised_floor = lattice.cover(roofs, floor_z + STEP, floor_z + HEADROOM)
+    rooms &= voids.count(raised_floor) * lattice.cell**2 < 0.6 * voids.areas
     area = voids.areas[rooms].sum()
     if area <= min(_LARGEST_STAIRWELL, 0.3 * lattice.area(enclosed)):
         return None

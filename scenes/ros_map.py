@@ -11,7 +11,7 @@ from navol.errors import require
 from navol.scenes import indoors
 from navol.scenes.limits import check_area, check_distance, check_extent
 from navol.scenes.map_file import MapFile, read_map_file
-from navol.scenes.masks import grow, select
+from navol.scenes.masks import grow, select, shrink
 from navol.scenes.raster import Lattice, rectangles, tiles
 from navol.scenes.scene import Scene, check_triangle_count
 from navol.scenes.solids import solids_to_scene
@@ -22,6 +22,8 @@ _SAVERS_GREY = 205
 """The shade in which map_saver writes unknown space."""
 _LARGEST_SPECK = 0.03
 """Square metres."""
+_LEAST_WIDTH = 0.5
+"""Metres across an open space. Lettering and the fringes of a JPEG are narrower."""
 _ADVICE = "check its resolution, or crop it"
 
 
@@ -86,8 +88,8 @@ def _free_space(file: MapFile) -> tuple[Bools, list[str]]:
 def _unseen_greys(file: MapFile, is_free: Bools) -> list[int]:
     """The shades that stand for unknown space though the thresholds call them free.
 
-    They are map_saver's grey, and the background of a map that was given other colours. A lighter shade must be there
-    to stand for free space.
+    They are map_saver's grey, and the background of a map that was given other colours. The map must also have an
+    open space in a lighter shade, which stands for free space.
     """
     header, shades = file.header, file.shades
     if header.mode == "raw":
@@ -98,9 +100,10 @@ def _unseen_greys(file: MapFile, is_free: Bools) -> list[int]:
         greys.add(int(rim.argmax()))
 
     def is_unseen(grey: int) -> bool:
-        count = np.count_nonzero(file.pixels(np.arange(256) == grey))
-        lighter = np.count_nonzero(file.pixels(header.occupancy < header.occupancy[grey] - 0.04))
-        return bool(0 < count < 1000 * lighter)
+        if not file.pixels(np.arange(256) == grey).any():
+            return False
+        lighter = file.pixels(header.occupancy < header.occupancy[grey] - 0.04)
+        return bool(shrink(lighter, int(_LEAST_WIDTH / 2 / header.resolution)).any())
 
     return [grey for grey in sorted(greys) if is_free[grey] and is_unseen(grey)]
 

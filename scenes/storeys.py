@@ -85,11 +85,16 @@ class Site:
         surfaces, wanted = self._surfaces, self._reading.floor
         levels = find_levels(surfaces, self._lattice)
         heights, plane = self._with_plane(choose_storeys(levels))
+        left_out = _levels_left_out(levels, heights)
         if wanted is None:
-            self._note_levels_left_out(levels, heights)
+            self.notes += [
+                f"has {level.area:,.0f} m2 at {level.height:z.2f} m that the robot cannot drive on to: "
+                f"--floor {level.height:z.2f} takes that level"
+                for level in left_out
+            ]
         else:
-            near = [level.height for level in levels if abs(level.height - wanted) <= LEVEL]
-            near = near or [height for height in heights if abs(height - wanted) <= SAME_STOREY]
+            near = [level.height for level in left_out if abs(level.height - wanted) <= LEVEL]
+            near += [height for height in heights if abs(height - wanted) <= SAME_STOREY]
             if near or has_ground(surfaces, wanted):
                 heights = near[:1] or [wanted]
             else:
@@ -122,16 +127,6 @@ class Site:
     def _add_plane(self, plane: Plane) -> None:
         self._scene, self._plane_z = join(self._scene.name, [self._scene, plane.mesh]), plane.floor_z
         self.notes.append(plane.note)
-
-    def _note_levels_left_out(self, levels: list[Level], heights: list[float]) -> None:
-        largest = max((level.area for level in levels if not level.outdoors), default=0.0)
-        for level in levels:
-            gap = min(abs(level.height - height) for height in heights)
-            if STEP < gap < HEADROOM and not level.outdoors and level.area > _MUCH * largest:
-                self.notes.append(
-                    f"has {level.area:,.0f} m2 at {level.height:z.2f} m that the robot cannot drive on to: "
-                    f"--floor {level.height:z.2f} takes that level"
-                )
 
     def _close_holes(self, heights: list[float]) -> None:
         lattice = Lattice.over(self._low, self._high, floor.CELL)
@@ -175,3 +170,14 @@ class Site:
         if _CUT_DOWN not in self.notes:
             self.notes.append(_CUT_DOWN)
         return ground & near
+
+
+def _levels_left_out(levels: list[Level], heights: list[float]) -> list[Level]:
+    """The large levels indoors that are a step or a few above or below a storey's floor."""
+    inside = [level for level in levels if not level.outdoors]
+    largest = max((level.area for level in inside), default=0.0)
+    return [
+        level
+        for level in inside
+        if level.area > _MUCH * largest and STEP < min(abs(level.height - height) for height in heights) < HEADROOM
+    ]

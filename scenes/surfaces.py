@@ -108,9 +108,23 @@ class Surfaces:
     def tallest_storey(self) -> tuple[float, float]:
         """The heights between which the walls go furthest without a wide level."""
         low, high = self.footing, max(self.footing, self.wall_box[1][2])
-        levels = np.clip([low, *self.levels((high - low) / 100, 0.3 * self.base), high], low, high)
+        thickness = (high - low) / 100
+        floors = self.levels(thickness, 0.3 * self.base) or self._corridors(thickness)
+        levels = np.clip([low, *floors, high], low, high)
         tallest = np.diff(levels).argmax()
         return float(levels[tallest]), float(levels[tallest + 1])
+
+    def _corridors(self, thickness: float) -> list[float]:
+        """The levels that fill little of the walls' box but reach all its sides, as the floors of an L or a ring do."""
+        flats, (low, high) = self.triangles[self.flat], self.wall_box
+
+        def spans(height: float) -> bool:
+            corners = flats[np.abs(flats[..., 2].mean(1) - height) <= thickness, :, :2]
+            return bool((np.ptp(corners, axis=(0, 1)) > 0.95 * (high - low)[:2]).all())
+
+        # Window sills and the tops of walls reach as far, but are small beside the walls.
+        least_area = max(0.1 * self.areas[self.flat].sum(), 0.04 * self.areas[self.upright].sum())
+        return list(filter(spans, self.levels(thickness, least_area)))
 
     def points(self, count: int, chosen: Bools | bool = True) -> tuple[Floats, Floats]:
         """Points (count, 3) spread evenly over the area of the chosen triangles, and the unit normals there."""

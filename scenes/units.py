@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from navol.arrays import Floats
+from navol.arrays import Bools, Floats
 from navol.errors import NavolError
 from navol.scenes.source import UNITS
 from navol.scenes.surfaces import Surfaces
@@ -59,34 +59,37 @@ def _plainly_centimetres(surfaces: Surfaces, bottom: float, top: float) -> bool:
     if not surfaces.upright.any():
         return False
     walls, areas = surfaces.triangles[surfaces.upright], surfaces.areas[surfaces.upright]
-    if _has_doors(walls, bottom, top):
+    widths = np.linalg.norm(np.ptp(walls[..., :2], axis=1), axis=1)
+    if _has_doors(walls[(widths > 60) & (widths < 200)], bottom, top):
         return True
     storey = top - bottom
     drawn = float(np.quantile(np.ptp(walls[..., 2], axis=1), 0.8, weights=areas, method="inverted_cdf"))
     height = drawn if drawn > storey / 2 else storey  # The triangles of a scan are not its walls.
-    round_centimetres = _is_multiple(height, 5)
-    round_inches = _is_multiple(height, 12) or _is_multiple(height, 0.1 / UNITS["inches"])
-    if round_inches and not round_centimetres:
-        return False
-    if storey * UNITS["inches"] > _TALLEST_HALL and not round_inches:
+    in_centimetres = np.average(_is_multiple(widths, 10), weights=areas)
+    in_inches = np.average(_is_round_in_inches(widths), weights=areas)
+    round_centimetres = _is_multiple(height, 5 if in_centimetres > 0.5 else 10)
+    if _is_round_in_inches(height):
+        return bool(round_centimetres and (in_centimetres > in_inches or _has_rooms(surfaces, bottom, top)))
+    if round_centimetres or storey * UNITS["inches"] > _TALLEST_HALL or _has_rooms(surfaces, bottom, top):
         return True
     low = height * UNITS["centimetres"] <= _TALLEST_ROOM
-    if (round_centimetres and low and not round_inches) or _has_rooms(surfaces, bottom, top):
-        return True
     length = float(np.subtract(*surfaces.wall_box[::-1])[:2].max())
     return (low or length > 3 * height) and _is_furnished(surfaces, bottom, top)
 
 
-def _is_multiple(value: float, step: float) -> bool:
-    return abs(value - step * round(value / step)) < 0.01
+def _is_multiple(values: Floats | float, step: float) -> Bools:
+    return np.abs(values - step * np.round(values / step)) < 0.01
 
 
-def _has_doors(walls: Floats, bottom: float, top: float) -> bool:
-    """Whether pieces of wall reach from the height of a door, in centimetres, up to the ceiling."""
-    lows, highs = walls[..., 2].min(1) - bottom, walls[..., 2].max(1) - bottom
-    widths = np.linalg.norm(np.ptp(walls[..., :2], axis=1), axis=1)
-    lintels = (lows >= 195) & (lows <= 225) & (highs > lows + 10) & (highs > 0.9 * (top - bottom))
-    return bool((lintels & (widths > 60) & (widths < 200)).any())
+def _is_round_in_inches(values: Floats | float) -> Bools:
+    """Whole feet, or whole decimetres that were converted."""
+    return _is_multiple(values, 12) | _is_multiple(values, 0.1 / UNITS["inches"])
+
+
+def _has_doors(pieces: Floats, bottom: float, top: float) -> bool:
+    """Whether any pieces of wall are lintels: from the height of a door, in centimetres, up to the ceiling."""
+    lows, highs = pieces[..., 2].min(1) - bottom, pieces[..., 2].max(1) - bottom
+    return bool(((lows >= 195) & (lows <= 225) & (highs > lows + 10) & (highs > 0.9 * (top - bottom))).any())
 
 
 def _has_rooms(surfaces: Surfaces, bottom: float, top: float) -> bool:

@@ -13,6 +13,8 @@ from navol.evaluation.suites import file_suite
 from navol.planner.episodes import choose_routes, draw_episodes, episode_notes
 from navol.robot.camera import MountRange
 from navol.robot.settings import Robot
+from navol.scenes.floor import Floor
+from navol.scenes.solids import solids_to_scene
 from navol.scenes.source import Reading
 from navol.types import Footprint
 
@@ -37,6 +39,13 @@ def test_bent_routes_are_kept_to_though_they_are_rare(tmp_path):
     file = save_mesh(walled(box(0, 3.2, 0.1, 1.6), size=8), tmp_path / "room.glb")
     (episodes,) = file_suite([file], None, Reading(), Footprint(), 25, 0)
     assert len(episodes) == 25 and detours(episodes).min() >= 1.1 - 1e-4
+
+
+def test_a_long_corridor_keeps_to_its_one_corner_and_says_so():
+    arms = solids_to_scene("corridor", [box(100, 1, 200, 2, -0.1, 0), box(1, 100, 2, 200, -0.1, 0)])
+    floor = choose_routes(Floor(arms, Footprint()))
+    (note,) = episode_notes(floor)
+    assert not floor.scene.straight_routes and "only a small part" in note
 
 
 def test_a_floor_with_no_route_of_any_kind_is_refused():

@@ -58,8 +58,10 @@ def test_never_seen_space_is_no_floor_whatever_the_threshold(read, grey, negate)
 
 @pytest.mark.parametrize("grey", [205, 230])
 def test_a_map_whose_only_free_shade_is_grey_keeps_it(read, grey):
-    building = read([[grey, WALL, grey]], resolution=1, free_thresh=0.25)
-    assert open_pixels(building) == [0, 2] and not building.notes
+    shades = np.full((40, 80), grey)
+    shades[10:12, 10:70] = 255  # Lettering.
+    building = read(shades, free_thresh=0.25)
+    assert building.size[:2] == (4, 2) and not building.notes
 
 
 @given(st.integers(0, 2**32), st.integers(1, 3))

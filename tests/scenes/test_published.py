@@ -88,9 +88,9 @@ def test_a_benchmark_folder_is_one_z_up_scene_with_its_episodes(benchmark):
 def test_the_training_set_gives_the_selected_scenes_on_the_ground_and_in_colour(training_set):
     scenes = [prepared(source).storeys for source in find_scenes([training_set])]
     assert [storey.name for (storey,) in scenes] == ["scene_007", "scene_002"]
-    for (scene,), n in zip(scenes, (7, 2), strict=True):
+    for (scene,), n, red in zip(scenes, (7, 2), (46, 22), strict=True):
         assert np.allclose(scene.triangles, tall_room(n / 10).triangles * [1, 1 + n / 10, 1], atol=1e-5)
-        assert (scene.colours == (n, 99, 0)).all()
+        assert (scene.colours == (red, 167, 0)).all()  # From linear values.
 
 
 def test_without_a_selection_or_a_merged_file_every_indexed_scene_is_read_alone(training_set):

@@ -187,6 +187,15 @@ def test_a_step_in_a_scan_is_not_flattened_and_the_other_level_is_noted(read):
     assert heights(read(split, reading=Reading(up="z", scale=1, floor=0.18))) == [0.18]
 
 
+def test_a_modelled_ramp_is_neither_levelled_nor_flattened(read):
+    ramp = mesh(slab(10, 0, 16, 8)).triangles
+    ramp[..., 2] += (ramp[..., 0] - 10) * 0.05
+    level_parts = mesh(rooms(0, 3) + slab(0, 0, 10, 8) + slab(16, 0, 20, 8, 0.3)).triangles
+    triangles = np.concatenate([level_parts, ramp])
+    (storey,) = read(painted("", triangles, (0, 0, 0))).storeys
+    assert storey.floor_z == 0 and np.array_equal(storey.triangles, triangles)
+
+
 @settings(max_examples=15)
 @given(st.floats(0.3, 6), st.floats(1.5, 9), st.floats(1.5, 7), st.sampled_from([1.1, 2.6]), TURNS)
 def test_the_floor_lies_above_a_pit_or_a_shaft(read, depth, length, width, wall_height, turn):
@@ -208,6 +217,11 @@ def test_the_floor_of_a_corridor_is_found_though_it_fills_little_of_its_box(read
     building = read(mesh(storeys + outline(length + 1, 0, length + 8, 7, 0, levels[-1] + 2.6), turn))
     expected = (4 if ring else 2) * (length - width / 2) * (width - 0.6)
     assert heights(building) == levels and areas(building) == [pytest.approx(expected, rel=0.2)] * len(levels)
+
+
+def test_the_unit_of_a_corridor_goes_by_one_of_its_storeys(read):
+    storeys = [solid for z in (0, 3, 6) for part in corridor(80, 2, z) for solid in part]
+    assert heights(read(mesh(storeys), reading=Reading(up="z"))) == [0, 3, 6]
 
 
 @pytest.mark.parametrize("ground", ["its own", "none", "endless"])
@@ -237,12 +251,20 @@ def test_a_single_room_is_driven_in_and_not_round(read, ground, roof, turn):
     assert areas(building) == [pytest.approx(6.45 * 4.45, abs=1)]
 
 
+@pytest.mark.parametrize("floor", [[], slab(0, 0, 12, 2)])
+def test_a_straight_corridor_with_no_roof_needs_no_flag(read, floor):
+    assert areas(read(mesh(outline(0, 0, 12, 2) + floor), reading=Reading())) == [pytest.approx(11.45 * 1.45, abs=1)]
+
+
 def hall(height, length=40.0, width=20.0):
     racks = [block(x, 5, x + 1, width - 5, 0, 2) for x in range(5, int(length) - 4, 5)]
     return outline(0, 0, length, width, 0, height) + slab(0, 0, length, width) + racks
 
 
-@given(st.floats(5.2, 15) | st.sampled_from([6, 7.62, 8, 9.144, 12.7, 20]), st.sampled_from([0.0254, 0.3048]))
+@given(
+    st.integers(52, 150).map(lambda decimetres: decimetres / 10) | st.sampled_from([7.3481, 7.62, 9.144, 12.7, 20]),
+    st.sampled_from([0.0254, 0.3048]),
+)
 def test_a_hall_in_inches_or_feet_is_refused_as_ambiguous(read, height, unit):
     with pytest.raises(NavolError, match=rf"ambiguous.*--scale {unit} for"):
         read(mesh(hall(height)), unit, Reading(up="z"))
@@ -251,7 +273,7 @@ def test_a_hall_in_inches_or_feet_is_refused_as_ambiguous(read, height, unit):
 @pytest.mark.parametrize("unit", [1, 0.01, 0.001])
 @pytest.mark.parametrize(
     "solids",
-    [rooms(0, 2.4), rooms(0, 3.0), rooms(0, 2.737), rooms(0, 4.5), outline(0, 0, 20, 8), hall(2.8)],
+    [rooms(0, 2.4), rooms(0, 3.0), rooms(0, 2.737), rooms(0, 4.5), outline(0, 0, 20, 8, 0, 3), hall(4)],
     ids=["2.4", "3", "2.737", "4.5", "one room", "shop"],
 )
 def test_an_ordinary_building_in_a_metric_unit_is_read_with_a_note(read, solids, unit):
