@@ -1,11 +1,9 @@
 """Sets of episodes to be scored on."""
 
 import math
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from importlib.resources import files
 from operator import countOf
 from pathlib import Path
@@ -27,6 +25,7 @@ from navol.scenes.ground import SAME_STOREY
 from navol.scenes.library import survey
 from navol.scenes.solids import solids_to_scene
 from navol.scenes.source import Reading, Source
+from navol.text import warn
 from navol.types import Footprint
 
 DRAWN_EPISODES = 25
@@ -100,14 +99,13 @@ def file_suite(
     sources = find_scenes(paths, reading)
     require(table is None or len(sources) == 1, f"--episodes goes with one scene, not {len(sources)}")
     tables = {source: None if lengths else table or table_beside(source.path) for source in sources}
-    report = partial(print, file=sys.stderr)
     # `drivable` vouches only for routes of the usual lengths.
     tries = TRIES if lengths else PATIENT_TRIES
 
     def examine(source: Source, building: Building) -> list[list[_Route]]:
-        report_notes(source.name, building.notes, report)
+        report_notes(source.name, building.notes, warn)
         if (file := tables[source]) is None:
-            floors = drivable(building.storeys, footprint, report)
+            floors = drivable(building.storeys, footprint, warn)
             drawn = {k: draw(floor, count or DRAWN_EPISODES, seed, lengths or LENGTHS, tries) for k, floor in floors}
             return [[_Route(k, e.start, e.goal, e.geodesic) for e in episodes] for k, episodes in drawn.items()]
         require(

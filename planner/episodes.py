@@ -143,6 +143,7 @@ def drivable(
 def drivable_library(sources: Sequence[Source], footprint: Footprint, report: Callable[[str], object]) -> Library:
     def storeys(source: Source, building: Building) -> list[Storey]:
         report_notes(source.name, building.notes, report)
-        return [Storey(source, k, building.geometry) for k, _ in drivable(building.storeys, footprint, report)]
+        floors = drivable(building.storeys, footprint, report)
+        return [Storey(source, number, building.geometry, building.files) for number, _ in floors]
 
     return Library([storey for building in survey(sources, storeys) for storey in building])

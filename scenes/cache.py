@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from navol.errors import NavolError, require
-from navol.files import cache_folder, prune_cache, replacing, write_atomically
+from navol.files import cache_folder, file_digest, prune_cache, replacing, write_atomically
 from navol.grid import Grid
 from navol.scenes.building import Building, read_building
 from navol.scenes.scene import Scene
@@ -29,7 +29,7 @@ MAX_BYTES = 20 << 30
 MAX_FILE_BYTES = 4 << 30
 _ARRAYS = ("triangles", "colours", "uv", "texture_of", "keep_out")
 _FACTS = ("geometry", "size", "up", "scale", "notes")
-_LIBRARIES = ("trimesh", "pycollada", "DracoPy", "pillow", "usd-core")
+_LIBRARIES = ("trimesh", "mapbox_earcut", "DracoPy", "pillow", "usd-core")
 
 
 def prepared(source: Source) -> Building:
@@ -58,7 +58,7 @@ def prepared(source: Source) -> Building:
 
 def _existing_files(source: Source, referred: list[str]) -> tuple[Path, ...]:
     files = [source.path.absolute(), *(_locate(source, name) for name in referred)]
-    return tuple(file for file in dict.fromkeys(files) if _content(file))
+    return tuple(file for file in dict.fromkeys(files) if content_digest(file))
 
 
 def _locate(source: Source, name: str) -> Path:
@@ -71,19 +71,19 @@ def _source_key(source: Source) -> str:
     require(path.stat().st_size <= MAX_FILE_BYTES, f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GB")
     layer = source.layer and (source.layer.index, source.layer.twin.name)
     options = replace(source.reading, keep_out=mask and Path(os.path.relpath(mask, path.parent))), source.units, layer
-    return _hash(_code_version(), path.name, _content(path), options)
+    return _hash(_code_version(), path.name, content_digest(path), options)
 
 
 def _entry_name(key: str, source: Source, referred: list[str]) -> str:
-    return _hash(key, [(name, _content(_locate(source, name))) for name in referred]) + ".npz"
+    return _hash(key, [(name, content_digest(_locate(source, name))) for name in referred]) + ".npz"
 
 
 def _hash(*values: object) -> str:
     return hashlib.sha256(repr(values).encode()).hexdigest()
 
 
-def _content(path: Path) -> str | None:
-    """None for a file that cannot be read, so that its coming back is a change too."""
+def content_digest(path: Path) -> str | None:
+    """Its SHA-256, worked out once. None for a file that cannot be read, so that its coming back is a change too."""
     with suppress(OSError):
         if path.is_file():
             state = path.stat()
@@ -93,14 +93,13 @@ def _content(path: Path) -> str | None:
 
 @lru_cache(1 << 16)
 def _digest(path: Path, state: tuple[int, ...]) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return file_digest(path)
 
 
 @cache
 def _code_version() -> str:
     versions = [found.version for name in _LIBRARIES for found in distributions(name=name)]
-    return _hash(versions, [_content(file) for file in sorted(Path(__file__).parent.glob("*.py"))])
+    return _hash(versions, [content_digest(file) for file in sorted(Path(__file__).parent.glob("*.py"))])
 
 
 def _store(building: Building, entry: Path) -> None:

@@ -58,6 +58,8 @@ def read_material(file: SceneFile, document: ColladaDocument, material: Element)
         u, v = (given.find(f"extra/technique/{setting}{axis}") for axis in "UV")
         return _number(u, default), _number(v, default)
 
+    if _number(given.find("extra/technique/rotateUV"), 0):
+        file.note("turns textures by Maya's rotateUV, which is left out")
     wraps = wrap("s"), wrap("t")
     return Material(WHITE, picture, given.get("texcoord", ""), wraps, placing("repeat", 1), placing("offset", 0))
 

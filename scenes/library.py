@@ -1,6 +1,7 @@
 """Any number of scenes, of which only those in use are in memory."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from navol.errors import NavolError, require
@@ -18,6 +19,8 @@ class Storey(NamedTuple):
     """Counted from 0 at the bottom."""
     geometry: str
     """That of the building when it was first read."""
+    files: tuple[Path, ...] = ()
+    """All that the building was read from."""
 
 
 class Library(Sequence[Scene]):

@@ -1,17 +1,18 @@
 """How a resumed run knows that it has the same scenes."""
 
+import hashlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from navol.files import file_digest
-from navol.scenes.cache import prepared
+from navol.scenes.cache import content_digest
 from navol.scenes.library import Library
 from navol.scenes.map_file import read_keep_out
 from navol.text import warn
 
 
 def scene_record(scenes: Library) -> dict[str, Any]:
-    """The entries of run.json. Each has, by a scene's path, digests of its geometry, its files or its keep-out mask."""
+    """The entries of run.json: by each scene's path, digests of its geometry, its files and its keep-out mask."""
     record: dict[str, dict[str, Any]] = {"scenes": {}, "scene_files": {}, "keep_out": {}}
     for storey in scenes.storeys:
         source = storey.source
@@ -19,10 +20,10 @@ def scene_record(scenes: Library) -> dict[str, Any]:
         if name in record["scenes"]:
             continue
         record["scenes"][name] = storey.geometry
-        record["scene_files"][name] = sorted(map(file_digest, prepared(source).files))
+        record["scene_files"][name] = _digest(storey.files)
         if source.reading.keep_out:
             read_keep_out(source.reading.keep_out, used := list[Path]())
-            record["keep_out"][name] = sorted({file_digest(file) for file in used if file.is_file()})
+            record["keep_out"][name] = _digest(used)
     return record
 
 
@@ -45,6 +46,11 @@ def changed_scenes(before: dict[str, Any], now: dict[str, Any], read_alike: bool
     cause = "navol has" if "scene_files" in before else "navol or their files have"
     warn(f"The run's scenes do not come out as they did before, because {cause} changed. It goes on in the new ones")
     return changed
+
+
+def _digest(files: Iterable[Path]) -> str:
+    """Of their contents, wherever they lie."""
+    return hashlib.sha256("".join(sorted(set(filter(None, map(content_digest, files))))).encode()).hexdigest()
 
 
 def _names(record: dict[str, Any]) -> list[str]:

@@ -17,7 +17,9 @@ from navol.scenes.floor import CELL, Floor
 from navol.scenes.library import check_flags, refuse_scenes
 from navol.scenes.source import Reading, Source
 from navol.services.arguments import Flat, parse_arguments
+from navol.services.outputs import check_output
 from navol.services.scene_picture import ROUTES, Sheet
+from navol.text import say
 
 _LEAST_ISLAND = 1.0
 """Square metres."""
@@ -50,23 +52,33 @@ def main(arguments: list[str]) -> int:
     sheet = Sheet(options.picture, robot) if options.picture else None
     sources = find_scenes(options.paths, options.reading)
     check_flags(sources)
-    reports = []
+    reports, inputs = [], [source.path for source in sources]
+    _check_picture(options, inputs)
     for source in sources:
-        reports.append(_report(source, robot, sheet))
+        reports.append(_report(source, robot, sheet, inputs))
         if not options.json and reports[-1]["storeys"]:
-            print(_text(reports[-1]), flush=True)
+            for line in _lines(reports[-1]):
+                say(line)
     if options.json:
         print(json.dumps({"scenes": reports}, indent=2))
     if sheet:
+        _check_picture(options, inputs)
         sheet.save()
     refuse_scenes([report["error"] for report in reports if report["error"]], len(reports))
     return 0
 
 
-def _report(source: Source, robot: Robot, sheet: Sheet | None) -> dict[str, Any]:
+def _check_picture(options: Options, inputs: list[Path]) -> None:
+    if options.picture:
+        check_output(options.picture, "scene", inputs, option="--picture")
+
+
+def _report(source: Source, robot: Robot, sheet: Sheet | None, inputs: list[Path]) -> dict[str, Any]:
+    """The files that are read are added to `inputs`."""
     report: dict[str, Any] = {"name": source.name, "path": str(source.path)}
     try:
         building = prepared(source)
+        inputs += building.files
         storeys = [_storey(Floor(storey, robot.footprint), sheet) for storey in building.storeys]
     except NavolError as error:
         return report | {"storeys": [], "error": str(error)}
@@ -103,7 +115,7 @@ def _storey(floor: Floor, sheet: Sheet | None) -> dict[str, Any]:
     }
 
 
-def _text(report: dict[str, Any]) -> str:
+def _lines(report: dict[str, Any]) -> list[str]:
     lines = [
         f"{report['name']}: {' x '.join(f'{side:.1f}' for side in report['size'])} m, "
         f"{report['triangles']:,} triangles, {report['up'].upper()} up, unit {report['scale']:g} m",
@@ -117,4 +129,4 @@ def _text(report: dict[str, Any]) -> str:
             + ("no episodes" if storey["error"] else f"starts and goals in {storey['episode_area']:,.0f} m2")
         )
         lines += [f"  {note}" for note in storey["notes"]]
-    return "\n  ".join(lines)
+    return [lines[0], *(f"  {line}" for line in lines[1:])]
