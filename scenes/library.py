@@ -33,10 +33,10 @@ class Library(Sequence[Scene]):
         return len(self.storeys)
 
     def __getitem__(self, index: Any) -> Any:
-        source, number, geometry = self.storeys[index]
-        building = prepared(source)
-        require(building.geometry == geometry, f"{source.path} has changed since the run began")
-        return building.storeys[number]
+        storey = self.storeys[index]
+        building = prepared(storey.source)
+        require(building.geometry == storey.geometry, f"{storey.source.path} has changed since the run began")
+        return building.storeys[storey.number]
 
 
 def survey(sources: Sequence[Source], examine: Callable[[Source, Building], Result]) -> list[Result]:

@@ -74,10 +74,11 @@ def test_keys_that_do_not_fit_are_named(file, tmp_path, caplog):
         Checkpoint.load(tmp_path / "misshapen.pt")
 
     torch.save({name: t for name, t in weights.items() if name != "critic_head.bias"}, tmp_path / "missing.pt")
-    with pytest.raises(NavolError, match=r"missing\.pt do not fit .* missing: critic_head.bias$"):
-        PolicyStore(tmp_path / "missing.pt").resolve("latest")
+    store = PolicyStore(tmp_path / "missing.pt")
+    with pytest.raises(NavolError, match=r"missing\.pt do not fit .* missing: critic_head.bias$"), store.open("latest"):
+        pass
 
     points_only = {name: t for name, t in weights.items() if not name.startswith(("image_", "pixel_"))}
     torch.save(points_only | {"aux_head.weight": torch.ones(2), "iter": 5}, tmp_path / "extra.pt")
-    assert PolicyStore(tmp_path / "extra.pt").resolve("latest") == 0
+    assert [version.number for version in PolicyStore(tmp_path / "extra.pt").versions()] == [0]
     assert caplog.messages == [f"{tmp_path / 'extra.pt'} has keys that are not used: aux_head.weight, iter"]
