@@ -3,16 +3,20 @@
 import json
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from navol.actors.rules import Outcome
 from navol.errors import NavolError
 from navol.evaluation.protocols import PROTOCOLS, Protocol
 from navol.evaluation.report.page import shows_scores
-from navol.evaluation.tables import OUTCOMES, SPREADSHEET, csv_tables, read_outcomes
+from navol.evaluation.scores import RATES, WEIGHTED
+from navol.evaluation.tables import OUTCOMES, SPREADSHEET, TASK, csv_tables, read_outcomes
 from navol.files import make_folder, replacing
 
 SCORES, REPORT = "scores.json", "report.html"
+_COLUMNS = {*(field.name for field in fields(Outcome)), *TASK, *RATES, *WEIGHTED}
 
 
 def read_scores(folder: Path) -> dict[str, Any]:
@@ -39,8 +43,10 @@ def earlier_files(folder: Path) -> set[Path]:
         found.add(folder / SCORES)
         scenes, published = [scene["episodes"] for scene in scores["scenes"]], PROTOCOLS[scores["protocol"]].table
     with suppress(NavolError, OSError):
-        tables = csv_tables(read_outcomes(folder), scenes, published)
-        found.add(folder / OUTCOMES)
+        outcomes = read_outcomes(folder)
+        tables = csv_tables(outcomes, scenes, published)
+        if _COLUMNS.issuperset(outcomes.column_names) and sum(scenes) in (0, len(outcomes)):
+            found.add(folder / OUTCOMES)
         for name, content in tables.items():
             if (folder / name).is_file() and (folder / name).read_bytes().splitlines() == content.splitlines():
                 found.add(folder / name)

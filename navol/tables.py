@@ -12,8 +12,8 @@ from navol.text import warn
 
 Cells = Iterator[tuple[dict[str, str], str]]
 """Each row's cells by their column, and where the row stands, for messages."""
-_TOTAL = re.compile(r"\s*((grand |sub-?)?totals?|sum|summe|gesamt|ergebnis|somme|totale?|suma)\s*:?\s*", re.IGNORECASE)
-_MEAN = re.compile(r"\s*(mean|average|avg)\s*:?\s*", re.IGNORECASE)
+_SUMMARY = re.compile(r"\s*(grand |sub-?)?(total|sum|gesamt|ergebnis|somme|mean|average|avg|mittel|moyenne)", re.I)
+"""How the label of a row of totals or means begins."""
 
 
 def text_rows(path: Path, columns: Sequence[str], optional: Sequence[str] = ()) -> Cells:
@@ -25,43 +25,56 @@ def text_rows(path: Path, columns: Sequence[str], optional: Sequence[str] = ()) 
     for (cells, source), following in pairwise(chain(_all_rows(path, columns, optional), [end])):
         if above.are_summarised_by(cells, last=following is end):
             warn(f"{source} sums up the rows above it, and is left out")
+            above.end_group()
         else:
             above.add(cells)
             yield cells, source
 
 
 class _Sums:
-    """Of each column, over the rows so far."""
+    """Of each column, over the rows so far and over those since the last summary."""
 
     def __init__(self, columns: Sequence[str]) -> None:
-        self._sums, self._terms, self._rows = dict.fromkeys(columns, 0.0), dict.fromkeys(columns, 0), 0
+        self._columns, self._rows = columns, 0
+        self._sums, self._terms = [0.0] * len(columns), [0] * len(columns)
+        self._group_start, self._sums_before_group = 0, self._sums.copy()
 
     def add(self, cells: dict[str, str]) -> None:
         self._rows += 1
-        for name in self._sums:
+        for k, name in enumerate(self._columns):
             if value := _to_float(cells.get(name, "")):
-                self._sums[name] += value
-                self._terms[name] += 1
+                self._sums[k] += value
+                self._terms[k] += 1
+
+    def end_group(self) -> None:
+        self._group_start, self._sums_before_group = self._rows, self._sums.copy()
 
     def are_summarised_by(self, cells: dict[str, str], last: bool) -> bool:
-        """A label such as "average" may be a remark, so the numbers must bear it out. So must those with no label."""
-        if not self._rows:
+        """A label may be only a remark, so the numbers must bear it out. Without one, they must leave little doubt."""
+        labelled = any(map(_SUMMARY.match, cells.values()))
+        if not (self._rows and (labelled or last)):
             return False
-        if any(map(_TOTAL.fullmatch, cells.values())):
-            return True
-        if self._rows > 1 and any(map(_MEAN.fullmatch, cells.values())) and self._agreeing(cells, self._rows):
-            return True
-        return last and sum(self._terms[name] > 1 for name in self._agreeing(cells, 1)) >= 3
+        texts = [cells.get(name, "") for name in self._columns]
+        values = list(map(_to_float, texts))
+        if labelled and not any(map(math.isnan, values)):
+            group = [total - before for total, before in zip(self._sums, self._sums_before_group, strict=True)]
+            spans = (self._sums, self._rows), (group, self._rows - self._group_start)
+            return any(_agree(texts, sums, rows, divisor) for sums, rows in spans if rows for divisor in (1, rows))
+        if labelled:  # It has gaps, so it is no row of data either.
+            return all(not text.strip() or _SUMMARY.match(text) for text in texts if math.isnan(_to_float(text)))
+        by_chance = self._rows < 3 and all(value.is_integer() for value in values)
+        telling = sum(terms > 1 for terms in self._terms) >= 3
+        return telling and not by_chance and _agree(texts, self._sums, self._rows, 1)
 
-    def _agreeing(self, cells: dict[str, str], divisor: int) -> list[str]:
-        """The columns that hold a number, if each is its column's sum over `divisor` to the digits that are shown."""
-        filled = [name for name in self._sums if math.isfinite(_to_float(cells.get(name, "")))]
-        for name in filled:
-            decimals = len(re.split("[.,]", cells[name].strip() + ".")[1])
-            rounding = 0.51 * 10.0**-decimals if decimals else 0
-            if not math.isclose(_to_float(cells[name]), self._sums[name] / divisor, abs_tol=rounding + 1e-9):
-                return []
-        return filled
+
+def _agree(texts: list[str], sums: list[float], rows: int, divisor: int) -> bool:
+    """Whether each cell is its column's sum over `divisor`, given that a spreadsheet rounds every cell as it saves."""
+    for text, total in zip(texts, sums, strict=True):
+        decimals = len(re.split("[.,]", text.strip() + ".")[1])
+        rounding = 0.5 * 10.0**-decimals * (1 + rows / divisor) if decimals > 1 else 0.051 * decimals
+        if not math.isclose(_to_float(text), total / divisor, abs_tol=rounding + 1e-9):
+            return False
+    return True
 
 
 def _all_rows(path: Path, columns: Sequence[str], optional: Sequence[str]) -> Cells:

@@ -15,7 +15,7 @@ from navol.policy.checkpoint_file import is_torch_file, read_tensors, tensor_byt
 from navol.policy.description import Description
 from navol.policy.model import Model
 from navol.policy.navdp import published
-from navol.policy.versions import policy_file, published_number, verified_digest
+from navol.policy.versions import place_in_run, policy_file, verified_digest
 from navol.robot.settings import Robot, load_robot
 from navol.settings import plain
 
@@ -37,7 +37,7 @@ class Checkpoint:
     def load(path: Path, model: str | None = None) -> "Checkpoint":
         """Read a file of navol, NavDP or NavOL, or the newest version in a run folder. See `Description.read`."""
         path = policy_file(path)
-        if published_number(path) is not None:
+        if place_in_run(path):
             verified_digest(path)
         if is_torch_file(path):
             header, weights = published.read(path)

@@ -87,23 +87,33 @@ def verified_digest(path: Path) -> str:
 
 def verify(file: BufferedReader, path: Path) -> str:
     """`verified_digest` of a file that is open. It is left at its start."""
-    digest, number = hashlib.file_digest(file, "sha256").hexdigest(), published_number(path)
-    run = path.absolute().parents[1] if number is not None else None
-    recorded = recorded_digests(run).get(number) if run and number is not None else None
-    try:
-        require(recorded in (None, digest), f"{path} is damaged or replaced: it is not the file that was published")
-        if recorded is None and (run or not is_torch_file(path)):
-            version = read_header(path, "policy").get("version")
-            require(number in (None, version), f"{path} holds version {version}, not {number}")
-            check_digest(file, path)
-    except NavolError as error:
-        if run and number == max(stored_versions(run), default=None):
-            raise NavolError(f"{error}. `navol train --out {run}` repairs it from the run's state") from error
-        raise
+    digest, place = hashlib.file_digest(file, "sha256").hexdigest(), place_in_run(path)
+    if place:
+        _verify_version(file, path, digest, *place)
+    elif not is_torch_file(path):
+        read_header(path, "policy")
+        check_digest(file, path)
     file.seek(0)
     return digest
 
 
-def published_number(path: Path) -> int | None:
-    """The version that a file is by its place in a run folder, and None for a file anywhere else."""
-    return version_number(path) if path.absolute().parent.name == "checkpoints" else None
+def place_in_run(path: Path) -> tuple[Path, int] | None:
+    """The run folder and the number of a version's file, and None for a file anywhere else."""
+    folder, number = path.absolute().parent, version_number(path)
+    marks = digests_path(folder.parent), folder.parent / "state.safetensors"
+    is_version = folder.name == "checkpoints" and any(mark.exists() for mark in marks)
+    return (folder.parent, number) if is_version and number is not None else None
+
+
+def _verify_version(file: BufferedReader, path: Path, digest: str, run: Path, number: int) -> None:
+    try:
+        if recorded := recorded_digests(run).get(number):
+            require(recorded == digest, f"{path} is damaged or replaced: it is not the file that was published")
+        else:
+            version = read_header(path, "policy").get("version")
+            require(version == number, f"{path} holds version {version}, not {number}")
+            check_digest(file, path)
+    except NavolError as error:
+        if number == max(stored_versions(run), default=None):
+            raise NavolError(f"{error}. `navol train --out {run}` repairs it from the run's state") from error
+        raise

@@ -23,19 +23,21 @@ class BestVersion:
         self.scores: dict[str, float] | None = None
         """Of the last validation."""
         self._begun_at, self._validated = seconds, set[int]()
-        rivals = []
         if self.record and self._is_comparable(self.record):
             self._validated.add(self.record["version"])
+            versions = [newest]
         else:  # The best goes first, so that it keeps its title until it is beaten.
-            rivals = sorted(self.spared, reverse=True)
-        versions = filter(self.lacks, dict.fromkeys([*rivals, newest]))
-        self._waiting = deque(filter(None, map(folder.load, versions)))
+            best = self.record["version"] if self.record else folder.last_known_best()
+            versions = [best or 0, 0, newest]
+        self._waiting = deque(filter(None, map(folder.load, filter(self.lacks, dict.fromkeys(versions)))))
 
     @property
     def spared(self) -> set[int]:
-        """The versions that pruning must keep: the best, and the weights of --init, which it has to beat."""
-        versions = {0} if self._fine_tuning else set()
-        return versions | {self.record["version"]} if self.record else versions
+        """What pruning must keep: the best, those that may prove best, and the weights of --init."""
+        versions = {policy.description.version for policy in self._waiting}
+        if self.record:
+            versions.add(self.record["version"])
+        return versions | {0} if self._fine_tuning else versions
 
     def due(self, newest: Checkpoint, seconds: float, last: bool) -> Checkpoint | None:
         """The policy to validate now. It is given again until its scores are added. `last` says that no newer comes."""
@@ -58,7 +60,8 @@ class BestVersion:
             self._folder.mark_best(policy, self.record)
 
     def _is_comparable(self, record: dict[str, Any]) -> bool:
-        return record.get("episodes") == self._settings.episodes and {"clean_success", "spl"} <= record.keys()
+        scored = all(isinstance(record.get(name), int | float) for name in ("clean_success", "spl"))
+        return scored and record.get("episodes") == self._settings.episodes
 
 
 def _merit(scores: dict[str, Any]) -> float:

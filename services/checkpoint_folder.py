@@ -70,15 +70,17 @@ class CheckpointFolder:
             files.pop(number).replace(self._abandoned / version_path(self._run, number).name)
         if abandoned or version in aside or highest > version:
             policy = policy.with_description(version=highest + 1)
-            say(f"The saved state is that of an earlier version, {version}. It goes on as version {highest + 1}")
+            say(f"The saved state is not that of the last published version. It goes on as version {highest + 1}")
             if abandoned:
-                say(f"Versions {abandoned[0]} to {abandoned[-1]} are no longer served, and lie in {self._abandoned}")
+                say(f"The versions from {abandoned[0]} on are no longer served, and lie in {self._abandoned}")
         elif version in files and not published:
             say(f"{files.pop(version)} was damaged, and is written again from the saved state")
             version_path(self._run, version).unlink()
-        for number in files.keys() - self._digests.keys():
+        digests = dict(self._digests)
+        for number in files.keys() - digests.keys():
             with suppress(NavolError):
-                self._digests[number] = verified_digest(files[number])
+                digests[number] = verified_digest(files[number])
+        self._record(digests)
         return policy
 
     def clear(self) -> None:
@@ -103,6 +105,10 @@ class CheckpointFolder:
         say(f"{best_path(self._run)} names no whole version, so the best is found again")
         best_path(self._run).unlink()
         return None
+
+    def last_known_best(self) -> int | None:
+        """By the run's summary, which outlasts a damaged record of the best."""
+        return read_summary(self._run).get("best_version")
 
     def mark_best(self, policy: Checkpoint, record: dict[str, Any]) -> None:
         self.publish(policy)  # It may have been pruned while it was being validated.

@@ -1,7 +1,7 @@
 """The one rule for every file that a command is asked to write.
 
 No command writes over one of its inputs, into a run folder's own files, or over a file that the same command did not
-write. A command knows its own files by their content, so the rule holds when they are moved or copied.
+write. A command signs its files, or has another way to know them.
 """
 
 import mmap

@@ -1,6 +1,7 @@
 """The files of a run folder, and reading them without disturbing a run that may be training there."""
 
 import json
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -44,7 +45,8 @@ def read_record(run: Path) -> dict[str, Any] | None:
 
 def owning_run(path: Path) -> Path | None:
     """The run folder to which a path belongs, as one of its own files or as something inside them."""
-    for place in (path.resolve(), path.parent.resolve() / path.name):  # A link, and what it leads to.
+    # As it is written, and where links lead: a run's checkpoints/ may itself be a link to another disk.
+    for place in (Path(os.path.normpath(path.absolute())), path.parent.resolve() / path.name, path.resolve()):
         for part in (place, *place.parents):
             with suppress(NavolError):
                 if part.name in (*OWN_FILES, LOCK) and _holds_a_run(part.parent):

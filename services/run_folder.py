@@ -16,7 +16,7 @@ from navol.learner.learner import LearnerState
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.checkpoint_file import read_tensors, tensor_bytes
 from navol.policy.description import Description
-from navol.policy.versions import stored_versions
+from navol.policy.versions import stored_versions, version_path
 from navol.services.checkpoint_folder import CheckpointFolder
 from navol.services.metrics import Status
 from navol.services.outputs import check_outside_runs
@@ -88,7 +88,9 @@ class RunFolder:
         try:
             header, arrays = read_tensors(self._state, "training state")
         except NavolError as error:
-            raise NavolError(f"{error}. Put back a copy, or begin a new run with --init {self.path}") from error
+            whole = self.checkpoints.newest()
+            init = f" with --init {version_path(self.path, whole.description.version)}" if whole else ""
+            raise NavolError(f"{error}. Put back a copy, or begin a new run in another folder{init}") from error
         if not (began or header["updates"]):
             return None
         weights, optimiser = (

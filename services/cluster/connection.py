@@ -86,6 +86,9 @@ def _start(division: Division, weight_bytes: int, scratch: Path) -> str:
     workers = _WORKER_ENVIRONMENT | worker_environment()
     workers |= {"HOME": str(Path.home()), "GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
     os.environ["PYTHONUSERBASE"], os.environ["HOME"] = site.getuserbase(), str(scratch)
+    # Ray's dashboard leaves a temporary folder of its own behind, unless that lies in ours. The logs stay outside.
+    workers["TMPDIR"], os.environ["TMPDIR"] = str(scratch.parent), str(scratch)
+    os.environ.setdefault("RAY_TMPDIR", workers["TMPDIR"])
     try:
         with chdir(scratch):
             context = ray.init(
@@ -97,7 +100,7 @@ def _start(division: Division, weight_bytes: int, scratch: Path) -> str:
                 logging_level=logging.ERROR,
             )
     finally:
-        os.environ["HOME"] = workers["HOME"]
+        os.environ["HOME"], os.environ["TMPDIR"] = workers["HOME"], workers["TMPDIR"]
     return f"http://{context.dashboard_url} (its token is in {token})"
 
 

@@ -135,7 +135,7 @@ def _check_out(options: Options, out: Path) -> set[Path]:
     check_outside_runs(out)
     earlier = {path for path in earlier_files(out) if not owning_run(path)}
     inputs = [options.policy, options.episodes, options.conditions, options.opening.robot]
-    for path in sorted({*earlier, *files_to_write(out, PROTOCOLS[options.protocol], options.report)}):
+    for path in (*files_to_write(out, PROTOCOLS[options.protocol], options.report), *earlier):
         check_output(path, "evaluate", inputs, earlier.__contains__)
     return earlier
 

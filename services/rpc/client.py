@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -13,11 +13,12 @@ from google.protobuf.json_format import MessageToDict
 
 from navol.errors import NavolError, require
 from navol.files import file_digest, replacing
-from navol.policy.checkpoint_file import is_torch_file, read_header, read_metadata
+from navol.policy.checkpoint_file import check_digest, is_torch_file, read_header
 from navol.services.metrics import Status
-from navol.services.outputs import check_output
+from navol.services.outputs import check_output, check_outside_runs
 from navol.services.rpc.access import is_loopback, read_file, read_token
 from navol.services.rpc.messages import SERVICE, Version, codecs
+from navol.services.rpc.receipt import is_download, write_receipt
 
 _ANSWER_SECONDS = 20.0
 _PING_SECONDS = 330
@@ -68,15 +69,19 @@ class PolicyClient:
 
     def fetch(self, out: Path, name: str = "latest", timeout: float | None = None) -> tuple[Version, bool]:
         """Bring `out` up to a version, replacing it only with a whole and verified file. Says if it had to change."""
+        known = _digest_of(out)
         with self._explained():
-            chunks = self._call("GetPolicy", timeout, version=name, known_sha256=_digest_of(out))
+            chunks = self._call("GetPolicy", timeout, version=name, known_sha256=known)
             first = next(chunks)
-            if not first.not_modified:
-                check_output(out, "fetch", is_own=lambda path: _origin(path) is not None)
+            if first.not_modified:
+                with suppress(NavolError):  # Nothing needs to be written, so it is no fault if nothing may be.
+                    check_outside_runs(out)
+                    write_receipt(out, known)
+            else:
+                check_output(out, "fetch", is_own=is_download)
                 with replacing(out) as file:
                     self._download(chunks, first.version, file)
-                    origins = "run", _origin(Path(file.name))
-                    check_output(out, "fetch", is_own=lambda path: _origin(path) in origins)
+                    write_receipt(out, *filter(None, [known, first.version.sha256]))  # Either, if it is killed now.
         return _version(first.version), not first.not_modified
 
     def _download(self, chunks: Iterator[Any], version: Any, file: BinaryIO) -> None:
@@ -88,8 +93,10 @@ class PolicyClient:
         whole = (file.tell(), digest.hexdigest()) == (version.size, version.sha256)
         require(whole, "the download does not match its SHA-256, so nothing was replaced: try again")
         if not is_torch_file(path := Path(file.name)):
-            try:
-                read_header(path, "policy")  # An older server hands out whatever is on its disk.
+            try:  # An older server hands out whatever is on its disk.
+                read_header(path, "policy")
+                with path.open("rb") as download:
+                    check_digest(download, path)
             except NavolError as error:
                 raise NavolError(
                     f"version {version.number} from {self._address} is damaged, or needs a newer navol, "
@@ -120,18 +127,6 @@ def _digest_of(path: Path) -> str:
         return file_digest(path) if path.is_file() else ""
     except OSError as error:
         raise NavolError(f"cannot read {path}: {error.strerror}") from error
-
-
-def _origin(path: Path) -> str | None:
-    """What made a policy's file, or None for any other file.
-
-    A download is the server's file byte for byte, so it cannot be signed. A file is taken for an earlier download if it
-    is a version of a run, or of the same origin as the file that is being downloaded.
-    """
-    if is_torch_file(path):
-        return "torch"
-    metadata = read_metadata(path)
-    return metadata.get("comment", "run") if '"kind": "policy"' in metadata.get("navol", "") else None
 
 
 def _version(entry: Any) -> Version:

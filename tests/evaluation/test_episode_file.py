@@ -36,6 +36,7 @@ ROWS = ["a,1.25,2,0.5,4,5", "b,2.5,3,1,5,7", "c,-1,1,0.25,3,3"]
     [
         "Total,2.75,6,1.75,12,15",
         "TOTAL:,,,,,15",
+        "Total (3),2.76,6,1.75,12,15",
         ",2.75,6,1.75,12,15",
         "Итого,2.8,6,1.8,12,15",
         "Average,0.92,2,0.58,4,5",
@@ -48,11 +49,23 @@ def test_a_row_of_totals_is_no_episode(tmp_path, capsys, summary):
 
 
 @pytest.mark.parametrize(
-    "rows", [[*ROWS, "average,1,1,1,2,2"], [*ROWS, "total failure,1,1,1,2,2"], [f"n,0,0,0,{x},0" for x in (1, 2, 3)]]
+    "rows",
+    [
+        [*ROWS, "average,1,1,1,2,2"],
+        [*ROWS, "total,1,1,1,2,2"],
+        ["a,-1,1,0,2,-1", "b,-1,1,0,1,-1", "c,-2,2,0,3,-2"],
+        [f"n,0,0,0,{x},0" for x in (1, 2, 3)],
+    ],
 )
 def test_an_episode_that_resembles_a_summary_is_kept(tmp_path, rows):
     (tmp_path / "episodes.csv").write_text(f"name,{HEADER}" + "\n".join(rows))
     assert len(read_tasks(tmp_path / "episodes.csv")) == len(rows)
+
+
+def test_subtotals_are_no_episodes_either(tmp_path):
+    rows = [*ROWS[:2], "Total,3.75,5,1.5,9,12", *ROWS[1:], "Total,1.5,4,1.25,8,10", "Grand total,5.25,9,2.75,17,22"]
+    (tmp_path / "episodes.csv").write_text(f"name,{HEADER}" + "\n".join(rows))
+    assert [task.goal for task in read_tasks(tmp_path / "episodes.csv")] == [(4, 5), (5, 7), (5, 7), (3, 3)]
 
 
 def test_a_note_in_a_windows_code_page_is_passed_over(tmp_path):

@@ -16,7 +16,7 @@ import safetensors.numpy
 from navol import Navigator
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.checkpoint_file import read_tensors
-from navol.policy.versions import best_version, stored_versions, version_path
+from navol.policy.versions import best_version, recorded_digests, stored_versions, version_path
 from navol.services.rpc.store import PolicyStore
 
 EVALUATE = ["evaluate", "run", "--scenes", "lab.yaml", "--seconds", 1, "--protocol", "navdp", "--workers", 1]
@@ -43,7 +43,7 @@ def test_a_checkpoint_keeps_its_weights_is_served_and_drives(run):
 def test_a_run_resumes_with_its_state_shards_and_settings(call, run):
     before, published = read_json(run / "summary.json"), version_path(run, 4).read_bytes()
     assert "spent its budget" in call("train", "--out", run, "--scenes", "lab.yaml")[1]
-    assert version_path(run, 4).read_bytes() == published
+    assert version_path(run, 4).read_bytes() == published and set(recorded_digests(run)) == {3, 4}
     code, out, errors = call("train", "--out", run, "--scenes", "lab.yaml", "--steps", 96)
     assert code == 0 and "Resuming from version 4" in out, errors
     after = read_json(run / "summary.json")

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow.parquet as parquet
 import pytest
 from support import ROOT, TINY, eventually
 
@@ -24,6 +25,8 @@ def folder(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("{}")
     (tmp_path / "link.safetensors").symlink_to("run/state.safetensors")
+    (tmp_path / "run/replay").rename(tmp_path / "big-disk")
+    (tmp_path / "run/replay").symlink_to("../big-disk")
     (tmp_path / "folder.safetensors").mkdir()
 
 
@@ -93,6 +96,18 @@ def test_an_evaluation_leaves_nothing_of_the_last_one_and_all_else(call):
 def test_a_table_of_outcomes_that_was_edited_is_kept(call):
     Path("scores/outcomes.csv").write_text(Path("scores/outcomes.csv").read_text() + "the second is worth a look\n")
     assert "outcomes.csv exists" in call(*f"evaluate expert {QUICK} --out scores".split())[2]
+
+
+def test_outcomes_that_were_given_a_column_are_kept(call):
+    table = parquet.read_table("scores/outcomes.parquet")
+    parquet.write_table(table.append_column("remark", [["a", "b", "c"]]), "scores/outcomes.parquet")
+    assert "outcomes.parquet exists" in call(*f"evaluate expert {QUICK} --out scores".split())[2]
+
+
+def test_a_folder_named_checkpoints_is_not_taken_for_a_runs(call):
+    Path("checkpoints").mkdir()
+    assert call("export", "pretrained", "--out", "checkpoints/v2.safetensors")[0] == 0
+    assert call(*f"evaluate checkpoints/v2.safetensors {QUICK}".split())[0] == 0
 
 
 KILLED = """

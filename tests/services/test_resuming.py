@@ -85,6 +85,16 @@ def test_a_bad_record_of_the_best_is_made_again(call, run, text):
     assert best_version(run)["version"] == summary(run)["best_version"] == max(stored_versions(run))
 
 
+def test_the_best_version_outlasts_its_record(call, trained, tmp_path):
+    run = shutil.copytree(trained, tmp_path / "run")
+    best, steps = best_version(run), summary(run)["labelled_steps"]
+    spoiling = "--learner.learning-rate", 0.5, "--learner.final-rate", 1, "--keep-versions", 1, *TINY
+    for more in (256, 512):
+        assert call("train", "--out", run, "--steps", steps + more, *spoiling, "--validation.episodes", 8)[0] == 0
+        assert best_version(run) == best
+        best_path(run).write_text("")
+
+
 def test_the_starting_weights_stay_best_if_training_spoils_them(call, tmp_path):
     options = "--init", "pretrained", "--keep-versions", 1, "--validation.episodes", 2
     options += "--learner.learning-rate", 0.5, "--learner.warm-up", 0

@@ -96,7 +96,7 @@ def test_a_damaged_version_is_not_listed_announced_or_handed_out(client, tmp_pat
     versions = client.watch()
     assert next(versions).number == 1
     write_atomically(version_path(tmp_path, 2), harm(tensor_bytes("policy", {"version": 2}, {"a": np.ones(99)})))
-    with pytest.raises(NavolError, match=r"v000002.*damaged.*navol train"):
+    with pytest.raises(NavolError, match=r"v000002.*damaged"):
         client.fetch(out)
     assert out.read_bytes() == good and [version.number for version in client.versions()] == [1]
     time.sleep(0.6)  # The server looks for news four times a second.
@@ -114,22 +114,22 @@ def test_a_bad_record_of_the_best_is_named_and_withholds_nothing_else(client, tm
 
 
 def test_fetch_replaces_its_own_downloads_and_nothing_else(call, client, tmp_path):
-    content = publish(tmp_path, 1)
+    content, released = publish(tmp_path, 1), version_path(ROOT / "tests/released/format1/run", 4)
     call("export", "pretrained", "--out", "exported.safetensors")
     (tmp_path / "notes.txt").write_text("mine")
     torch.save({"mine": torch.ones(1)}, tmp_path / "weights.pt")
-    for name in ("exported.safetensors", "notes.txt", "weights.pt"):
+    (tmp_path / "kept copy").write_bytes(tensor_bytes("policy", {"version": 0}, {}))
+    for name in ("exported.safetensors", "notes.txt", "weights.pt", "kept copy"):
         before = (tmp_path / name).read_bytes()
         with pytest.raises(NavolError, match="`navol fetch` did not write it"):
             client.fetch(tmp_path / name)
         assert (tmp_path / name).read_bytes() == before
-    for name, earlier in {"empty": b"", "cut-short": content[:-500]}.items():
+    for name, earlier in {"empty": b"", "cut-short": content[:-500], "by 0.1.0": released.read_bytes()}.items():
         (tmp_path / name).write_bytes(earlier)
         assert client.fetch(tmp_path / name)[1] and (tmp_path / name).read_bytes() == content
     with serving(tmp_path / "exported.safetensors") as address:
         PolicyClient(address).fetch(tmp_path / "download")
-        call("export", "pretrained", "--out", "exported.safetensors", "--set", "candidates=2")
-        assert PolicyClient(address).fetch(tmp_path / "download")[1]
+    assert client.fetch(tmp_path / "download")[1] and (tmp_path / "download").read_bytes() == content
 
 
 def test_a_watcher_hears_of_each_version_until_the_server_ends(tmp_path):
