@@ -104,7 +104,7 @@ def _stand_up(contents: Contents, source: Source, name: Path) -> tuple[Scene, st
     require(raw.areas.any(), f"{name} has no surfaces")
     raw, reading, notes = raw.thinned(_ENOUGH_TRIANGLES), source.reading, list(contents.notes)
     up = reading.up or find_up(raw, contents.up, reading.scale or contents.unit, name)
-    scale = reading.scale or find_scale(raw.turned(rotation(up)), contents.unit, source.units, name)
+    scale = reading.scale or find_scale(raw.turned(rotation(up)).straightened(), contents.unit, source.units, name)
     if not reading.up and up != contents.up:
         declared = contents.up.upper() if contents.up else "none"
         notes.append(f"has {up.upper()} up by its shape; it declares {declared}")

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy import ndimage
 
 from navol.arrays import Bools, Floats
 from navol.errors import require
@@ -26,6 +27,8 @@ def rotation(up: str) -> Floats:
 
 def find_up(surfaces: Surfaces, declared: str | None, unit: float | None, name: object) -> str:
     """A building is lower than it is wide, and what is in it stands on something."""
+    for turn in map(rotation, "xyz"):
+        surfaces = surfaces.turned(turn).straightened().turned(turn.T)
     points, normals = surfaces.points(_POINTS)
     low, high = np.quantile(points, [0.001, 0.999], axis=0)
     size = (high - low).clip(1e-6 * (high - low).max())
@@ -128,6 +131,9 @@ def _storeys(layers: Bools) -> int:
 def _floating(walls: Bools, layers: Bools) -> float:
     """The share of the upright voxels, in layers from the bottom up, that no column joins to the ground or a slab."""
     slabs, lengths = layers.mean((1, 2)) > 0.5, walls.sum((1, 2))
+    # The floor of a building fills little of the land around it.
+    for building in ndimage.find_objects(walls[len(walls) // 2 :].any(0).view(np.uint8)):
+        slabs |= layers[:, *building].mean((1, 2)) > 0.5
     ground = (lengths >= 0.3 * lengths.max()).argmax()
     borne, count = layers[0], 0
     for k, layer in enumerate(layers):

@@ -32,6 +32,8 @@ class Level(NamedTuple):
     """Square metres of those."""
     outdoors: bool
     """Whether it only lies around the building, as a garden does."""
+    built_on: bool
+    """Whether there are rooms at its height."""
 
 
 def find_levels(surfaces: Surfaces, lattice: Lattice) -> list[Level]:
@@ -39,17 +41,18 @@ def find_levels(surfaces: Surfaces, lattice: Lattice) -> list[Level]:
     walls, flats, tops = (surfaces.triangles[kind] for kind in (surfaces.upright, surfaces.flat, surfaces.facing_up))
     large = surfaces.levels(LEVEL, 0.1 * surfaces.base)
     levels: list[Level] = []
-    sides_are_right = False
+    right_side_up: float | None = None
     for height in surfaces.levels(LEVEL, min(0.1 * surfaces.base, _LEAST_AREA)):
         ground, upper_side = (lattice.cover(kind, height - LEVEL, height + LEVEL) for kind in (flats, tops))
         area = lattice.area(ground)
         faces_up = lattice.area(upper_side) > area / 2
         # What faces down is a ceiling or the underside of furniture, unless the file is careless about sides.
-        if not faces_up and sides_are_right:
+        if not faces_up and right_side_up is not None and not _is_inside_out(surfaces, height, right_side_up):
             continue
         below = [level for level in levels if not _is_pit(level, height, ground, walls, lattice)]
-        # A roof has nothing on it but a parapet.
-        rise = height + (HEADROOM if below else 0.1)
+        # A roof has nothing on it but a parapet. A slab at 0 is no roof, however deep its foundations are.
+        may_be_roof = below or (not levels and height > max(surfaces.footing + LOWEST_STOREY, LEVEL))
+        rise = height + (HEADROOM if may_be_roof else 0.1)
         corridor = (faces_up or not surfaces.has_sides) and _carries_walls(ground, walls, rise, lattice)
         wide = corridor or area > 0.4 * surfaces.base
         if not (corridor or (height in large and (faces_up or wide))):
@@ -65,8 +68,10 @@ def find_levels(surfaces: Surfaces, lattice: Lattice) -> list[Level]:
         level = _level(height, ground, free, Enclosure(walls, flats, height, lattice))
         first = faces_up and not levels and level.area > _LEAST_AREA
         if first or level.area > 0.05 * min(surfaces.base, area):
+            if level.built_on and area > 0.4 * surfaces.base:
+                below = [lower for lower in below if not _is_land(lower, height, ground, lattice)]
             levels = [*(levels if level.outdoors else below), level]
-            sides_are_right |= faces_up
+            right_side_up = height if faces_up else right_side_up
     largest = max((level.area for level in levels), default=0.0)
     return [level for level in levels if level.height in large or level.area > largest / 4]
 
@@ -88,10 +93,10 @@ def has_ground(surfaces: Surfaces, height: float) -> bool:
 def _level(height: float, ground: Bools, free: Bools, enclosure: Enclosure) -> Level:
     area = enclosure.lattice.area
     if (inside := enclosure.indoors(ground)) is not None:
-        return Level(height, free & inside, area(free & inside), False)
+        return Level(height, free & inside, area(free & inside), False, True)
     enclosed = enclosure.enclosed
     outdoors = enclosed is not None and area(ground & enclosed) < 0.1 * min(area(enclosed), area(ground))
-    return Level(height, free, area(free), outdoors)
+    return Level(height, free, area(free), outdoors, enclosed is not None)
 
 
 def _carries_walls(ground: Bools, walls: Floats, height: float, lattice: Lattice) -> bool:
@@ -103,6 +108,18 @@ def _carries_walls(ground: Bools, walls: Floats, height: float, lattice: Lattice
     standing = lattice.touch(walls, height, height + 0.1)
     carried = standing & grow(largest_region(middle), half_width + lattice.nodes(_WALL))
     return lattice.area(carried) > 0.6 * lattice.area(standing)
+
+
+def _is_inside_out(surfaces: Surfaces, height: float, other: float) -> bool:
+    """Whether the walls on a level are wound against those on another, as a storey mirrored with no transform is."""
+    own, others = (surfaces.section(floor_z + HEADROOM) for floor_z in (height, other))
+    return own * others < 0 and abs(own) > max(abs(others) / 2, 1.0)
+
+
+def _is_land(level: Level, height: float, ground: Bools, lattice: Lattice) -> bool:
+    """Whether a level only lies around the plinth that bears the ground above it."""
+    around = lattice.area(level.room & ground) < level.area / 2
+    return around and not level.built_on and height - level.height < LOWEST_STOREY
 
 
 def _is_pit(level: Level, height: float, ground: Bools, walls: Floats, lattice: Lattice) -> bool:

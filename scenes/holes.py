@@ -24,7 +24,8 @@ def patches(surfaces: Surfaces, floor_z: float, lattice: Lattice) -> tuple[Scene
     if not ground.any():
         return painted("", triangles[:0], _COLOUR), 0
     # A scan has no floor under its walls, so those part a hole from the void outside.
-    missing = ~ground & ~lattice.touch(triangles, floor_z + STEP, floor_z + 0.3)
+    clear = ~lattice.touch(triangles, floor_z + STEP, floor_z + 0.3)
+    missing = clear & ~ground
     wide = shrink(missing, lattice.nodes(_WIDEST / 2))
     holes, sizes = regions(missing & ~wide)
     small = sizes * lattice.cell**2 <= _LARGEST
@@ -32,7 +33,8 @@ def patches(surfaces: Surfaces, floor_z: float, lattice: Lattice) -> tuple[Scene
     small[holes[lattice.cover(triangles[surfaces.facing_up], floor_z - _DROP, floor_z - STEP) & missing]] = False
     small[0] = small[holes[0, 0]] = False
     beside_floor = np.zeros_like(small)
-    beside_floor[holes[grow(ground, 1) & missing]] = True
+    # The strip of a slab that lies inside a hollow wall is too narrow to count.
+    beside_floor[holes[grow(shrink(ground & clear, 1), 2) & missing]] = True
     closed = small & beside_floor
     # A node more all round reaches the rim, and a little lower leaves the floor itself on top.
     boxes = lattice.rectangles(grow(select(holes, closed), 1))

@@ -88,7 +88,8 @@ def _find_tilt(surfaces: Surfaces) -> Floats | None:
         thickness = max(reach * (high - low)[:2].max() / 3, LEVEL / 4)
         tries = tilt + reach * (np.indices((7, 7)).reshape(2, -1).T / 3 - 1)
         tilt = tries[np.argmax([sharpness(guess, thickness) for guess in tries])]
-    return tilt if sharpness(tilt, LEVEL) > 1.3 * sharpness(np.zeros(2), LEVEL) else None
+    matters = np.abs(tilt) @ (high - low)[:2] > LEVEL
+    return tilt if matters and sharpness(tilt, LEVEL) > 1.3 * sharpness(np.zeros(2), LEVEL) else None
 
 
 def _find_sheets(surfaces: Surfaces, tilt: Floats, middle: Floats) -> list[_Sheet]:

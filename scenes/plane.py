@@ -6,7 +6,7 @@ import numpy as np
 
 from navol.arrays import Bools
 from navol.errors import require
-from navol.scenes.ground import LOWEST_STOREY, SAME_STOREY, Level
+from navol.scenes.ground import LOWEST_STOREY, SAME_STOREY, Level, has_ground
 from navol.scenes.holes import STEP
 from navol.scenes.indoors import Enclosure
 from navol.scenes.masks import grow, largest_region
@@ -18,7 +18,7 @@ from navol.scenes.voids import Voids
 
 PLANE_MARGIN = 3.0
 """Metres by which the plane reaches past the building."""
-_LARGEST_STAIRWELL = 20.0
+_LARGEST_STAIRWELL, _LEAST_FURNITURE = 20.0, 1.0
 """Square metres."""
 
 
@@ -46,6 +46,8 @@ def plane_height(surfaces: Surfaces, lattice: Lattice, name: object) -> float:
         lattice.area(low_surfaces) <= 0.6 * surfaces.base,
         f"{name} has a floor that is not level, or has no headroom: give --floor with the height to drive at",
     )
+    if _is_sunk(surfaces, footing):
+        return 0.0
     return lowest if footing - lowest < LEVEL else footing
 
 
@@ -77,8 +79,7 @@ def plane_beside(surfaces: Surfaces, lowest: Level, lattice: Lattice) -> Plane |
     if (lowest.area > 0.9 * surfaces.base and not lowest.outdoors) or not _is_modelled(surfaces, lowest.height):
         return None
     footing = _wall_feet(surfaces)
-    # The simulators' plane lies at 0, and walls may be sunk into it.
-    sunk = abs(lowest.height) <= LEVEL and -SAME_STOREY < footing < 0
+    sunk = abs(lowest.height) <= LEVEL and _is_sunk(surfaces, footing)
     flush = sunk or abs(footing - lowest.height) <= STEP
     floor_z = lowest.height if flush else footing
     if lowest.height - footing >= HEADROOM:
@@ -90,7 +91,8 @@ def plane_beside(surfaces: Surfaces, lowest: Level, lattice: Lattice) -> Plane |
     ground = lattice.cover(roofs, lowest.height - LEVEL, lowest.height + LEVEL)
     voids = Voids(enclosed, ground, walls, floor_z, lattice)
     drops = lattice.cover(roofs, surfaces.box[0][2] - LEVEL, floor_z - STEP)
-    going_down = grow(lattice.touch(walls, floor_z - SAME_STOREY - 0.1, floor_z - SAME_STOREY), 2)
+    under_feet = min(floor_z, footing) - SAME_STOREY
+    going_down = grow(lattice.touch(walls, under_feet - 0.1, under_feet), 2)
     rooms = (voids.bare_wall_share(~going_down) > 0.15) & (voids.open_share < 0.4)
     rooms &= voids.count(drops) * lattice.cell**2 < voids.areas / 4
     raised_floor = lattice.cover(roofs, floor_z + STEP, floor_z + HEADROOM)
@@ -108,6 +110,16 @@ def plane_beside(surfaces: Surfaces, lowest: Level, lattice: Lattice) -> Plane |
 def _wall_feet(surfaces: Surfaces) -> float:
     """The height that modelled walls stand on. The rim of a slab is no wall."""
     return surfaces.walls_begin(least_height=0.5)
+
+
+def _is_sunk(surfaces: Surfaces, footing: float) -> bool:
+    """Whether the walls go down through the simulators' plane at 0, on which a slab or the furniture lies."""
+    if not (-HEADROOM < footing < -LEVEL and surfaces.wall_box[1][2] > -2 * footing):
+        return False
+    heights, areas = surfaces.triangles[surfaces.upright, :, 2], surfaces.areas[surfaces.upright]
+    # A wall that is only cut into pieces at that height has as much that ends there.
+    begins, ends = (areas[np.abs(edge) <= LEVEL / 2].sum() for edge in (heights.min(1), heights.max(1)))
+    return has_ground(surfaces, 0.0) or bool(begins > 2 * ends + _LEAST_FURNITURE)
 
 
 def _is_modelled(surfaces: Surfaces, height: float) -> bool:

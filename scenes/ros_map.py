@@ -20,8 +20,8 @@ MAP_SUFFIXES = (".yaml", ".yml")
 _WALL_HEIGHT = 2.5
 _SAVERS_GREY = 205
 """The shade in which map_saver writes unknown space."""
-_LARGEST_SPECK = 0.03
-"""Square metres."""
+_LARGEST_SPECK = 0.04
+"""Square metres. A single pixel is a speck at any resolution."""
 _LEAST_WIDTH = 0.5
 """Metres across an open space. Lettering and the fringes of a JPEG are narrower."""
 _ADVICE = "check its resolution, or crop it"
@@ -32,7 +32,8 @@ def read_ros_map(path: Path, outdoors: bool, used: list[Path]) -> tuple[Scene, l
     file = read_map_file(path, used)
     header = file.header
     free, notes = _free_space(file)
-    require(free.any(), f"{path} has no free space: check free_thresh and negate")
+    advice = "" if file.opaque.all() else ", and paint the transparent pixels white, since they count as unknown"
+    require(free.any(), f"{path} has no free space: check free_thresh and negate{advice}")
     (first_i, last_i), (first_j, last_j) = (np.flatnonzero(free.any(axis))[[0, -1]] for axis in (1, 0))
     corners = header.place(
         tiles(np.array([[first_i, first_j, last_i + 1, last_j + 1]]), 0)[..., :2] * header.resolution
@@ -110,7 +111,7 @@ def _unseen_greys(file: MapFile, is_free: Bools) -> list[int]:
 
 def _specks(unknown: Bools, free: Bools, resolution: float) -> tuple[Bools, int]:
     """The small patches of unknown pixels that have free space all round, and how many they are."""
-    largest = int(_LARGEST_SPECK / resolution**2)
+    largest = max(round(_LARGEST_SPECK / resolution**2), 1)
     # Only the unknown space near the free space can be a speck, and the rest is most of many maps.
     near = unknown & grow(free, largest // 4 + 1)
     patches, _ = ndimage.label(near, np.ones((3, 3)))

@@ -17,6 +17,8 @@ _FLAT, _UPRIGHT = 0.85, 0.3
 """Bounds on the vertical part of a unit normal. They are loose, since the triangles of a scan are rough."""
 _MOST_SORTED = 200_000
 """Of more triangles than this, a sample that is even over their area gives the box."""
+_COLUMNS = 16
+"""Along each side of a floor whose bend is measured."""
 
 
 class Surfaces:
@@ -40,6 +42,35 @@ class Surfaces:
 
     def turned(self, rotation: Floats) -> "Surfaces":
         return Surfaces(self.triangles @ rotation.T, self.areas)
+
+    def straightened(self) -> "Surfaces":
+        """Roughly without the lean and the sag of a scan, which blur every measure of height."""
+        if 2 * self.areas[self.level].sum() >= self.areas[self.flat].sum():
+            return self
+        points = self.points(20_000, self.flat)[0]
+        low, high = np.quantile(points[:, :2], [0.001, 0.999], axis=0)
+        size = np.maximum(high - low, 1e-6 * np.ptp(points))
+
+        def terms(places: Floats) -> Floats:
+            x, y = np.moveaxis(((places[..., :2] - low) / size).clip(0, 1), -1, 0)
+            return np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], -1)
+
+        points = points[points[:, 2].argsort()]
+        columns = ((points[:, :2] - low) / size * _COLUMNS).clip(0, _COLUMNS - 1).astype(int)
+        lowest = points[np.unique(columns @ [_COLUMNS, 1], return_index=True)[1]]
+        known, heights = terms(lowest), lowest[:, 2]
+        errors = np.abs(heights - np.median(heights))
+        for _ in range(8):  # Where the scanner saw no floor, the lowest point is on a table or on the ceiling.
+            near = errors <= 3 * np.median(errors)
+            bend = np.linalg.lstsq(known[near], heights[near], rcond=1e-3)[0]
+            errors = np.abs(known @ bend - heights)
+        is_roof = np.median(heights) > (self.box[0][2] + self.box[1][2]) / 2
+        if is_roof or not 5 * np.median(errors) < np.ptp(known @ bend) < 0.1 * size.max():
+            return self
+        triangles = self.triangles.copy()
+        for corner in range(3):
+            triangles[:, corner, 2] -= terms(triangles[:, corner]) @ bend
+        return Surfaces(triangles, self.areas)
 
     @cached_property
     def box(self) -> tuple[Floats, Floats]:
@@ -92,6 +123,18 @@ class Surfaces:
         places = self.triangles[walls[lowest_first], 0, :2]
         spread = (np.maximum.accumulate(places) - np.minimum.accumulate(places)).prod(1)
         return float(max(long_enough, bottoms[lowest_first[(spread >= 0.35 * min(self.base, spread[-1])).argmax()]]))
+
+    def section(self, height: float) -> float:
+        """The area that the walls go round at a height: positive where they face outwards, and negative inwards."""
+        above = self.triangles[..., 2] > height
+        cut = self.upright & above.any(1) & ~above.all(1)
+        corners, above = self.triangles[cut] - np.mean(self.wall_box, axis=0) * [1, 1, 0], above[cut]
+        following, next_above = np.roll(corners, -1, axis=1), np.roll(above, -1, axis=1)
+        ends = []
+        for edges in (above & ~next_above, ~above & next_above):
+            first, last = corners[edges], following[edges]
+            ends.append(first + (last - first) * (height - first[:, 2:]) / (last - first)[:, 2:])
+        return float(np.cross(*ends)[:, 2].sum() / 2)
 
     def levels(self, thickness: float, least_area: float) -> list[float]:
         """The heights, from the bottom up, at which that much flat surface lies within a thickness."""

@@ -73,6 +73,18 @@ def test_lone_unknown_specks_are_no_walls(read, seed, size):
     assert read(shades).geometry == read(two_rooms()).geometry
 
 
+@pytest.mark.parametrize(("resolution", "size"), [(0.05, 4), (0.1, 2), (0.2, 1), (0.5, 1)])
+def test_a_speck_is_no_wall_at_any_resolution(read, resolution, size):
+    shades = two_rooms()
+    shades[45 : 45 + size, 80 : 80 + size] = UNKNOWN
+    assert read(shades, resolution=resolution).geometry == read(two_rooms(), resolution=resolution).geometry
+
+
+def test_a_map_drawn_on_a_transparent_background_is_refused_for_that(read):
+    with pytest.raises(NavolError, match=r"no free space.*transparent"):
+        read([[(255, 255, 255, 0), (0, 0, 0, 255)]])
+
+
 @pytest.mark.parametrize(
     ("pixels", "shade"),
     [

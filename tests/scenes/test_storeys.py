@@ -16,6 +16,7 @@ from navol.planner.episodes import choose_routes
 from navol.scenes.cache import prepared
 from navol.scenes.files import Reading, find_scenes
 from navol.scenes.floor import CELL, Floor
+from navol.scenes.raster import tiles
 from navol.scenes.scene import painted
 from navol.scenes.solids import solids_to_scene
 from navol.types import Footprint
@@ -106,6 +107,53 @@ def test_rooms_with_no_slab_stand_on_the_ground_plane(read, length, width, top, 
     assert areas(building) == [ROOMS_AREA] and len(building.notes) == 1 and "on a plane" in building.notes[0]
 
 
+@pytest.mark.parametrize("depth", [0.2, 0.5, 1.2])
+@pytest.mark.parametrize("length", [0, 5, 15])
+def test_walls_may_be_sunk_into_the_plane_that_slabs_and_furniture_lie_on(read, depth, length):
+    more = slab(0, 0, length, 8) if length else [box(7, 3, 2, 1, 0, 0.5)]
+    building = read(mesh(rooms(-depth, 2.6 + depth) + more))
+    assert heights(building) == [0] and drivable_at(building, 2, 4) and drivable_at(building, 17, 4)
+    assert len(building.notes) == 1 and "on a plane at 0.00 m" in building.notes[0]
+
+
+def test_walls_that_only_pass_through_0_stand_on_their_feet(read):
+    assert heights(read(scan(rooms(-0.65)))) == [-0.65]
+
+
+def test_a_roof_with_a_parapet_is_not_the_floor_of_a_hall_that_has_none(read):
+    assert heights(read(mesh(outline(0, 0, 20, 8, 0, 7) + slab(0, 0, 20, 8, 6.2)))) == [0]
+
+
+def test_low_walls_on_deep_foundations_are_no_parapet(read):
+    assert heights(read(mesh(rooms(-3, 4.1) + slab(0, 0, 20, 8)))) == [0]
+
+
+@pytest.mark.parametrize("top", [0.6, 1.2, 1.8])
+def test_a_house_on_a_plinth_is_driven_in_and_not_round(read, top):
+    building = read(mesh([*rooms(top), block(0, 0, 20, 8, 0, top), *slab(-15, -15, 35, 23)]))
+    assert heights(building) == [top] and areas(building) == [ROOMS_AREA]
+
+
+def test_a_hut_on_a_plinth_does_not_take_the_place_of_its_yard(read):
+    crates = [box(x, y, 1, 1, 0, 1) for x in (-12, -6, 9) for y in (-10, -3, 10)]
+    hut = [block(0, 0, 4, 4, 0, 1), *outline(0, 0, 4, 4, 1, 3.5)]
+    assert heights(read(mesh(hut + crates + slab(-15, -15, 15, 15)))) == [0]
+
+
+@pytest.mark.parametrize("top", [0.6, 1.4])
+def test_a_roofed_house_on_a_plinth_needs_no_flag(read, top):
+    house = [*rooms(top), block(0, 0, 20, 8, 0, top), *slab(0, 0, 20, 8, top + 2.7)]
+    building = read(mesh(house + slab(-5, -5, 25, 13)), reading=Reading())
+    assert building.up == "z" and heights(building) == [top]
+
+
+def test_a_storey_that_is_inside_out_is_found(read):
+    lower = mesh(rooms() + slab(0, 0, 20, 8)).triangles
+    mirrored = lower * np.float32([-1, 1, 1]) + np.float32([20, 0, 2.7])
+    building = read(painted("", np.concatenate([lower, mirrored]), (0, 0, 0)))
+    assert heights(building) == [0, 2.7] and drivable_at(building, 7, 4, storey=1)
+
+
 def test_a_thick_slab_on_the_plane_is_a_step_that_is_noted(read):
     building = read(mesh([*rooms(), block(0, 0, 5, 8, 0, 0.1)]))
     assert heights(building) == [0] and drivable_at(building, 12, 4) and "--floor 0.10" in building.notes[0]
@@ -172,6 +220,26 @@ def test_a_scan_that_bends_keeps_all_its_floor(read, shape, depth, noise, lean, 
     assert areas(read(bent)) == [ROOMS_AREA]
 
 
+@pytest.mark.parametrize("width", [5, 8])
+@pytest.mark.parametrize(
+    "bend",
+    [lambda x, y: 0.02 * x, lambda x, y: 0.07 * x, lambda x, y: -0.4 * np.sin(x * math.pi / 40)],
+    ids=["one degree", "four degrees", "sag"],
+)
+def test_a_scan_with_a_ceiling_that_leans_or_sags_needs_no_flag(read, width, bend):
+    partitions = [block(x, 0, x + 0.1, width - 1, 0, 2.6) for x in range(5, 40, 5)]
+    solids = outline(0, 0, 40, width) + partitions + slab(0, 0, 40, width) + slab(0, 0, 40, width, 2.7)
+    building, straight = read(scan(solids, bend), reading=Reading()), read(mesh(solids))
+    assert (building.up, building.scale) == ("z", 1) and areas(building) == pytest.approx(areas(straight), rel=0.02)
+
+
+def test_a_low_pitched_roof_is_not_taken_for_a_floor_that_bends(read):
+    roof = tiles(np.array([[-1.0, -1, 21, 4], [-1, 4, 21, 9]]), 3.6)
+    roof[..., 2] -= np.abs(roof[..., 1] - 4) / 5
+    building = read(painted("", np.concatenate([mesh(rooms()).triangles, roof]), (0, 0, 0)), reading=Reading())
+    assert building.up == "z" and heights(building) == [0]
+
+
 def test_each_storey_of_a_scan_may_bend_its_own_way(read):
     lower, upper = (
         scan(rooms(z) + slab(0, 0, 20, 8, z), lambda x, y, depth=depth: depth * BENDS["sag"](x, y)).triangles
@@ -203,6 +271,11 @@ def test_the_floor_lies_above_a_pit_or_a_shaft(read, depth, length, width, wall_
     pit = slab(*hole, -depth) + outline(*hole, -depth, -0.1)
     building = read(mesh(outline(0, 0, 12, 10, 0, wall_height) + slab_around((0, 0, 12, 10), hole) + pit, turn))
     assert heights(building) == [0] and areas(building)[0] < 120 - length * width
+
+
+def test_the_hollow_of_a_wall_is_no_hole_in_the_floor(read):
+    walls = [box(*side, -0.5, 2.6) for side in ((0, 4, 0.3, 8), (20, 4, 0.3, 8), (10, 0, 20, 0.3), (10, 8, 20, 0.3))]
+    assert not read(mesh(walls + slab(0, 0, 20, 8))).notes
 
 
 def test_a_house_below_its_garden_is_no_pit(read):
