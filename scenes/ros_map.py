@@ -95,7 +95,11 @@ def _unseen_greys(file: MapFile, is_free: Bools) -> list[int]:
     header, shades = file.header, file.shades
     if header.mode == "raw":
         return []
-    rim = np.bincount(np.concatenate([shades[[0, -1]].ravel(), shades[:, [0, -1]].ravel()]))
+    light = is_free[shades]
+    if not light.any():
+        return []
+    rows, columns = (np.flatnonzero(light.any(axis))[[0, -1]] for axis in (1, 0))  # Inside any frame.
+    rim = np.bincount(np.concatenate([shades[rows].ravel(), shades[:, columns].ravel()]))
     greys = {255 - _SAVERS_GREY if header.negate else _SAVERS_GREY}
     if rim.max() > 0.8 * rim.sum():
         greys.add(int(rim.argmax()))

@@ -13,6 +13,7 @@ from navol.errors import NavolError
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.navdp.frames import prepare_colour, prepare_depth
 from navol.services.commands import export
+from navol.services.outputs import is_signed
 from navol.services.rpc.store import PolicyStore
 
 FOLDER, GENERATOR = DATA / "navdp", DATA.parent / "tools" / "synthetic_checkpoint.py"
@@ -63,6 +64,7 @@ def test_export_writes_the_published_layout_back(file, tmp_path):
         (FOLDER / "layout.json").read_text()
     )
     assert all(back[name].equal(original[name]) for name in original if not name.startswith("decoder_layer."))
+    assert is_signed(tmp_path / "back.pt", "export") and not is_signed(file, "export")
     (tmp_path / "back.pt").unlink()
 
 

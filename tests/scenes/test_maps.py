@@ -56,6 +56,11 @@ def test_never_seen_space_is_no_floor_whatever_the_threshold(read, grey, negate)
     assert building.geometry == read(plain).geometry and "never-seen" in building.notes[0]
 
 
+def test_a_frame_round_the_picture_does_not_hide_its_never_seen_grey(read):
+    plain = np.pad(two_rooms(), 3, constant_values=WALL)
+    assert read(np.where(plain == UNKNOWN, 220, plain), free_thresh=0.25).geometry == read(plain).geometry
+
+
 @pytest.mark.parametrize("grey", [205, 230])
 def test_a_map_whose_only_free_shade_is_grey_keeps_it(read, grey):
     shades = np.full((40, 80), grey)
