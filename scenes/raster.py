@@ -88,6 +88,12 @@ def _draw(
             continue
         for k in range(3):
             whole[k] = (triangles[n, k, 0] - x) / cell, (triangles[n, k, 1] - y) / cell, heights[k] * 1.0
+        u, v = (whole[0, 0], whole[1, 0], whole[2, 0]), (whole[0, 1], whole[1, 1], whole[2, 1])
+        i, j = math.ceil(min(u)), math.ceil(min(v))
+        if nearest is None and max(u) < i and max(v) < j:  # Most of a fine mesh's triangles lie between four nodes.
+            if beside and i >= 0 and j >= 0:
+                inside[max(i - 1, 0) : i + 1, max(j - 1, 0) : j + 1] = True
+            continue
         count = _clip(whole, 3, low, 1.0, cut)
         count = _clip(cut, count, high, -1.0, polygon)
         if count:

@@ -17,8 +17,7 @@ from navol.robot.settings import load_robot
 from navol.scenes.files import find_scenes
 from navol.scenes.library import Library
 from navol.services.run import Run
-from navol.services.run_files import saved_settings
-from navol.services.run_folder import RunFolder, Tally
+from navol.services.run_folder import RunFolder, Tally, saved_settings
 from navol.services.run_scenes import changed_scenes, scene_record
 from navol.services.train_settings import TrainSettings
 from navol.settings import overlay, plain

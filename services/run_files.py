@@ -8,9 +8,7 @@ from typing import Any
 
 from navol.errors import NavolError, require
 from navol.files import is_locked
-from navol.policy.checkpoint_file import read_header
 from navol.services.metrics import Status
-from navol.settings import read_yaml
 
 FORMAT = 1
 LOCK = ".lock"
@@ -57,19 +55,6 @@ def owning_run(path: Path) -> Path | None:
 def _holds_a_run(folder: Path) -> bool:
     """Also if its record is lost, damaged or of a later format."""
     return (folder / "state.safetensors").exists() or read_record(folder) is not None
-
-
-def saved_settings(run: Path) -> dict[str, Any]:
-    """The settings of the run in a folder, or none if it holds no run."""
-    return read_yaml(run / "settings.yaml") if read_record(run) and (run / "settings.yaml").exists() else {}
-
-
-def has_trained(run: Path) -> bool:
-    """Whether the folder holds a run that has learnt anything."""
-    state = run / "state.safetensors"
-    with suppress(NavolError):  # A lost or damaged state is reported when the run is opened.
-        return bool(read_record(run) and read_header(state, "training state")["updates"])
-    return False
 
 
 def read_summary(run: Path) -> Status:

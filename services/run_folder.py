@@ -1,4 +1,4 @@
-"""Writing a run folder. Every file is replaced atomically, so a crash leaves the last whole one."""
+"""A run folder as training opens it. Every file is replaced atomically, so a crash leaves the last whole one."""
 
 import json
 from contextlib import suppress
@@ -14,14 +14,14 @@ from navol.errors import NavolError
 from navol.files import make_folder, remove_partials, write_atomically
 from navol.learner.learner import LearnerState
 from navol.policy.checkpoint import Checkpoint
-from navol.policy.checkpoint_file import read_tensors, tensor_bytes
+from navol.policy.checkpoint_file import read_header, read_tensors, tensor_bytes
 from navol.policy.description import Description
 from navol.policy.versions import stored_versions, version_path
 from navol.services.checkpoint_folder import CheckpointFolder
 from navol.services.metrics import Status
 from navol.services.outputs import check_outside_runs
 from navol.services.run_files import FORMAT, LOCK, OWN_FILES, read_record
-from navol.settings import parse, plain
+from navol.settings import parse, plain, read_yaml
 
 _PACKAGES = ("navol", "embreex", "numba", "numpy", "pyarrow", "ray", "torch", "transformers", "trimesh")
 _LOCK_SECONDS = 0.5
@@ -40,6 +40,19 @@ class Tally:
     numbers_used: int = 0
     restarts: dict[str, int] = field(default_factory=dict)
     actor_seconds: dict[str, float] = field(default_factory=dict)
+
+
+def saved_settings(run: Path) -> dict[str, Any]:
+    """The settings of the run in a folder, or none if it holds no run."""
+    return read_yaml(run / "settings.yaml") if read_record(run) and (run / "settings.yaml").exists() else {}
+
+
+def has_trained(run: Path) -> bool:
+    """Whether the folder holds a run that has learnt anything."""
+    state = run / "state.safetensors"
+    with suppress(NavolError):  # A lost or damaged state is reported when the run is opened.
+        return bool(read_record(run) and read_header(state, "training state")["updates"])
+    return False
 
 
 class RunFolder:

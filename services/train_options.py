@@ -14,7 +14,7 @@ from navol.robot.settings import Robot
 from navol.scenes.files import check_reading_has_scenes
 from navol.services.arguments import Flat, parse_arguments
 from navol.services.cluster.division import divide_this_machine
-from navol.services.run_files import has_trained, saved_settings
+from navol.services.run_folder import has_trained, saved_settings
 from navol.services.train_settings import TrainSettings
 from navol.settings import overlay, parse, read_yaml
 from navol.sim.isaac.launch import check_installed
