@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,14 +19,16 @@ _NEEDED = {"scene", "straight", "success", "clean_success", "spl", "sct", *TASK}
 
 
 def parquet_bytes(outcomes: pa.Table) -> bytes:
-    parquet.write_table(outcomes, file := io.BytesIO())
-    return file.getvalue()
+    parquet.write_table(outcomes, file := pa.BufferOutputStream())
+    return file.getvalue().to_pybytes()
 
 
 def read_outcomes(folder: Path) -> pa.Table:
     complaint = f"{folder} has no readable {OUTCOMES}: write it with `navol evaluate --out`"
     try:
-        outcomes = parquet.ParquetFile(io.BytesIO((folder / OUTCOMES).read_bytes())).read()
+        # Not a Python file: Arrow's threads may still hold that at exit, which aborts the process.
+        with pa.OSFile(os.fsencode(folder / OUTCOMES)) as file:
+            outcomes = parquet.ParquetFile(file).read()
     except (OSError, pa.ArrowException) as error:
         raise NavolError(complaint) from error
     require(len(outcomes) and _NEEDED.issubset(outcomes.column_names), complaint)
