@@ -11,7 +11,7 @@ BUILDING ?= $(wildcard $(SCENES)/hospital)
 # Another interpreter is used as it is, with nothing installed into it.
 GPU_PYTHON ?= $(BIN)/python
 BIN := .venv/bin
-FOLDERS := actors evaluation learner planner policy replay robot scenes services sim
+FOLDERS := actors evaluation learner mapping planner policy replay robot runtime scenes services sim
 KERNELS := $(shell grep -rl --include='*.py' '^@kernel' navol $(FOLDERS))
 
 .PHONY: train pretrained ablations bench wheel test test-install test-isaac test-gpu test-cluster check format proto setup cluster-up cluster-dashboard cluster-submit cluster-down

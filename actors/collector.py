@@ -13,8 +13,8 @@ from navol.actors.teachers import Teachers, Teaching
 from navol.actors.training_rollout import TRAINING_RULES, RolloutSettings, training_rollout
 from navol.arrays import Rows
 from navol.policy.checkpoint import Checkpoint
-from navol.policy.driver import PolicyDriver
 from navol.replay.rows import to_arrow
+from navol.runtime.pipeline import PolicyDriver
 from navol.scenes.scene import Scene
 from navol.types import Plan
 

@@ -9,8 +9,8 @@ import numpy as np
 from navol.errors import require_within
 from navol.robot.dynamics import LONGEST_DELAY
 from navol.scenes.floor import Floor
-from navol.scenes.variations import add_obstacles, restyle
-from navol.sim.simulator import Quirks
+from navol.scenes.generator.variations import add_obstacles, restyle
+from navol.sim.simulator import Randomization
 from navol.types import Sensors
 
 _MOST = {"field_of_view": 0.5, "dynamics": 0.5, "command_delay": LONGEST_DELAY, "goal_error": 5, "obstacles": 100}
@@ -52,9 +52,11 @@ class Conditions:
         """Without the work of changing colours that nobody reads."""
         return self if sensors.colour else replace(self, materials=0)
 
-    def draw_quirks(self, rng: np.random.Generator) -> Quirks:
+    def draw_randomization(self, rng: np.random.Generator) -> Randomization:
         a, b, c, d = (1 + self.dynamics * rng.uniform(-1, 1, 4)).tolist()
-        return Quirks(1 + self.field_of_view * rng.uniform(-1, 1), (a, b), (c, d), rng.uniform(0, self.command_delay))
+        return Randomization(
+            1 + self.field_of_view * rng.uniform(-1, 1), (a, b), (c, d), rng.uniform(0, self.command_delay)
+        )
 
     def vary(self, floor: Floor, rng: np.random.Generator, keep_clear: Sequence[Sequence[float]] = ()) -> Floor:
         """A floor with added obstacles and other materials."""

@@ -15,7 +15,7 @@ from navol.planner.episodes import PATIENT_TRIES, TRIES, Episode, choose_routes,
 from navol.robot.camera import MountRange
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
-from navol.scenes.generator import TRAINING_SEEDS, generate
+from navol.scenes.generator.buildings import TRAINING_SEEDS, generate
 from navol.scenes.scene import Scene
 from navol.types import Footprint
 

@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from navol.actors.rollout import Rollout
+from navol.mapping.obstacle_memory import ObstacleMemory
 from navol.plugins import resolve
-from navol.policy.obstacle_memory import ObstacleMemory
 from navol.types import ALL_DEPTH, Observation, Plan, Sensors
 
 

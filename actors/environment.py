@@ -26,9 +26,9 @@ from navol.planner.cost_field import distance_field
 from navol.planner.episodes import LENGTHS, drivable_library
 from navol.robot.camera import MountRange
 from navol.robot.settings import Robot, load_robot
-from navol.scenes.files import find_scenes
 from navol.scenes.library import Library
-from navol.scenes.source import Reading
+from navol.scenes.readers.files import find_scenes
+from navol.scenes.readers.source import Reading
 from navol.types import ALL_DEPTH, Horizon, Observation, Sensors
 
 _EXACT = RolloutSettings(mounts=MountRange((0, 0), (0, 0)), conditions=EXACT)

@@ -10,7 +10,7 @@ import numpy as np
 from navol.actors.backend import Backend
 from navol.actors.conditions import EXACT, Conditions
 from navol.actors.rules import Outcome, Rules
-from navol.actors.senses import Senses
+from navol.actors.sensor_model import SensorModel
 from navol.arrays import Bools, Floats, kernel
 from navol.body import Body, body_gap
 from navol.errors import require
@@ -18,7 +18,7 @@ from navol.grid import Grid, empty_grids, put
 from navol.planner.episodes import Episode
 from navol.robot.settings import Robot
 from navol.robot.tracker import Tracker
-from navol.sim.simulator import Quirks
+from navol.sim.simulator import Randomization
 from navol.types import Horizon, Observation, Plan, Sensors
 
 _LOOK_AHEAD = 64
@@ -49,7 +49,10 @@ class Rollout:
         self._rules, self._conditions, self._rng = rules, conditions, np.random.default_rng(seed)
         self._pending = enumerate(episodes)
         self._upcoming: deque[tuple[int, Episode]] = deque()
-        self._tracker, self._senses = Tracker(robot, horizon, count), Senses(robot, conditions, count, self._rng)
+        self._tracker, self._sensor_model = (
+            Tracker(robot, horizon, count),
+            SensorModel(robot, conditions, count, self._rng),
+        )
         self._goals, self._mounts, self._commands = np.zeros((count, 2)), np.zeros((count, 2)), np.zeros((count, 2))
         self._steps, self._contacts, self.touching = np.zeros(count, int), np.zeros(count, int), np.zeros(count, bool)
         self._travelled, self._least_gaps = np.zeros(count), np.zeros(count)
@@ -70,7 +73,7 @@ class Rollout:
         goals = np.where(self.active[:, None], self._goals, simulator.poses[:, :2])  # The idle have nothing to search.
         frames = simulator.observe(wanted)
         truth = frames, self._mounts, simulator.poses, goals, simulator.velocities, self._commands
-        return self._senses.observe(*truth, first, wanted)
+        return self._sensor_model.observe(*truth, first, wanted)
 
     def check(self, plan: Plan, author: str) -> None:
         """Compiled code trusts its arrays, so a driver's must be right before they reach it."""
@@ -92,7 +95,7 @@ class Rollout:
         self._commands[:] = commands * self.active[:, None]
         touching = simulator.step(self._commands)
         poses, positions = simulator.poses, simulator.poses[:, :2]
-        self._senses.move(before, poses)
+        self._sensor_model.move(before, poses)
         self._contacts += touching & ~self.touching
         self.touching = touching
         self._steps += 1
@@ -135,10 +138,10 @@ class Rollout:
         self.numbers[slot], episode = self._upcoming.popleft()
         mount, by_chance = episode.mount or self.robot.camera.mount, self._rng.random() < self._conditions.share
         disturbed = by_chance if episode.disturbed is None else episode.disturbed
-        quirks = self._conditions.draw_quirks(self._rng) if disturbed else Quirks()
+        randomization = self._conditions.draw_randomization(self._rng) if disturbed else Randomization()
         self.simulator.expect([later.floor for later in self.upcoming])
-        self.simulator.reset(slot, episode.floor, episode.start, mount, quirks)
-        self._senses.begin(slot, disturbed)
+        self.simulator.reset(slot, episode.floor, episode.start, mount, randomization)
+        self._sensor_model.begin(slot, disturbed)
         self.episodes[slot] = episode
         put(self._distances, slot, episode.floor.distances)
         self._goals[slot], self._mounts[slot], self._least_gaps[slot] = episode.goal, mount, math.inf

@@ -13,7 +13,7 @@ from navol.actors.rules import Rules
 from navol.errors import require_within
 from navol.robot.camera import MountRange
 from navol.robot.settings import Robot
-from navol.scenes.generator import TRAINING_SEEDS
+from navol.scenes.generator.buildings import TRAINING_SEEDS
 from navol.scenes.scene import Scene
 from navol.types import Horizon, Sensors
 

@@ -24,7 +24,7 @@ from navol.policy.description import Description
 from navol.robot.routing import to_slowness
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
-from navol.scenes.generator import generate
+from navol.scenes.generator.buildings import generate
 
 
 def seconds(function: Callable[[], object], setup: Callable[[], object] = lambda: None) -> float:

@@ -17,8 +17,8 @@ from navol.actors.curriculum import training_episodes
 from navol.actors.drivers import ExpertDriver
 from navol.actors.rollout import Rollout
 from navol.policy.checkpoint import Checkpoint
-from navol.policy.driver import PolicyDriver
 from navol.robot.camera import MountRange
+from navol.runtime.pipeline import PolicyDriver
 from navol.types import Plan, Sensors
 
 

@@ -18,7 +18,7 @@ import psutil
 import trimesh
 from PIL import Image
 
-from navol.scenes.generator import generate
+from navol.scenes.generator.buildings import generate
 from navol.scenes.solids import Solid, solids_to_scene
 
 NAVOL = [sys.executable, "-P", "-m", "navol"]

@@ -10,8 +10,8 @@ import torch
 from navol.actors.backend import Backend
 from navol.evaluation.suites import draw
 from navol.robot.settings import Robot
-from navol.scenes.files import read_scene
 from navol.scenes.floor import Floor
+from navol.scenes.readers.files import read_scene
 from navol.types import Sensors
 
 ROBOTS, STEPS = 16, 25

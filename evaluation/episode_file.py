@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from navol.errors import NavolError, require
-from navol.scenes.published import NAVDP_EPISODES, NAVOL_EPISODES
+from navol.scenes.readers.published import NAVDP_EPISODES, NAVOL_EPISODES
 from navol.tables import Cells, number, text_rows
 
 MAX_EPISODES = 100_000

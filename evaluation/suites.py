@@ -16,15 +16,15 @@ from navol.evaluation.episode_file import Task, read_tasks, table_beside
 from navol.grid import sample
 from navol.planner.cost_field import Point, geodesics
 from navol.planner.episodes import LENGTHS, PATIENT_TRIES, TRIES, Episode, draw_episodes, drivable, report_notes
-from navol.scenes.building import Building
-from navol.scenes.cache import prepared
-from navol.scenes.files import find_scenes
 from navol.scenes.floor import Floor
-from navol.scenes.generator import generate
-from navol.scenes.ground import SAME_STOREY
+from navol.scenes.generator.buildings import generate
 from navol.scenes.library import survey
+from navol.scenes.readers.building import Building
+from navol.scenes.readers.cache import prepared
+from navol.scenes.readers.files import find_scenes
+from navol.scenes.readers.ground import SAME_STOREY
+from navol.scenes.readers.source import Reading, Source
 from navol.scenes.solids import solids_to_scene
-from navol.scenes.source import Reading, Source
 from navol.text import warn
 from navol.types import Footprint
 

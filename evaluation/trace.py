@@ -10,7 +10,7 @@ from navol.actors.drivers import Driver, ExpertDriver
 from navol.actors.rollout import Rollout
 from navol.arrays import Array, Floats
 from navol.frames import to_world
-from navol.policy.driver import PolicyDriver
+from navol.runtime.pipeline import PolicyDriver
 from navol.types import Horizon, Observation, Plan
 
 DEPTH_SHOWN = 6.0

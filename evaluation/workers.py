@@ -1,4 +1,4 @@
-"""Running the heats of a contest on this machine's cores."""
+"""Running the batches of an evaluation on this machine's cores."""
 
 import multiprocessing
 import os
@@ -11,40 +11,40 @@ from concurrent.futures.process import BrokenProcessPool
 from typing import Any
 
 from navol.errors import NavolError
-from navol.evaluation.contest import Contest, Heat, Result
+from navol.evaluation.evaluation import EpisodeBatch, Evaluation, Result
 
-_contest: Contest
+_evaluation: Evaluation
 
 
-def run_here(contest: Contest, pending: Iterable[list[Heat]], workers: int) -> Iterator[list[Result]]:
+def run_here(evaluation: Evaluation, pending: Iterable[list[EpisodeBatch]], workers: int) -> Iterator[list[Result]]:
     """The results in order. Workers are forked, so that they start at once with the policy already loaded."""
-    global _contest
+    global _evaluation
     if workers == 1:
-        yield from map(contest.run, pending)
+        yield from map(evaluation.run, pending)
         return
-    _contest = contest
+    _evaluation = evaluation
     pool, running = (
         ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _follow_parent),
         deque[Future[list[Result]]](),
     )
     try:
         pool.submit(int).result()  # All fork now, before reading scenes has started any thread.
-        for heats in pending:
-            running.append(pool.submit(_run, heats))
+        for batches in pending:
+            running.append(pool.submit(_run, batches))
             if len(running) > 2 * workers:  # So that few scenes are in memory at once.
                 yield running.popleft().result()
         yield from (future.result() for future in running)
     except BrokenProcessPool as error:
         raise NavolError("a worker died, perhaps for want of memory: lower --workers") from error
     finally:
-        # After an error or Ctrl-C they would first finish their heats.
+        # After an error or Ctrl-C they would first finish their batches.
         for process in multiprocessing.active_children():
             process.kill()
         pool.shutdown(cancel_futures=True)
 
 
-def _run(heats: list[Heat]) -> list[Result]:
-    return _contest.run(heats)
+def _run(batches: list[EpisodeBatch]) -> list[Result]:
+    return _evaluation.run(batches)
 
 
 def _follow_parent() -> None:

@@ -8,11 +8,11 @@ if TYPE_CHECKING:
     from navol.actors.rollout import Rollout as Rollout
     from navol.errors import NavolError as NavolError
     from navol.policy.model import Model as Model
-    from navol.policy.navigator import Decision as Decision
-    from navol.policy.navigator import Navigator as Navigator
     from navol.robot.camera import Camera as Camera
     from navol.robot.settings import Robot as Robot
-    from navol.services.rpc.follower import Follower as Follower
+    from navol.runtime.follower import Follower as Follower
+    from navol.runtime.navigator import Decision as Decision
+    from navol.runtime.navigator import Navigator as Navigator
     from navol.sim.simulator import Frames as Frames
     from navol.sim.simulator import Simulator as Simulator
     from navol.types import Footprint as Footprint
@@ -26,10 +26,10 @@ _NAMES = {
     "actors.rollout": ["Rollout"],
     "errors": ["NavolError"],
     "policy.model": ["Model"],
-    "policy.navigator": ["Decision", "Navigator"],
+    "runtime.navigator": ["Decision", "Navigator"],
     "robot.camera": ["Camera"],
     "robot.settings": ["Robot"],
-    "services.rpc.follower": ["Follower"],
+    "runtime.follower": ["Follower"],
     "sim.simulator": ["Frames", "Simulator"],
     "types": ["Footprint", "Horizon", "Observation", "Plan", "Sensors"],
 }

@@ -1,3 +1,3 @@
 from importlib import import_module
 
-import_module("navol.services.cli").main()
+import_module("navol.services.cli.main").main()

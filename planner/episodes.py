@@ -9,11 +9,11 @@ import numpy as np
 
 from navol.errors import NavolError, require
 from navol.planner.cost_field import Point, distance_field, route_length
-from navol.scenes.building import Building
 from navol.scenes.floor import CELL, Floor
 from navol.scenes.library import Library, Storey, survey
+from navol.scenes.readers.building import Building
+from navol.scenes.readers.source import Source
 from navol.scenes.scene import Scene
-from navol.scenes.source import Source
 from navol.types import Footprint
 
 LENGTHS = (3.0, 15.0)

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from torch.nn.functional import mse_loss, pad, smooth_l1_loss
 
 from navol.errors import require, require_within
+from navol.mapping.obstacle_memory import FAR_ROUTE_POINTS, ObstacleMemory
+from navol.mapping.obstacle_points import SCAN_BINS, SCAN_RANGE
+from navol.mapping.views import thinned
 from navol.policy.diffusion import Diffusion
 from navol.policy.model import Model, Tensors
-from navol.policy.obstacle_memory import FAR_ROUTE_POINTS, ObstacleMemory
-from navol.policy.obstacle_points import SCAN_BINS, SCAN_RANGE
-from navol.policy.views import thinned
 from navol.robot.settings import Robot
 from navol.types import Horizon, Sensors
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from navol.arrays import Array, Floats, Rows
 from navol.errors import require
-from navol.policy.views import rescaled, resized
+from navol.mapping.views import rescaled, resized
 from navol.robot.settings import Robot
 from navol.types import GoalKind, Horizon, Observation, Plan, Sensors
 

@@ -14,8 +14,8 @@ from torch import Tensor, nn
 
 from navol.arrays import Floats, Rows, kernel
 from navol.errors import NavolError, require, require_within
+from navol.mapping.views import depth_views, thinned
 from navol.policy.model import Model, Tensors
-from navol.policy.views import depth_views, thinned
 from navol.robot.camera import pixel_rays
 from navol.robot.settings import Robot
 from navol.types import Horizon, Observation, Sensors

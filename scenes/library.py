@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from navol.errors import NavolError, require
-from navol.scenes.building import Building, flags_against_a_map, is_map
-from navol.scenes.cache import prepared
+from navol.scenes.readers.building import Building, flags_against_a_map, is_map
+from navol.scenes.readers.cache import prepared
+from navol.scenes.readers.source import Source
 from navol.scenes.scene import Scene
-from navol.scenes.source import Source
 
 Result = TypeVar("Result")
 
@@ -49,7 +49,7 @@ def survey(sources: Sequence[Source], examine: Callable[[Source, Building], Resu
         except NavolError as error:
             faults.append(str(error))
     if any(source.layer for source in sources):
-        from navol.scenes.mesh_file import forget_stack
+        from navol.scenes.readers.formats.mesh_file import forget_stack
 
         forget_stack()
     refuse_scenes(faults, len(sources))

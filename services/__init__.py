@@ -1,1 +1,1 @@
-"""Processes and wires: the command line, the run folder and Ray."""
+"""Processes and wires. The modules beside the subfolders are what several of those share."""

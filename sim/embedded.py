@@ -12,7 +12,7 @@ from navol.scenes.floor import Floor
 from navol.scenes.scene import Scene
 from navol.sim.motion import Motion
 from navol.sim.renderer import Stage, render
-from navol.sim.simulator import Frames, Quirks
+from navol.sim.simulator import Frames, Randomization
 from navol.types import Sensors
 
 
@@ -34,10 +34,14 @@ class EmbeddedSimulator:
         floor: Floor,
         pose: tuple[float, float, float],
         mount: tuple[float, float],
-        quirks: Quirks = Quirks(),
+        randomization: Randomization = Randomization(),
     ) -> None:
-        self._motion.reset(slot, floor, pose, quirks)
-        self._floor_heights[slot], self._mounts[slot], self._zooms[slot] = floor.scene.floor_z, mount, quirks.zoom
+        self._motion.reset(slot, floor, pose, randomization)
+        self._floor_heights[slot], self._mounts[slot], self._zooms[slot] = (
+            floor.scene.floor_z,
+            mount,
+            randomization.zoom,
+        )
         if self._sensors != Sensors():
             stage = self._in_use.get(floor.scene) or Stage(floor.scene)
             self._in_use[floor.scene] = self._stages[slot] = stage

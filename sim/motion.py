@@ -12,7 +12,7 @@ from navol.robot.bumper import speed_limit
 from navol.robot.dynamics import LONGEST_DELAY, respond
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
-from navol.sim.simulator import Quirks
+from navol.sim.simulator import Randomization
 
 
 class Motion:
@@ -27,12 +27,12 @@ class Motion:
         self._commands = np.zeros((count, math.ceil(2 * LONGEST_DELAY / robot.period) + 2, 2))  # Newest first.
         self._distances = empty_grids(count)
 
-    def reset(self, slot: int, floor: Floor, pose: tuple[float, float, float], quirks: Quirks) -> None:
+    def reset(self, slot: int, floor: Floor, pose: tuple[float, float, float], randomization: Randomization) -> None:
         self.poses[slot] = pose
         put(self._distances, slot, floor.distances)
         self.velocities[slot] = self.accelerations[slot] = self._commands[slot] = 0.0
-        self._axes[slot] = self._robot.axes_with(quirks.sluggishness, quirks.strength)
-        self._delays[slot] = round((self._robot.delay + quirks.delay) / self._dt)
+        self._axes[slot] = self._robot.axes_with(randomization.sluggishness, randomization.strength)
+        self._delays[slot] = round((self._robot.delay + randomization.delay) / self._dt)
 
     def advance(self, commands: Floats, collide: bool) -> tuple[Floats, Bools]:
         """Go on for one period. Returns the velocities (S, N, 2) in its substeps, and who was stopped by contact."""

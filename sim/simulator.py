@@ -7,7 +7,7 @@ from navol.arrays import Array, Bools, Floats
 from navol.scenes.floor import Floor
 
 
-class Quirks(NamedTuple):
+class Randomization(NamedTuple):
     """How one robot departs from its settings for an episode."""
 
     zoom: float = 1.0
@@ -53,7 +53,7 @@ class Simulator(Protocol):
         floor: Floor,
         pose: tuple[float, float, float],
         mount: tuple[float, float],
-        quirks: Quirks = ...,
+        randomization: Randomization = ...,
     ) -> None:
         """Stand one robot at rest at `pose`, with its main camera at a height (m) and downward pitch (radians)."""
 

@@ -9,7 +9,7 @@ import torch
 from hypothesis import settings
 from support import DATA, navol
 
-from navol.services.cli import main
+from navol.services.cli.main import main
 
 settings.register_profile("navol", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("navol")

@@ -21,7 +21,7 @@ from navol.errors import NavolError, require
 from navol.evaluation.compare import compare
 from navol.files import make_folder
 from navol.policy.versions import version_path
-from navol.services.commands import evaluate, train
+from navol.services.cli import evaluate, train
 from navol.services.run_files import read_history
 from navol.settings import overlay, parse, read_yaml
 

@@ -10,9 +10,9 @@ from navol.actors.drivers import ExpertDriver
 from navol.eikonal import downhill, march
 from navol.frames import to_robot
 from navol.grid import Grid
+from navol.mapping.obstacle_memory import ObstacleMemory
 from navol.planner.cost_field import Target
 from navol.policy.compact import Compact
-from navol.policy.obstacle_memory import ObstacleMemory
 from navol.sim.embedded import EmbeddedSimulator
 
 

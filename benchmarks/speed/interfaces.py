@@ -20,20 +20,20 @@ from figures import NAVOL, command, duration, row, seconds
 
 from navol import Horizon, Navigator, Observation, Robot, Rollout, Sensors
 from navol.actors.drivers import ExpertDriver
-from navol.evaluation.evaluate import Entrant, drive
+from navol.evaluation.driving import Agent, drive
 from navol.evaluation.suites import draw
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.description import Description
-from navol.policy.driver import PolicyDriver
 from navol.policy.versions import PRETRAINED
 from navol.robot.drive_log import COLUMNS
-from navol.scenes.files import read_scene
+from navol.runtime.pipeline import PolicyDriver
 from navol.scenes.floor import Floor
+from navol.scenes.readers.files import read_scene
 from navol.services.http import wire
 from navol.services.http.client import HttpDriver
 from navol.services.rpc.client import PolicyClient
 from navol.sim.motion import Motion
-from navol.sim.simulator import Quirks
+from navol.sim.simulator import Randomization
 
 ROBOT = Robot()
 
@@ -103,12 +103,12 @@ def buildings(floor: Floor, folder: Path) -> None:
             f"`navol scene`, {len(shape.faces):,} triangles", command("scene", path), "just loading it in trimesh", peer
         )
 
-    house, entrant = folder / "house.glb", Entrant.of(Checkpoint.load(PRETRAINED).model())
+    house, agent = folder / "house.glb", Agent.of(Checkpoint.load(PRETRAINED).model())
     read = Floor(read_scene(house), ROBOT.footprint)
     for count in (25, 250):
         out = folder / f"scores{count}"
         took = command("evaluate", "pretrained", "--scenes", house, "--count", count, "--out", out)
-        local = timeit.timeit(lambda: drive(entrant, draw(read, count, 0), ROBOT), number=1)  # noqa: B023
+        local = timeit.timeit(lambda: drive(agent, draw(read, count, 0), ROBOT), number=1)  # noqa: B023
         row(f"`navol evaluate --out`, {count} episodes", took, "`drive` on one core, with no report", local)
         row(f"`navol compare`, {count} episodes", command("compare", f"a={out}", f"b={out}"), "that evaluation", took)
 
@@ -117,7 +117,7 @@ def identifying(floor: Floor, folder: Path) -> None:
     rng = np.random.default_rng(0)
     for minutes in (3, 30):
         motion, commands = Motion(ROBOT, 1), rng.uniform((0, -2), (1, 2), (20 * minutes, 2)).repeat(15, axis=0)
-        motion.reset(0, floor, (0, 0, 0), Quirks())
+        motion.reset(0, floor, (0, 0, 0), Randomization())
         velocities = np.concatenate([motion.advance(sent[None], collide=False)[0][:, 0] for sent in commands])
         table = np.column_stack([np.arange(len(velocities)) / 30, commands.repeat(ROBOT.substeps, axis=0), velocities])
         np.savetxt(log := folder / "drive.csv", table, "%.4f", ",", header=",".join(COLUMNS), comments="")

@@ -15,9 +15,9 @@ from mpc import mpc
 from traffic import traffic
 
 from navol import Footprint
-from navol.scenes.files import read_scene
 from navol.scenes.floor import Floor
-from navol.scenes.generator import generate
+from navol.scenes.generator.buildings import generate
+from navol.scenes.readers.files import read_scene
 
 Part = Literal["rollouts", "mpc", "decisions", "commands", "environments", "rates", "five-minutes", "traffic"]
 _UNTUNED_SEED = 7777

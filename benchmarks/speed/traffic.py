@@ -22,8 +22,8 @@ from navol.replay.buffer import ReplayBuffer, ReplaySettings
 from navol.replay.rows import from_arrow, to_arrow
 from navol.robot.settings import PRESETS
 from navol.services.cluster.connection import private
-from navol.services.cluster.division import divide_this_machine
-from navol.services.train_settings import TrainSettings
+from navol.services.cluster.resource_plan import plan_this_machine
+from navol.services.training.settings import TrainSettings
 from navol.settings import parse
 
 _LINK = 10e9 / 8
@@ -50,7 +50,7 @@ def traffic(folder: Path) -> Callable[[], None]:
         tokens = np.ones((32, 2304 if training else 128, 384), np.float16)
         models[name] = Checkpoint(description, weights), {"tokens": tokens}, _PAPERS_STEPS
 
-    with private(divide_this_machine(TrainSettings()), weight_bytes=100 << 20):
+    with private(plan_this_machine(TrainSettings()), weight_bytes=100 << 20):
         for block in (2560, 25600):
             _sampling(policy, from_arrow(chunk), block)
         estimates = [_capacity(name, *model, folder / str(k)) for k, (name, model) in enumerate(models.items())]

@@ -1,4 +1,4 @@
-"""From the moments of a heat to what the page draws: plain data, in the world frame, with pictures as data URLs."""
+"""From the moments of a batch to what the page draws: plain data, in the world frame, with pictures as data URLs."""
 
 import base64
 import io

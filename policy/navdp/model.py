@@ -15,9 +15,9 @@ from navol.policy.navdp.diffusion import NoiseDiffusion
 from navol.policy.navdp.encoders import GoalEncoder, RgbdEncoder
 from navol.policy.navdp.frames import prepare_colour, prepare_depth
 from navol.policy.navdp.memory import FrameMemory, blank_tokens, encode_step
-from navol.policy.navdp.rules import apply_rules
 from navol.policy.navdp.settings import NavdpSettings
 from navol.robot.settings import Robot
+from navol.services.http.stop_rule import apply_rules
 from navol.types import GoalKind, Horizon, Observation, Plan, Sensors
 
 _ACTION_SCALE = 4.0

@@ -15,8 +15,8 @@ from pathlib import Path
 from navol.errors import NavolError
 from navol.files import scratch_folder
 from navol.plugins import worker_environment
-from navol.services.cluster.division import Division, divide, divide_this_machine
-from navol.services.run import Run
+from navol.services.cluster.resource_plan import ResourcePlan, plan_resources, plan_this_machine
+from navol.services.training.run import Run
 from navol.text import say
 
 _OBJECT_STORE_BYTES = 300 << 20
@@ -24,25 +24,25 @@ _WORKER_ENVIRONMENT = {"NUMBA_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
 @contextmanager
-def connect(run: Run) -> Iterator[Division]:
+def connect(run: Run) -> Iterator[ResourcePlan]:
     """Have Ray for the length of the block. Yields how its resources are divided."""
     if run.settings.address:
         with joined(run.settings.address):
             yield _wait_for_nodes(run)
         return
-    division = divide_this_machine(run.settings)
-    say(str(division))
-    with private(division, sum(array.nbytes for array in run.policy.weights.values())) as dashboard:
+    resources = plan_this_machine(run.settings)
+    say(str(resources))
+    with private(resources, sum(array.nbytes for array in run.policy.weights.values())) as dashboard:
         say(f"Ray dashboard: {dashboard}")
-        yield division
+        yield resources
 
 
 @contextmanager
-def private(division: Division, weight_bytes: int = 0) -> Iterator[str]:
+def private(resources: ResourcePlan, weight_bytes: int = 0) -> Iterator[str]:
     """A Ray of this process's own. Yields where its dashboard and its token are."""
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # On Linux too, this is what keeps Ray on loopback.
     with _quiet_ray() as scratch:
-        yield _start(division, weight_bytes, scratch)
+        yield _start(resources, weight_bytes, scratch)
 
 
 @contextmanager
@@ -73,7 +73,7 @@ def _quiet_ray() -> Iterator[Path]:
             ray.shutdown()
 
 
-def _start(division: Division, weight_bytes: int, scratch: Path) -> str:
+def _start(resources: ResourcePlan, weight_bytes: int, scratch: Path) -> str:
     import ray
 
     token = scratch / "token"
@@ -93,8 +93,8 @@ def _start(division: Division, weight_bytes: int, scratch: Path) -> str:
         with chdir(scratch):
             context = ray.init(
                 address="local",
-                num_cpus=int(division.cpus),
-                num_gpus=int(division.gpus),
+                num_cpus=int(resources.cpus),
+                num_gpus=int(resources.gpus),
                 object_store_memory=_OBJECT_STORE_BYTES + 12 * weight_bytes,
                 runtime_env={"env_vars": workers},
                 logging_level=logging.ERROR,
@@ -104,16 +104,16 @@ def _start(division: Division, weight_bytes: int, scratch: Path) -> str:
     return f"http://{context.dashboard_url} (its token is in {token})"
 
 
-def _wait_for_nodes(run: Run) -> Division:
+def _wait_for_nodes(run: Run) -> ResourcePlan:
     """`ray up` returns before the workers have joined, and other jobs may hold CPUs, so wait until the roles fit."""
     import ray
 
     settings = run.settings
     deadline, announced = time.monotonic() + settings.node_wait_seconds, False
     while True:
-        resources = ray.available_resources()
+        free = ray.available_resources()
         try:
-            division = divide(settings, resources.get("CPU", 0), resources.get("GPU", 0))
+            resources = plan_resources(settings, free.get("CPU", 0), free.get("GPU", 0))
         except NavolError:
             if time.monotonic() > deadline or run.stop_signal:
                 raise
@@ -122,5 +122,5 @@ def _wait_for_nodes(run: Run) -> Division:
             announced = True
             time.sleep(1)
         else:
-            say(str(division))
-            return division
+            say(str(resources))
+            return resources

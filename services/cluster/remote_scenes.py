@@ -8,7 +8,7 @@ import ray
 
 from navol.errors import NavolError
 from navol.scenes.scene import Scene
-from navol.services.cluster.crews import here
+from navol.services.cluster.groups import here
 
 
 class RemoteScenes(Sequence[Scene]):

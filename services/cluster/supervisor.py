@@ -6,24 +6,24 @@ from pathlib import Path
 
 import ray
 
-from navol.services.cluster.crew import Crew
-from navol.services.cluster.crews import Learners, Replay, Rollouts, Validation, here
+from navol.services.cluster.actor_group import ActorGroup
 from navol.services.cluster.dashboard import Dashboard
-from navol.services.cluster.division import Division
+from navol.services.cluster.groups import Learners, Replay, Rollouts, Validation, here
 from navol.services.cluster.remote_scenes import RemoteScenes
-from navol.services.run import Run
+from navol.services.cluster.resource_plan import ResourcePlan
+from navol.services.training.run import Run
 
 _RESIZE_SECONDS = 3.0
 
 
 class Supervisor:
-    def __init__(self, run: Run, division: Division, scratch: Path) -> None:
+    def __init__(self, run: Run, resources: ResourcePlan, scratch: Path) -> None:
         """`scratch` is a folder for the length of the run."""
-        self._run, self._division = run, division
+        self._run, self._resources = run, resources
         self._scenes = ray.put(RemoteScenes(run.scenes) if run.settings.address else run.scenes)
         self._replay = Replay(run)
-        self._learners = Learners(run, division, self._replay, scratch)
-        self._validation = [Validation(run, division, self._learners)] if run.settings.validation.episodes else []
+        self._learners = Learners(run, resources, self._replay, scratch)
+        self._validation = [Validation(run, resources, self._learners)] if run.settings.validation.episodes else []
         self._rollouts: dict[int, Rollouts] = {}
         self._resized = -math.inf
         run.watchers.append(Dashboard(here()).show)
@@ -42,15 +42,15 @@ class Supervisor:
         while run.to_validate(last=True):
             self._turn([*self._validation])
 
-    def _turn(self, crews: list[Crew]) -> None:
-        owners = {reference: crew for crew in crews for reference in crew.calls}
+    def _turn(self, groups: list[ActorGroup]) -> None:
+        owners = {reference: group for group in groups for reference in group.calls}
         if owners and ray.wait(list(owners), timeout=0.25)[0]:
             for reference in ray.wait(list(owners), num_returns=len(owners), timeout=0)[0]:
                 if reference in owners[reference].calls:
                     owners[reference].receive(reference)
-        for crew in crews:
-            crew.tend()
-        self._run.actors = sum(crew.ready for crew in self._rollouts.values())
+        for group in groups:
+            group.tend()
+        self._run.actors = sum(group.ready for group in self._rollouts.values())
         self._run.tick()
 
     def _resize(self) -> None:
@@ -58,11 +58,11 @@ class Supervisor:
         if time.monotonic() - self._resized < (_RESIZE_SECONDS if self._rollouts else 0.2):
             return
         self._resized = time.monotonic()
-        wanted = self._division.actors_on(ray.cluster_resources())
+        wanted = self._resources.actors_on(ray.cluster_resources())
         while len(self._rollouts) > wanted:
             self._rollouts.pop(min(self._rollouts, key=lambda index: (self._rollouts[index].ready, -index))).dismiss()
         while len(self._rollouts) < wanted and self._learners.placed:
             index = min(set(range(wanted)) - set(self._rollouts))
             self._rollouts[index] = Rollouts(
-                self._run, index, self._division, self._scenes, self._replay, self._learners
+                self._run, index, self._resources, self._scenes, self._replay, self._learners
             )

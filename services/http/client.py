@@ -10,7 +10,7 @@ import requests
 from navol.actors.drivers import Driver
 from navol.actors.rollout import Rollout
 from navol.errors import NavolError, require
-from navol.evaluation.evaluate import Entrant
+from navol.evaluation.driving import Agent
 from navol.robot.settings import Robot
 from navol.services.http import wire
 from navol.types import Horizon, Observation, Plan, Sensors
@@ -23,10 +23,10 @@ _TIMEOUTS = (10, 600)
 """Seconds to connect, and to wait for an answer."""
 
 
-def remote_entrant(url: str, robot: Robot) -> Entrant:
+def remote_agent(url: str, robot: Robot) -> Agent:
     """One robot drives at a time, since NavDP's own server stops all of a batch together."""
     sensors = Sensors(_FRAME_WIDTH, robot.camera.height_for(_FRAME_WIDTH), depth=True, colour=True)
-    return Entrant(sensors, Horizon(wire.WAYPOINTS, paced=False), partial(HttpDriver, url), batch=1)
+    return Agent(sensors, Horizon(wire.WAYPOINTS, paced=False), partial(HttpDriver, url), batch=1)
 
 
 class HttpDriver(Driver):

@@ -9,11 +9,11 @@ from pydantic import BaseModel, Field, ValidationError
 
 from navol.arrays import Floats
 from navol.errors import NavolError, require
-from navol.policy.driver import PolicyDriver
+from navol.mapping.views import rescaled
 from navol.policy.model import Model
-from navol.policy.views import rescaled
 from navol.robot.camera import fits
 from navol.robot.odometry import velocity_between
+from navol.runtime.pipeline import PolicyDriver
 from navol.services.http import wire
 from navol.types import GoalKind, Observation
 

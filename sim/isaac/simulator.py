@@ -11,7 +11,7 @@ from navol.scenes.floor import Floor
 from navol.sim.isaac.launch import launch
 from navol.sim.isaac.settings import IsaacSettings
 from navol.sim.motion import Motion
-from navol.sim.simulator import Frames, Quirks
+from navol.sim.simulator import Frames, Randomization
 from navol.types import Sensors
 
 if TYPE_CHECKING:
@@ -47,10 +47,10 @@ class IsaacSimulator:
         floor: Floor,
         pose: tuple[float, float, float],
         mount: tuple[float, float],
-        quirks: Quirks = Quirks(),
+        randomization: Randomization = Randomization(),
     ) -> None:
-        self._motion.reset(slot, floor, pose, quirks)
-        self._mounts[slot], self._zooms[slot], self._floors[slot] = mount, quirks.zoom, floor
+        self._motion.reset(slot, floor, pose, randomization)
+        self._mounts[slot], self._zooms[slot], self._floors[slot] = mount, randomization.zoom, floor
         self.velocities[slot], self._moved[slot] = 0.0, True
 
     def step(self, commands: Floats) -> Bools:

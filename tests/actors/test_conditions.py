@@ -15,7 +15,7 @@ from navol.planner.episodes import Episode
 from navol.robot.camera import MountRange
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
-from navol.scenes.generator import generate
+from navol.scenes.generator.buildings import generate
 from navol.types import Footprint, Horizon, Plan, Sensors
 
 FLOOR = floor_of(box(4.1, 0, 0.2, 9))

@@ -3,7 +3,7 @@ import pytest
 from navol.errors import NavolError
 from navol.files import replacing
 from navol.robot.settings import Robot, load_robot
-from navol.services.train_settings import TrainSettings
+from navol.services.training.settings import TrainSettings
 from navol.settings import parse, plain, read_yaml
 
 

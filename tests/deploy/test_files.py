@@ -5,7 +5,7 @@ import pytest
 import yaml
 from support import ROOT
 
-from navol.services.train_settings import TrainSettings
+from navol.services.training.settings import TrainSettings
 from navol.settings import parse, read_yaml
 
 needs_promtool = pytest.mark.skipif(not shutil.which("promtool"), reason="needs Prometheus")

@@ -6,13 +6,13 @@ import pytest
 from scipy import stats
 
 from navol.actors.rules import Outcome
-from navol.evaluation.evaluate import Entrant, drive
+from navol.evaluation.driving import Agent, drive
 from navol.evaluation.scores import summarise
 from navol.evaluation.suites import file_suite, generated_suite
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.versions import PRETRAINED, version_path
 from navol.robot.settings import Robot
-from navol.scenes.files import Reading
+from navol.scenes.readers.files import Reading
 from navol.types import Footprint
 
 REST = {"straight": 3, "final_distance": 0.4, "least_gap": 0.1}
@@ -24,8 +24,8 @@ def generated():
 
 
 def score(policy, episodes):
-    entrant = Entrant.named(policy) if isinstance(policy, str) else Entrant.of(policy)
-    return summarise(drive(replace(entrant, batch=64), episodes, Robot()), 0.8)
+    agent = Agent.named(policy) if isinstance(policy, str) else Agent.of(policy)
+    return summarise(drive(replace(agent, batch=64), episodes, Robot()), 0.8)
 
 
 def test_the_generated_suite_is_pinned(generated):

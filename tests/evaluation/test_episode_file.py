@@ -6,7 +6,7 @@ from support import box, room, save_mesh
 from navol.errors import NavolError
 from navol.evaluation.episode_file import read_tasks
 from navol.evaluation.suites import file_suite
-from navol.scenes.files import Reading
+from navol.scenes.readers.files import Reading
 from navol.types import Footprint
 
 HEADER = "start_x,start_y,start_yaw,goal_x,goal_y\n"

@@ -11,8 +11,8 @@ from navol.actors.training_rollout import RolloutSettings
 from navol.learner.group import Group
 from navol.learner.learner import Learner, LearnerSettings, LearnerState
 from navol.policy.acceleration import Accelerator
-from navol.policy.driver import PolicyDriver
 from navol.policy.navdp.settings import NavdpSettings
+from navol.runtime.pipeline import PolicyDriver
 from navol.settings import plain
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -19,8 +19,8 @@ from navol.evaluation.suites import draw
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.description import Description
 from navol.robot.settings import Robot
-from navol.scenes.files import read_scene
 from navol.scenes.floor import Floor
+from navol.scenes.readers.files import read_scene
 from navol.sim.isaac import launch
 from navol.sim.isaac.settings import IsaacSettings
 from navol.sim.isaac.simulator import IsaacSimulator

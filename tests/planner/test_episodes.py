@@ -14,8 +14,8 @@ from navol.planner.episodes import choose_routes, draw_episodes, episode_notes
 from navol.robot.camera import MountRange
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
+from navol.scenes.readers.source import Reading
 from navol.scenes.solids import solids_to_scene
-from navol.scenes.source import Reading
 from navol.types import Footprint
 
 

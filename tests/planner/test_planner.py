@@ -14,7 +14,7 @@ from navol.planner.cpu_fields import CpuFields
 from navol.planner.episodes import draw_episodes
 from navol.planner.expert import Planner
 from navol.scenes.floor import Floor
-from navol.scenes.generator import generate
+from navol.scenes.generator.buildings import generate
 from navol.types import Footprint, Horizon
 
 

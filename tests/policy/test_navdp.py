@@ -12,14 +12,14 @@ from navol.errors import NavolError
 from navol.policy.acceleration import Accelerator
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.description import Description
-from navol.policy.driver import PolicyDriver
 from navol.policy.navdp.diffusion import NoiseDiffusion
 from navol.policy.navdp.frames import prepare_colour, prepare_mark
 from navol.policy.navdp.model import critic_label
-from navol.policy.navdp.rules import apply_rules
-from navol.policy.navigator import Navigator
 from navol.robot.settings import Robot
-from navol.services.commands import export
+from navol.runtime.navigator import Navigator
+from navol.runtime.pipeline import PolicyDriver
+from navol.services.cli import export
+from navol.services.http.stop_rule import apply_rules
 from navol.types import Plan
 
 POLICY = small_policy()

@@ -12,7 +12,7 @@ from support import DATA
 from navol.errors import NavolError
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.navdp.frames import prepare_colour, prepare_depth
-from navol.services.commands import export
+from navol.services.cli import export
 from navol.services.outputs import is_signed
 from navol.services.rpc.store import PolicyStore
 

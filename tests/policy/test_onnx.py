@@ -10,9 +10,9 @@ from support import ROOT
 
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.description import Description
-from navol.policy.driver import PolicyDriver
 from navol.policy.versions import PRETRAINED
 from navol.robot.settings import PRESETS
+from navol.runtime.pipeline import PolicyDriver
 
 POLICIES = {
     "compact": lambda: Checkpoint.load(PRETRAINED),

@@ -12,7 +12,7 @@ from support import box, distance_to_obstacles, floor_of
 from navol.actors.backend import Backend
 from navol.body import body_gap
 from navol.errors import NavolError
-from navol.evaluation.evaluate import Entrant, drive
+from navol.evaluation.driving import Agent, drive
 from navol.frames import to_world
 from navol.planner.cost_field import geodesics
 from navol.planner.episodes import Episode
@@ -20,7 +20,7 @@ from navol.robot.bumper import Bumper
 from navol.robot.settings import PRESETS, Robot, load_robot
 from navol.robot.tracker import Tracker
 from navol.sim.embedded import EmbeddedSimulator
-from navol.sim.simulator import Quirks
+from navol.sim.simulator import Randomization
 from navol.types import Footprint, Horizon, Sensors
 
 LONG = {"length": 1.6, "width": 0.5}
@@ -33,10 +33,10 @@ def safety(floor, pose, path):
     return planner.judge(np.array([pose], float), path[None, None])[0].item()
 
 
-def run(robot, floor, pose, command, steps, quirks=Quirks()):
+def run(robot, floor, pose, command, steps, randomization=Randomization()):
     """The poses, the speeds and whether there was contact."""
     simulator = EmbeddedSimulator(robot, Sensors(), 1)
-    simulator.reset(0, floor, pose, robot.camera.mount, quirks)
+    simulator.reset(0, floor, pose, robot.camera.mount, randomization)
     states = [
         (simulator.step(np.array([command], float))[0], *simulator.poses[0], simulator.velocities[0, 0])
         for _ in range(steps)
@@ -81,7 +81,7 @@ def test_a_long_robot_cannot_take_a_tight_corner_that_a_round_one_as_wide_can():
 def test_a_cart_is_led_through_a_door_that_is_narrower_than_its_diagonal(start):
     floor = floor_of(box(0, 2.75, 0.15, 4.5), box(0, -2.75, 0.15, 4.5), length=1.0, width=0.7)
     episode = Episode(floor, start, (2.0, 2.5), geodesics(floor, (2.0, 2.5), [start[:2]])[0])
-    (outcome,) = drive(Entrant.named("expert"), [episode], Robot(floor.footprint))
+    (outcome,) = drive(Agent.named("expert"), [episode], Robot(floor.footprint))
     assert episode.geodesic < 9 and outcome.success and not outcome.contacts
 
 
@@ -108,9 +108,11 @@ def test_a_bumper_stops_short_of_a_wall_and_does_not_mind_one_alongside(robot):
 
 def test_commands_arrive_after_the_robots_delay_and_the_episodes():
     prompt = run(Robot(), floor_of(), (0, 0, 0), (0.8, 0), 8)[1]
-    late = run(Robot(delay=0.1), floor_of(), (0, 0, 0), (0.8, 0), 8, Quirks(delay=0.3))[1]
+    late = run(Robot(delay=0.1), floor_of(), (0, 0, 0), (0.8, 0), 8, Randomization(delay=0.3))[1]
     assert late == pytest.approx([0, 0, *prompt[:-2]])
-    assert run(Robot(), floor_of(), (0, 0, 0), (0.8, 0), 8, Quirks(sluggishness=(1.3, 1)))[1][1] < 0.8 * prompt[1]
+    assert (
+        run(Robot(), floor_of(), (0, 0, 0), (0.8, 0), 8, Randomization(sluggishness=(1.3, 1)))[1][1] < 0.8 * prompt[1]
+    )
 
 
 def test_around_has_the_published_response_and_is_given_only_the_28_commands():

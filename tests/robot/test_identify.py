@@ -11,7 +11,7 @@ from navol.robot.dynamics import Response
 from navol.robot.identify import identify
 from navol.robot.settings import PRESETS, Robot, load_robot
 from navol.sim.motion import Motion
-from navol.sim.simulator import Quirks
+from navol.sim.simulator import Randomization
 
 HEAVY = Robot(
     max_speed=1.2, linear=Response(0.45, 0.3, 0.9, 0.8, 1.3), angular=Response(0.2, 0.35, 0.6, 2.5, 1.6), delay=0.1
@@ -21,7 +21,7 @@ HEAVY = Robot(
 def log_of(robot, seed, noise=0.02, effort=1.1, seconds=300):
     """Steps of random size and length, by the simulator's own motion, at 30 Hz."""
     rng, motion = np.random.default_rng(seed), Motion(replace(robot, period=0.2, bumper=None), 1)
-    motion.reset(0, floor_of(size=1), (0, 0, 0), Quirks())
+    motion.reset(0, floor_of(size=1), (0, 0, 0), Randomization())
     levels = rng.choice([0, 0.25, 0.5, 1], (seconds, 2)) * rng.choice([1, -1], (seconds, 2)) ** [0, 1]
     commands = (effort * levels * (robot.max_speed, robot.max_turn_rate)).repeat(rng.integers(5, 12, seconds), 0)[
         : 5 * seconds

@@ -6,9 +6,9 @@ import pytest
 from navol.errors import NavolError
 from navol.grid import sample
 from navol.planner.episodes import drivable
-from navol.scenes.cache import prepared
-from navol.scenes.files import find_scenes, read_scene
 from navol.scenes.floor import Floor
+from navol.scenes.readers.cache import prepared
+from navol.scenes.readers.files import find_scenes, read_scene
 from navol.types import Footprint
 
 

@@ -13,12 +13,12 @@ from navol.errors import NavolError
 from navol.evaluation.suites import draw
 from navol.grid import sample
 from navol.robot.settings import Robot
-from navol.scenes.cache import prepared
-from navol.scenes.files import Reading, find_scenes
 from navol.scenes.floor import Floor
-from navol.scenes.generator import generate
-from navol.scenes.polygons import triangulate
+from navol.scenes.generator.buildings import generate
 from navol.scenes.raster import tiles
+from navol.scenes.readers.cache import prepared
+from navol.scenes.readers.files import Reading, find_scenes
+from navol.scenes.readers.formats.polygons import triangulate
 from navol.scenes.scene import area_vectors, join, painted
 from navol.scenes.solids import solids_to_scene
 from navol.sim.embedded import EmbeddedSimulator

@@ -12,9 +12,9 @@ from navol.actors.curriculum import training_episodes
 from navol.errors import NavolError
 from navol.robot.camera import MountRange
 from navol.robot.settings import Robot
-from navol.scenes import cache
-from navol.scenes.files import Reading, find_scenes, read_scene
 from navol.scenes.library import Library, Storey, survey
+from navol.scenes.readers import cache
+from navol.scenes.readers.files import Reading, find_scenes, read_scene
 
 
 @pytest.fixture

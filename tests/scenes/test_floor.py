@@ -7,8 +7,8 @@ from support import box, distance_to_obstacles, floor_of, room
 from navol.errors import NavolError
 from navol.grid import sample
 from navol.scenes.floor import Floor
-from navol.scenes.floor_plan import DOOR_WIDTHS
-from navol.scenes.generator import TRAINING_SEEDS, design, generate
+from navol.scenes.generator.buildings import TRAINING_SEEDS, design, generate
+from navol.scenes.generator.floor_plan import DOOR_WIDTHS
 from navol.scenes.scene import join, painted
 from navol.scenes.solids import solids_to_scene
 from navol.types import Footprint

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from navol.errors import NavolError
-from navol.scenes.contents import assemble
-from navol.scenes.mesh_file import read_mesh_file
+from navol.scenes.readers.formats.contents import assemble
+from navol.scenes.readers.formats.mesh_file import read_mesh_file
 from navol.scenes.scene import area_vectors
 
 SQUARE = np.array([(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)], "f4")

@@ -8,9 +8,9 @@ from PIL import Image
 
 from navol.errors import NavolError
 from navol.grid import sample
-from navol.scenes.cache import prepared
-from navol.scenes.files import Reading, find_scenes
 from navol.scenes.floor import Floor
+from navol.scenes.readers.cache import prepared
+from navol.scenes.readers.files import Reading, find_scenes
 from navol.types import Footprint
 
 FREE, UNKNOWN, WALL = 254, 205, 0

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from navol.errors import NavolError
-from navol.scenes.contents import assemble
-from navol.scenes.mesh_file import read_mesh_file
+from navol.scenes.readers.formats.contents import assemble
+from navol.scenes.readers.formats.mesh_file import read_mesh_file
 from navol.scenes.scene import area_vectors
 
 ENCODINGS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}

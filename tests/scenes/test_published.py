@@ -9,12 +9,12 @@ import trimesh
 from support import box, save_mesh
 
 from navol.errors import NavolError
+from navol.evaluation.driving import Agent, drive
 from navol.evaluation.episode_file import read_tasks
-from navol.evaluation.evaluate import Entrant, drive
 from navol.evaluation.suites import file_suite
 from navol.robot.settings import Robot
-from navol.scenes.cache import prepared
-from navol.scenes.files import Reading, find_scenes
+from navol.scenes.readers.cache import prepared
+from navol.scenes.readers.files import Reading, find_scenes
 from navol.scenes.solids import solids_to_scene
 from navol.types import Footprint
 
@@ -132,7 +132,7 @@ def test_blocked_episodes_are_refused_by_row_or_else_reported_and_driven(benchma
     (episodes,) = suite(scene, table=table, on_blocked=reports.append)
     assert [math.isinf(episode.geodesic) for episode in episodes] == [False, True, True]
     assert [report.split(": ")[0] for report in reports] == [f"{table}, row 1", f"{table}, row 2"]
-    outcomes = drive(Entrant.named("expert"), episodes, Robot())
+    outcomes = drive(Agent.named("expert"), episodes, Robot())
     assert outcomes[0].success and not outcomes[2].success
 
 

@@ -12,11 +12,11 @@ from support import box, room, save_mesh
 from navol.errors import NavolError
 from navol.frames import to_world
 from navol.grid import sample
-from navol.scenes.files import Reading, find_scenes, read_scene
 from navol.scenes.floor import Floor
+from navol.scenes.readers.files import Reading, find_scenes, read_scene
+from navol.scenes.readers.source import Source
 from navol.scenes.scene import area_vectors
 from navol.scenes.solids import solids_to_scene
-from navol.scenes.source import Source
 from navol.types import Footprint
 
 WALLS = [box(2, 1, 0.2, 6), box(-1, -3, 5, 0.2)]

@@ -13,10 +13,10 @@ from support import box, save_mesh
 from navol.errors import NavolError
 from navol.grid import sample
 from navol.planner.episodes import choose_routes
-from navol.scenes.cache import prepared
-from navol.scenes.files import Reading, find_scenes
 from navol.scenes.floor import CELL, Floor
 from navol.scenes.raster import tiles
+from navol.scenes.readers.cache import prepared
+from navol.scenes.readers.files import Reading, find_scenes
 from navol.scenes.scene import painted
 from navol.scenes.solids import solids_to_scene
 from navol.types import Footprint

@@ -9,11 +9,11 @@ from support import navol, with_startup_code
 
 from navol.errors import NavolError
 from navol.grid import sample
-from navol.scenes.contents import assemble
-from navol.scenes.files import Reading, find_scenes, read_scene
 from navol.scenes.floor import Floor
+from navol.scenes.readers.files import Reading, find_scenes, read_scene
+from navol.scenes.readers.formats.contents import assemble
+from navol.scenes.readers.formats.usd_file import read_usd_file
 from navol.scenes.scene import area_vectors
-from navol.scenes.usd_file import read_usd_file
 from navol.types import Footprint
 
 UsdUtils = pytest.importorskip("pxr.UsdUtils")
@@ -123,7 +123,8 @@ def test_no_remote_layer_is_ever_opened(tmp_path):
     with pytest.raises(NavolError, match=r"sky\.usd is remote"):
         read_scene(file)
 
-    code = f"from navol.scenes.usd_file import Path, read_usd_file; read_usd_file(Path({str(file)!r}), True, [])"
+    code = "from navol.scenes.readers.formats.usd_file import Path, read_usd_file; "
+    code += f"read_usd_file(Path({str(file)!r}), True, [])"
     environment = os.environ | {"TF_DEBUG": "SDF_LAYER"}
     log = subprocess.run([sys.executable, "-P", "-c", code], env=environment, capture_output=True, check=True).stdout
     assert b"b.usda" in log and b"assets.invalid" not in log

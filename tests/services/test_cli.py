@@ -54,7 +54,7 @@ def summary(run):
     ],
 )
 def test_a_mistake_gets_one_line_before_ray_starts(call, tmp_path, monkeypatch, command, message):
-    monkeypatch.setattr("navol.services.commands.train.connect", None)
+    monkeypatch.setattr("navol.services.cli.train.connect", None)
     (tmp_path / "junk.glb").write_text("junk")
     (tmp_path / "typo.yaml").write_text("learner:\n  batchsize: 3")
     (tmp_path / "mine").mkdir()

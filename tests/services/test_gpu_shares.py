@@ -21,7 +21,7 @@ def patch_group(module):
     module.Group.__init__ = lambda self, *given, gpu, **more: note("rank", gpu) or begin(self, *given, **more)
 
 PATCHES = {
-    "navol.services.commands.train": lambda module: setattr(sys.modules["torch"].cuda, "device_count", lambda: 2),
+    "navol.services.cli.train": lambda module: setattr(sys.modules["torch"].cuda, "device_count", lambda: 2),
     "navol.actors.backend": patch_backend,
     "navol.learner.group": patch_group,
 }

@@ -14,8 +14,8 @@ from PIL import Image
 from support import NAVOL, box, free_port, navol, save_mesh, walled
 
 from navol.policy.checkpoint import Checkpoint
-from navol.policy.driver import PolicyDriver
 from navol.policy.versions import PRETRAINED
+from navol.runtime.pipeline import PolicyDriver
 from navol.services.http.server import http_server
 from navol.services.http.wire import to_waypoints
 from navol.types import Observation

@@ -19,9 +19,9 @@ from navol.policy.checkpoint_file import read_tensors
 from navol.policy.navdp.model import critic_label
 from navol.replay.rows import STAMPS, from_arrow
 from navol.robot.settings import load_robot
-from navol.services.cluster.division import divide
-from navol.services.commands import train
-from navol.services.train_settings import TrainSettings
+from navol.services.cli import train
+from navol.services.cluster.resource_plan import plan_resources
+from navol.services.training.settings import TrainSettings
 from navol.settings import overlay, parse, read_yaml
 
 PAPER = read_yaml(ROOT / "configs/paper.yaml")
@@ -58,7 +58,7 @@ def test_the_recipe_has_the_papers_numbers_and_fits_eight_gpus():
     assert settings.steps == 1000 * 128 * 256 == 1000 * 128 * settings.actors * settings.rollout.environments
     assert settings.rollout.mounts.around(load_robot("dingo").camera) == {"height": [0.25, 1.25], "pitch": [-30, 0]}
     assert load_robot("dingo").camera.intrinsics(640, 360) == pytest.approx([476.6, 476.6, 320, 180], abs=0.1)
-    assert divide(settings, cpus=64, gpus=8).gpu_places(8) == 8
+    assert plan_resources(settings, cpus=64, gpus=8).gpu_places(8) == 8
 
 
 def test_a_shrunken_copy_trains_on_ray_by_turns_and_its_loss_falls(tmp_path):

@@ -123,9 +123,9 @@ def test_a_frozen_validation_actor_is_replaced_and_the_first_and_last_versions_g
 PRIVATE_RAY = """
 import subprocess, sys
 from navol.services.cluster.connection import private
-from navol.services.cluster.division import divide_this_machine
-from navol.services.train_settings import TrainSettings
-with private(divide_this_machine(TrainSettings())):
+from navol.services.cluster.resource_plan import plan_this_machine
+from navol.services.training.settings import TrainSettings
+with private(plan_this_machine(TrainSettings())):
     import ray
     subprocess.run([*sys.argv[1:], "--address", ray.get_runtime_context().gcs_address], check=True)
 """

@@ -11,9 +11,9 @@ from navol.planner.episodes import Episode
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.checkpoint_file import read_tensors
 from navol.policy.description import Description
-from navol.policy.driver import PolicyDriver
 from navol.policy.naver import SCAN_BINS
 from navol.robot.settings import PRESETS
+from navol.runtime.pipeline import PolicyDriver
 
 AROUND = PRESETS["around"]
 

@@ -6,11 +6,11 @@ from PIL import Image
 from support import box, room, save_mesh, walled
 
 from navol.errors import NavolError
+from navol.scenes.readers.source import Reading
 from navol.scenes.solids import solids_to_scene
-from navol.scenes.source import Reading
-from navol.services.commands import scene
-from navol.services.open_run import open_run
-from navol.services.train_settings import TrainSettings
+from navol.services.cli import scene
+from navol.services.training.open_run import open_run
+from navol.services.training.settings import TrainSettings
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
 from navol.scenes.scene import join, painted
 from navol.sim.motion import Motion
-from navol.sim.simulator import Quirks
+from navol.sim.simulator import Randomization
 from navol.types import Footprint, Sensors
 
 LEVEL = (0.45, 0.0)
@@ -83,7 +83,7 @@ def test_speed_and_turn_rate_follow_the_robots_response(simulate, robot):
     assert not drive(simulator, commands, steps).any()
     model = Motion(robot, 3)
     for slot in range(3):
-        model.reset(slot, floor_of(), (0, 0, 0), Quirks())
+        model.reset(slot, floor_of(), (0, 0, 0), Randomization())
     speeds, turns = np.concatenate([model.advance(commands, collide=False)[0] for _ in range(steps)]).T
     yaws = turns.cumsum(1) * 3 / speeds.shape[1]
     places = 3 * (speeds * np.exp(1j * yaws)).mean(1)

@@ -11,7 +11,7 @@ from support import box, distance_to_obstacles, floor_of
 from navol.planner.episodes import draw_episodes
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
-from navol.scenes.generator import generate
+from navol.scenes.generator.buildings import generate
 from navol.sim.embedded import EmbeddedSimulator
 from navol.types import Footprint, Sensors
 

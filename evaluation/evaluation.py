@@ -1,0 +1,115 @@
+"""An evaluation in batches, which may run anywhere and in any order and still give the same result."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from navol.actors.backend import Backend
+from navol.actors.conditions import Conditions
+from navol.actors.rules import Outcome, Rules
+from navol.evaluation.driving import Agent, drive
+from navol.evaluation.report.sketch import sketch
+from navol.evaluation.suites import Suite
+from navol.evaluation.tables import TASK
+from navol.evaluation.trace import Recorder
+from navol.planner.cost_field import geodesics
+from navol.planner.episodes import Episode
+from navol.robot.camera import MountRange
+from navol.robot.settings import Robot
+
+_BATCH_EPISODES = 50
+"""Episodes."""
+
+
+@dataclass(frozen=True)
+class EvaluationConditions(Conditions):
+    """The conditions of an evaluation. The defaults are `realistic`."""
+
+    share: float = 1.0
+    no_odometry: float = 0.0
+    mounts: MountRange = MountRange()
+
+
+CONDITIONS = {
+    "standard": EvaluationConditions(share=0),
+    "realistic": EvaluationConditions(),
+    "no-odometry": EvaluationConditions(share=0, no_odometry=1),
+}
+
+
+class EpisodeBatch(NamedTuple):
+    scene: int
+    """Its place in the suite."""
+    first: int
+    """The number of its first episode within the scene."""
+    episodes: list[Episode]
+
+
+class Result(NamedTuple):
+    scene: int
+    outcomes: list[Outcome]
+    tasks: list[dict[str, float]]
+    """The start and the goal of each."""
+    seconds: float
+    decisions: int
+    """That were timed."""
+    sketches: list[dict[str, Any]]
+    """For the report."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    agent: Agent
+    robot: Robot
+    backend: Backend
+    rules: Rules
+    conditions: EvaluationConditions
+    seed: int
+    reported: bool
+
+    def run(self, batches: Sequence[EpisodeBatch]) -> list[Result]:
+        """They are driven as one batch, whose time is all put down to the first."""
+        rng, recorder = np.random.default_rng([self.seed, batches[0].scene, batches[0].first]), Recorder(self.reported)
+        parts = [self._disturb(batch.episodes, rng) if self.conditions.share else batch.episodes for batch in batches]
+        agent, seed = replace(self.agent, batch=self.agent.batch * len(batches)), int(rng.integers(2**62))
+        world = self.robot, seed, self.backend, self.rules, self.conditions
+        ended, results = iter(drive(agent, [e for part in parts for e in part], *world, recorder)), list[Result]()
+        for batch, episodes in zip(batches, parts, strict=True):
+            outcomes = list(islice(ended, len(episodes)))
+            sketches = sketch(episodes, outcomes, recorder, self.robot, batch.first) if self.reported else []
+            tasks = [dict(zip(TASK, (*episode.start, *episode.goal), strict=True)) for episode in episodes]
+            outcomes = [replace(outcome, number=number) for number, outcome in enumerate(outcomes, batch.first)]
+            cost = (0.0, 0) if results else (recorder.seconds, recorder.decisions)
+            results.append(Result(batch.scene, outcomes, tasks, *cost, sketches))
+        return results
+
+    def _disturb(self, episodes: list[Episode], rng: np.random.Generator) -> list[Episode]:
+        """A share of them with other mounts, on varied floors, where the geodesics are measured again."""
+        conditions = self.conditions.seen_by(self.agent.sensors)
+        ends = [point for episode in episodes for point in (episode.start[:2], episode.goal)]
+        floors = {floor: conditions.vary(floor, rng, ends) for floor in dict.fromkeys(e.floor for e in episodes)}
+        disturbed = []
+        for episode in episodes:
+            if conditions.share < 1 and rng.random() >= conditions.share:
+                disturbed.append(replace(episode, disturbed=False))
+                continue
+            floor, length = floors[episode.floor], episode.geodesic
+            if floor is not episode.floor and math.isfinite(length):
+                length = float(geodesics(floor, episode.goal, [episode.start[:2]])[0])
+            mount = conditions.mounts.draw(self.robot.camera, rng)
+            disturbed.append(replace(episode, floor=floor, geodesic=length, mount=mount, disturbed=True))
+        return disturbed
+
+
+def episode_batches(suite: Suite, together: int = 1) -> Iterator[list[EpisodeBatch]]:
+    each = (
+        EpisodeBatch(scene, first, episodes[first : first + _BATCH_EPISODES])
+        for scene, episodes in enumerate(suite)
+        for first in range(0, len(episodes), _BATCH_EPISODES)
+    )
+    while group := list(islice(each, together)):
+        yield group

@@ -1,0 +1,1 @@
+"""Seeded, furnished buildings for training and for the benchmark."""

@@ -1,0 +1,56 @@
+"""What the readers of mesh files hand back, and how it becomes a scene."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from navol.arrays import Array, Floats
+from navol.scenes.readers.formats.textures import LARGEST_SIDE, decode
+from navol.scenes.scene import Scene, join, painted
+
+_MAX_TEXELS = 64 << 20
+"""In all the textures of a scene."""
+
+
+class Part(NamedTuple):
+    """F triangles with one look."""
+
+    triangles: Floats
+    """(F, 3, 3) float64, in the file's own frame and unit."""
+    colours: Array
+    """sRGB bytes that broadcast to (F, 3, 3)."""
+    uv: Floats | None = None
+    """(F, 3, 2)."""
+    picture: bytes | None = None
+    """The texture, as an image file."""
+
+
+@dataclass(frozen=True)
+class Contents:
+    parts: list[Part]
+    up: str | None
+    """The axis that the file declares, if any."""
+    unit: float | None
+    """Metres in the unit that the file declares, if any."""
+    notes: tuple[str, ...] = ()
+    """What was left out, as phrases that follow the scene's name: "has 3 textures that cannot be read"."""
+
+
+def assemble(name: str, parts: list[Part], to_world: Floats) -> Scene:
+    """One scene of parts, turned and scaled by a matrix."""
+    textures = _decode({part.picture for part in parts if part.picture and part.uv is not None})
+    scenes = []
+    for part in parts:
+        scene = painted(name, (part.triangles.reshape(-1, 3) @ to_world.T).reshape(-1, 3, 3), part.colours)
+        if part.uv is not None and part.picture in textures:
+            uv = np.nan_to_num(part.uv.astype(np.float32), posinf=0, neginf=0)
+            scene = replace(scene, uv=uv, texture_of=np.zeros(len(uv), np.int32), textures=(textures[part.picture],))
+        scenes.append(scene)
+    return join(name, scenes)
+
+
+def _decode(pictures: set[bytes]) -> dict[bytes, Array]:
+    """Those that can be read, shrunk until they fit together. A surface whose picture is damaged keeps its colour."""
+    side = min(LARGEST_SIDE, int((_MAX_TEXELS / max(len(pictures), 1)) ** 0.5))
+    return {picture: texels for picture in pictures if (texels := decode(picture, side)) is not None}

@@ -1,0 +1,149 @@
+"""The base colour of USD materials: UsdPreviewSurface, MaterialX, OmniPBR, and those exported from Unreal."""
+
+import math
+import zipfile
+from contextlib import suppress
+from functools import cache
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pxr import Ar, Sdf, Usd, UsdShade
+
+from navol.arrays import Floats
+from navol.scenes.readers.formats.scene_file import SceneFile
+from navol.scenes.readers.formats.textures import Wrap
+from navol.scenes.readers.formats.usd_layers import NOT_A_FILE, beside
+
+_COLOUR_INPUTS = (
+    *("diffuseColor", "base_color"),
+    *("diffuse_texture", "diffuse_color_constant"),
+    *("BaseColor_Tex", "BaseColor_Color"),
+)
+_WRAPS: dict[str, Wrap] = {"mirror": "mirror", "clamp": "clamp", "black": "clamp", "constant": "clamp"}
+
+
+class UvTransform(NamedTuple):
+    scale: ArrayLike
+    angle: float
+    offset: ArrayLike
+
+
+class Look(NamedTuple):
+    colour: Floats | None = None
+    """Linear. It multiplies the picture."""
+    picture: bytes | None = None
+    primvar: str | None = None
+    """That of the picture's coordinates, or that of the colour if there is no picture."""
+    transforms: tuple[UvTransform, ...] = ()
+    """In the order in which they apply."""
+    wraps: tuple[Wrap, Wrap] = ("repeat", "repeat")
+
+
+class Materials:
+    def __init__(self, file: SceneFile, time: Any) -> None:
+        self._file, self._time = file, time
+        self._look, self._picture = cache(self._read_look), cache(self._read_picture)
+
+    def bound_to(self, prim: Any) -> Look:
+        """Of a shape or of a subset of its faces."""
+        binding = UsdShade.MaterialBindingAPI(prim)
+        found = (binding.ComputeBoundMaterial(purpose)[0] for purpose in ("", "preview", "full"))
+        return self._look(material.GetPrim()) if (material := next(filter(None, found), None)) else Look()
+
+    def _read_look(self, material: Any) -> Look:
+        surfaces = [UsdShade.Material(material).ComputeSurfaceSource(context)[0] for context in ("", "mdl", "mtlx")]
+        others = map(UsdShade.Shader, Usd.PrimRange(material, Usd.TraverseInstanceProxies()))
+        for shader in filter(None, chain(surfaces, others)):
+            for name in _COLOUR_INPUTS:
+                if look := self._input_look(shader, name):
+                    return look
+        return Look()
+
+    def _input_look(self, shader: Any, name: str) -> Look | None:
+        if not (source := _source(shader, name)):
+            return None
+        if UsdShade.Output.IsOutput(source):
+            return self._node_look(UsdShade.Shader(source.GetPrim()))
+        tint = self._colour(shader, "diffuse_tint")
+        if source.GetTypeName() != Sdf.ValueTypeNames.Asset:
+            return Look(self._colour(shader, name) * tint)
+        if not (picture := self._picture_at(source)):
+            return None
+        return Look(
+            tint, picture, None, (self._transform(shader, "texture_scale", "texture_rotate", "texture_translate"),)
+        )
+
+    def _node_look(self, node: Any) -> Look | None:
+        """Of the node that feeds a colour input."""
+        if not (source := _source(node, "file")):
+            if primvar := self._primvar(node):
+                return Look(primvar=primvar)
+            self._file.note("has shader networks whose colour is not worked out")
+            return None
+        if not (picture := self._picture_at(source)):
+            return Look(self._colour(node, "fallback")) if _source(node, "fallback") else None
+        if self._colour(node, "bias", 0).any():
+            self._file.note("has textures whose bias is not applied")
+        transforms, primvar, seen = [self._transform(node, "uvtiling", "", "uvoffset")], None, set()
+        feeder = _feeder(node, "st") or _feeder(node, "texcoord")
+        while feeder and feeder.GetPath() not in seen:
+            seen.add(feeder.GetPath())
+            if _source(feeder, "in"):
+                transforms.insert(0, self._transform(feeder, "scale", "rotation", "translation"))
+            primvar, feeder = self._primvar(feeder), _feeder(feeder, "in")
+
+        def wrap(name: str, materialx_name: str) -> Wrap:
+            return _WRAPS.get(self._value(node, name, self._value(node, materialx_name, "")), "repeat")
+
+        wraps = wrap("wrapS", "uaddressmode"), wrap("wrapT", "vaddressmode")
+        return Look(self._colour(node, "scale"), picture, primvar, tuple(transforms), wraps)
+
+    def _value(self, shader: Any, name: str, default: Any) -> Any:
+        source = _source(shader, name)
+        value = source.Get(self._time) if source and source.GetTypeName() != Sdf.ValueTypeNames.Asset else None
+        return default if value is None else value
+
+    def _colour(self, shader: Any, name: str, default: float = 1) -> Floats:
+        return np.resize(np.array(self._value(shader, name, default), float), 3)
+
+    def _primvar(self, node: Any) -> str | None:
+        return self._value(node, "varname", self._value(node, "geomprop", None))
+
+    def _transform(self, node: Any, scale: str, degrees: str, offset: str) -> UvTransform:
+        """From the inputs of those names."""
+        angle = math.radians(self._value(node, degrees, 0)) if degrees else 0
+        return UvTransform(self._value(node, scale, 1), angle, self._value(node, offset, 0))
+
+    def _picture_at(self, attribute: Any) -> bytes | None:
+        # From the layer itself: asking the attribute would have the resolver look the asset up.
+        for spec in attribute.GetPropertyStack(Usd.TimeCode.Default()):
+            if spec.default is not None:
+                if not (asset := getattr(spec.default, "path", "")):
+                    return None
+                if NOT_A_FILE.match(asset):
+                    return self._file.checked_texture(asset, None)
+                return self._picture(beside(spec.layer, asset))
+        return None
+
+    def _read_picture(self, asset: str) -> bytes | None:
+        file, inner = Ar.SplitPackageRelativePathOuter(asset)
+        self._file.used.append(Path(file))
+        picture = None
+        with suppress(OSError, KeyError, zipfile.BadZipFile):
+            picture = zipfile.Path(file, inner).read_bytes() if inner else Path(file).read_bytes()
+        return self._file.checked_texture(asset, picture)
+
+
+def _source(shader: Any, name: str) -> Any:
+    """The attribute that gives an input its value: an input that holds one, or the output of another node."""
+    given = shader.GetInput(name)
+    return next(iter(given.GetValueProducingAttributes()), None) if given else None
+
+
+def _feeder(shader: Any, name: str) -> Any:
+    """The node that is connected to an input."""
+    source = _source(shader, name)
+    return UsdShade.Shader(source.GetPrim()) if source and UsdShade.Output.IsOutput(source) else None

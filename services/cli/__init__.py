@@ -1,0 +1,1 @@
+"""The `navol` command, with a module for each of its subcommands."""
