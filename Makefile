@@ -77,7 +77,7 @@ format: setup
 
 proto: setup
 	$(BIN)/python -m grpc_tools.protoc -Inavol/services/rpc=services/rpc \
-		--descriptor_set_out=services/rpc/policy.binpb navol/services/rpc/policy.proto
+		--descriptor_set_out=runtime/remote/policy.binpb navol/services/rpc/policy.proto
 
 setup: .venv/installed .venv/kernels
 

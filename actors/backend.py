@@ -1,19 +1,21 @@
 """What a rollout computes with: a simulator and, if it holds one, a GPU."""
 
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.util import find_spec
+from typing import Any
 
+from navol.errors import require
 from navol.planner.cpu_fields import CpuFields
 from navol.planner.expert import Planner
 from navol.plugins import resolve
 from navol.robot.settings import Robot
+from navol.settings import assignments, parse, plain
 from navol.sim.embedded import EmbeddedSimulator
-from navol.sim.isaac.settings import IsaacSettings
 from navol.sim.isaac.simulator import IsaacSimulator
-from navol.sim.simulator import Simulator
+from navol.sim.simulator import Simulator, SimulatorTraits
 from navol.sim.startup_check import check_simulator
 from navol.types import Footprint, Horizon, Sensors
 
@@ -24,22 +26,36 @@ SIMULATORS = {"embedded": EmbeddedSimulator, "isaac": IsaacSimulator}
 class Backend:
     simulator: str = "embedded"
     """One of `SIMULATORS`, or package.module:Class."""
-    isaac: IsaacSettings = IsaacSettings()
+    settings: Any = None
+    """The simulator's own, if it declares any. By default they have their defaults."""
     gpu: bool = False
-    """Whether the policy, the planner and Isaac use the first GPU that the process is shown."""
+    """Whether the policy, the planner and the simulator, if it can, use the first GPU that the process is shown."""
+
+    def configured(self, changes: Sequence[str], *groups: Any) -> "Backend":
+        """With the simulator's settings: that of a command's `groups` which is its own, with `changes` applied."""
+        kind = self.traits.settings
+        if kind is None:
+            require(not changes, f"the {self.simulator} simulator has no settings for --simulator-set to change")
+            return self
+        given = next((plain(group) for group in groups if type(group) is kind), {})
+        return replace(self, settings=parse(kind, given | assignments(changes, "--simulator-set"), "--simulator-set"))
 
     @property
     def simulator_class(self) -> Callable[..., Simulator]:
         return resolve(self.simulator, "simulator", SIMULATORS, "expect", "reset", "step", "observe")
 
     @property
+    def traits(self) -> SimulatorTraits:
+        return getattr(self.simulator_class, "traits", SimulatorTraits())
+
+    @property
     def device(self) -> str:
         return "cuda:0" if self.gpu else "cpu"
 
-    @property
-    def loads_slowly(self) -> bool:
-        """Whether a change of scenes stops the simulator for seconds."""
-        return self.simulator == "isaac"
+    def check_installed(self) -> None:
+        """Refuse a simulator that cannot start on this machine."""
+        if self.traits.check_installed:
+            self.traits.check_installed(self._arguments.get("settings"))
 
     def new_simulator(self, robot: Robot, sensors: Sensors, count: int) -> Simulator:
         """A simulator of a kind that has passed the start-up check."""
@@ -47,7 +63,7 @@ class Backend:
         return self._open(robot, sensors, count)
 
     def new_planner(self, footprint: Footprint, horizon: Horizon, count: int) -> Planner:
-        """On the GPU if there is one, and numba-cuda with it."""
+        """A planner on the GPU if there is one and numba-cuda is installed, and otherwise on the CPU."""
         if self.gpu and find_spec("numba_cuda"):
             from navol.planner.cuda_fields import CudaFields
 
@@ -56,10 +72,18 @@ class Backend:
             warnings.warn("the planner runs on the CPU: install navol with the extra `cuda`", stacklevel=1)
         return Planner(CpuFields(footprint, count), horizon, count)
 
+    @property
+    def _arguments(self) -> dict[str, Any]:
+        """The keyword arguments that the simulator's traits ask for."""
+        traits, arguments = self.traits, dict[str, Any]()
+        if traits.settings:
+            arguments["settings"] = self.settings or traits.settings()
+        if traits.uses_gpu:
+            arguments["device"] = self.device
+        return arguments
+
     def _open(self, robot: Robot, sensors: Sensors, count: int) -> Simulator:
-        if self.simulator == "isaac":
-            return IsaacSimulator(robot, sensors, count, self.isaac, self.device)
-        return self.simulator_class(robot, sensors, count)
+        return self.simulator_class(robot, sensors, count, **self._arguments)
 
     @cache  # noqa: B019 (a process has few backends)
     def _check(self, robot: Robot, sensors: Sensors) -> None:

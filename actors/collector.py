@@ -1,18 +1,21 @@
 """The rollout actor's work: the policy drives, the planner labels, and the rows leave in chunks."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
 
 from navol.actors.backend import Backend
 from navol.actors.report import ChunkReport
-from navol.actors.teachers import Teachers, Teaching
+from navol.actors.teachers import Teachers, Teaching, sensors_to_render, teacher_agents
 from navol.actors.training_rollout import TRAINING_RULES, RolloutSettings, training_rollout
 from navol.arrays import Rows
 from navol.policy.checkpoint import Checkpoint
+from navol.policy.model import Model
+from navol.policy.torch_engine import TorchEngine
 from navol.replay.rows import to_arrow
 from navol.runtime.pipeline import PolicyDriver
 from navol.scenes.scene import Scene
@@ -33,16 +36,22 @@ class Collector:
         seed: int,
         number: int,
         teaching: Teaching = Teaching(),
+        checkpoints: Mapping[str, Checkpoint] | None = None,
     ) -> None:
+        """`checkpoints` are those of `teaching`, already loaded, since an actor's node may not have their files."""
         self._settings, self._number, self._version = settings, number, policy.description.version
         self._rng = np.random.default_rng([seed, number])
-        model, count = policy.model().to(backend.device), settings.environments
-        sensors = model.sensors | teaching.sensors
+        self._engine = TorchEngine(policy, backend.device, collecting=True)
+        model, count = cast(Model, self._engine.model), settings.environments
+        self._model = model
+        checkpoints = teaching.checkpoints(model.robot) if checkpoints is None else checkpoints
+        agents = teacher_agents(teaching, checkpoints)
+        sensors = sensors_to_render(model.sensors, agents, checkpoints)
         self._rollout = training_rollout(
             settings, model.robot, sensors, model.horizon, scenes, backend, TRAINING_RULES, seed, self._rng
         )
-        self._policy = PolicyDriver(model, count, int(self._rng.integers(2**62)), collecting=True)
-        self._teachers = Teachers(teaching, self._rollout, self._rng)
+        self._policy = PolicyDriver(self._engine, count, int(self._rng.integers(2**62)), always_plan=True)
+        self._teachers = Teachers(teaching, agents, self._rollout, self._rng)
         self._policy_drives = np.zeros(count, bool)
         self._scenes = np.zeros(count, f"S{_SCENE_NAME_BYTES}")
         self._report = ChunkReport(self._version)
@@ -54,7 +63,7 @@ class Collector:
     def collect(self, policy: Checkpoint | None = None) -> tuple[pa.RecordBatch, ChunkReport]:
         """The next chunk, driven by `policy` if one is given and otherwise by the last. Its trained part will do."""
         if policy is not None and policy.description.version != self._version:
-            self._policy.model.load_weights(policy.weights)
+            self._model.load_weights(policy.weights)
             self._version = policy.description.version
         report = self._report = ChunkReport(self._version)
         steps: list[Rows] = []
@@ -81,13 +90,13 @@ class Collector:
             plan = self._policy.plan(observation)
             self._rollout.check(plan, "the model")
         with self._timing("label"):
-            labels, other = self._teachers.teach(observation, plan, self._policy.model.labels)
+            labels, other = self._teachers.teach(observation, plan, self._model.labels)
         stamps = {
             "scene": self._scenes.copy(),
             "episode": self._rollout.numbers + (self._number << 32),
             "policy_version": np.full(self._rollout.count, self._version, np.int32),
         }
-        rows = self._policy.model.to_store(self._policy.features) | labels | stamps
+        rows = self._model.to_store(self._engine.features(self._policy.inputs, self._policy.state)) | labels | stamps
         return rows, plan.where(self._policy_drives, other)
 
     @contextmanager

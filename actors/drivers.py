@@ -1,14 +1,20 @@
 """Drivers turn observations into waypoints. Any of them can drive, label or be scored."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 
 from navol.actors.rollout import Rollout
-from navol.mapping.obstacle_memory import ObstacleMemory
-from navol.plugins import resolve
-from navol.types import ALL_DEPTH, Observation, Plan, Sensors
+from navol.arrays import Floats
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.engine import EngineName
+from navol.robot.paths import resampled
+from navol.runtime.engines import load_engine
+from navol.runtime.mapper import Mapper
+from navol.runtime.pipeline import PolicyDriver
+from navol.types import Observation, Plan, Sensors
 
 
 class Driver(ABC):
@@ -44,14 +50,33 @@ class ExpertDriver(Driver):
 class MapperDriver(Driver):
     """The classical answer: map what the sensors show, take the unknown to be free, and plan again as the map grows."""
 
-    sensors = ALL_DEPTH
+    sensors = Mapper.sensors
 
     def __init__(self, rollout: Rollout) -> None:
         super().__init__(rollout)
-        self._memory = ObstacleMemory(rollout.robot, rollout.horizon, rollout.count, route=True)
+        self._driver = PolicyDriver(Mapper(rollout.robot, rollout.horizon), rollout.count, 0, always_plan=True)
 
     def plan(self, observation: Observation) -> Plan:
-        return Plan.of(self._memory.update(observation)["route"][:, : self.rollout.horizon.count])
+        return self._driver.plan(observation)
+
+
+class CheckpointDriver(Driver):
+    """A trained policy. If the rollout has another horizon, as a pupil's may be, its waypoints are resampled."""
+
+    def __init__(self, rollout: Rollout, policy: Checkpoint, engine: EngineName = "torch") -> None:
+        super().__init__(rollout)
+        loaded = load_engine(policy, engine, rollout.backend.device)
+        self._driver = PolicyDriver(loaded, rollout.count, rollout.seed, always_plan=True)
+
+    def plan(self, observation: Observation) -> Plan:
+        plan, own, wanted = self._driver.plan(observation), self._driver.engine.model.horizon, self.rollout.horizon
+        if own == wanted:
+            return plan
+        return replace(Plan.of(resampled(plan.waypoints, own, wanted)), commands=plan.commands, stopped=plan.stopped)
+
+    def estimate_remaining(self) -> Floats | None:
+        """The metres (N,) that the network believed were left at its last step, if it predicts them."""
+        return self._driver.estimate_remaining()
 
 
 class StraightDriver(Driver):
@@ -64,7 +89,3 @@ class StraightDriver(Driver):
 
 
 DRIVERS = {"expert": ExpertDriver, "straight": StraightDriver, "mapper": MapperDriver}
-
-
-def driver_class(name: str) -> type[Driver]:
-    return resolve(name, "driver", DRIVERS, "plan", "sensors")

@@ -63,7 +63,7 @@ class VectorEnvironment(VectorEnv):
     def __init__(
         self,
         num_envs: int = 1,
-        robot: str | Robot = "standard",
+        robot: str | Path | Robot = "standard",
         scenes: Sequence[str | Path] | Library = (),
         simulator: str | Backend = "embedded",
         sensors: Sensors = ALL_DEPTH,
@@ -74,7 +74,7 @@ class VectorEnvironment(VectorEnv):
     ) -> None:
         mode = AutoresetMode(autoreset_mode)
         self.num_envs, self.metadata = num_envs, {"autoreset_mode": mode, "render_modes": []}
-        self.robot = robot = load_robot(robot) if isinstance(robot, str) else robot
+        self.robot = robot = load_robot(robot)
         require(not isinstance(scenes, str | Path), f"scenes must be a list, such as [{str(scenes)!r}]")
         if not isinstance(scenes, Library):
             scenes = drivable_library(find_scenes(map(Path, scenes), Reading()), robot.footprint, warnings.warn)

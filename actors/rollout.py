@@ -17,7 +17,7 @@ from navol.errors import require
 from navol.grid import Grid, empty_grids, put
 from navol.planner.episodes import Episode
 from navol.robot.settings import Robot
-from navol.robot.tracker import Tracker
+from navol.runtime.pipeline import Pipeline
 from navol.sim.simulator import Randomization
 from navol.types import Horizon, Observation, Plan, Sensors
 
@@ -49,13 +49,12 @@ class Rollout:
         self._rules, self._conditions, self._rng = rules, conditions, np.random.default_rng(seed)
         self._pending = enumerate(episodes)
         self._upcoming: deque[tuple[int, Episode]] = deque()
-        self._tracker, self._sensor_model = (
-            Tracker(robot, horizon, count),
-            SensorModel(robot, conditions, count, self._rng),
-        )
-        self._goals, self._mounts, self._commands = np.zeros((count, 2)), np.zeros((count, 2)), np.zeros((count, 2))
-        self._steps, self._contacts, self.touching = np.zeros(count, int), np.zeros(count, int), np.zeros(count, bool)
+        self._pipeline = Pipeline(robot, horizon, count)
+        self._sensor_model = SensorModel(robot, conditions, count, self._rng)
+        self._goals, self._mounts = np.zeros((count, 2)), np.zeros((count, 2))
+        self._steps, self._contacts = np.zeros(count, int), np.zeros(count, int)
         self._travelled, self._least_gaps = np.zeros(count), np.zeros(count)
+        self.touching = np.zeros(count, bool)
         self._distances = empty_grids(count)
         remembered = round(rules.stuck_seconds / robot.period) if rules.stuck_seconds < math.inf else 0
         self._recent = np.zeros((count, remembered, 2))
@@ -68,12 +67,11 @@ class Rollout:
         return [episode for _, episode in self._upcoming]
 
     def observe(self, wanted: Bools | np.bool_ = np.True_) -> Observation:
-        """Robots that are not `wanted` may get blank frames."""
-        simulator, first, wanted = self.simulator, self.active & (self._steps == 0), self.active & wanted
+        """The pipeline's observation of this step. Robots that are not `wanted` may get blank frames."""
+        simulator, wanted = self.simulator, self.active & wanted
         goals = np.where(self.active[:, None], self._goals, simulator.poses[:, :2])  # The idle have nothing to search.
-        frames = simulator.observe(wanted)
-        truth = frames, self._mounts, simulator.poses, goals, simulator.velocities, self._commands
-        return self._sensor_model.observe(*truth, first, wanted)
+        truth = simulator.observe(wanted), self._mounts, simulator.poses, goals, simulator.velocities
+        return self._pipeline.observe(self._sensor_model.read(*truth, wanted))
 
     def check(self, plan: Plan, author: str) -> None:
         """Compiled code trusts its arrays, so a driver's must be right before they reach it."""
@@ -84,7 +82,7 @@ class Rollout:
     def advance(self, plan: Plan) -> list[Outcome]:
         """Follow a plan for one period. Returns the episodes that this ended, in whose place others have begun."""
         self.check(plan, "the driver")
-        ended = self.step(self._tracker.follow(plan, self.simulator.velocities, self._steps == 0))
+        ended = self.step(self._pipeline.control(plan))
         for slot in ended:
             self.begin(slot)
         return list(ended.values())
@@ -92,8 +90,9 @@ class Rollout:
     def step(self, commands: Floats) -> dict[int, Outcome]:
         """Hold velocity commands (N, 2) for one period. Returns, by slot, the episodes that are over."""
         simulator, rules, before = self.simulator, self._rules, self.simulator.poses.copy()
-        self._commands[:] = commands * self.active[:, None]
-        touching = simulator.step(self._commands)
+        commands = commands * self.active[:, None]
+        self._pipeline.record(commands)
+        touching = simulator.step(commands)
         poses, positions = simulator.poses, simulator.poses[:, :2]
         self._sensor_model.move(before, poses)
         self._contacts += touching & ~self.touching
@@ -141,11 +140,12 @@ class Rollout:
         randomization = self._conditions.draw_randomization(self._rng) if disturbed else Randomization()
         self.simulator.expect([later.floor for later in self.upcoming])
         self.simulator.reset(slot, episode.floor, episode.start, mount, randomization)
+        self._pipeline.reset(slot)
         self._sensor_model.begin(slot, disturbed)
         self.episodes[slot] = episode
         put(self._distances, slot, episode.floor.distances)
         self._goals[slot], self._mounts[slot], self._least_gaps[slot] = episode.goal, mount, math.inf
-        for tally in (self._steps, self._contacts, self._travelled, self._commands, self.touching):
+        for tally in (self._steps, self._contacts, self._travelled, self.touching):
             tally[slot] = 0
 
 

@@ -1,4 +1,4 @@
-"""From the simulator's truth to what N robots believe, under some conditions."""
+"""The sensor model: from the simulator's truth to the noisy readings of N robots."""
 
 import math
 
@@ -8,8 +8,8 @@ from navol.actors.conditions import Conditions
 from navol.arrays import Bools, Floats
 from navol.frames import relative_poses, to_robot, to_world
 from navol.robot.settings import Robot
+from navol.runtime.readings import Readings
 from navol.sim.simulator import Frames
-from navol.types import Observation
 
 _HOLES_ACROSS = 20
 """A hole is this much narrower than the frame."""
@@ -24,7 +24,7 @@ class SensorModel:
         self._robot, self._conditions, self._rng = robot, conditions, rng
         self._disturbed, self._has_odometry = np.zeros(count, bool), np.ones(count, bool)
         self._odometry, self._goal_errors = np.zeros((count, 3)), np.zeros((count, 2))
-        self._biases = np.zeros((count, 3))  # Of distance, of turns, and false turn for each metre.
+        self._biases = np.zeros((count, 3))  # Errors of scale in distance and in turning, and heading drift in rad/m.
         self._gains = np.ones((count, 1, 1, 3), np.float32)
 
     def begin(self, slot: int, disturbed: bool) -> None:
@@ -45,45 +45,42 @@ class SensorModel:
         fresh = self._conditions.goal_error * math.sqrt(1 - kept**2) * self._rng.normal(size=self._goal_errors.shape)
         self._goal_errors = kept * self._goal_errors + fresh * self._disturbed[:, None]
 
-    def observe(
+    def read(
         self,
         frames: Frames,
         mounts: Floats,
         poses: Floats,
         goals: Floats,
         velocities: Floats,
-        commands: Floats,
-        first: Bools,
         active: Bools,
-    ) -> Observation:
-        robot, known, chosen = self._robot, self._has_odometry[:, None], np.flatnonzero(self._disturbed & active)
+    ) -> Readings:
+        """What the sensors report of the true frames, poses and velocities. It adds noise to `frames` in place."""
+        robot, chosen = self._robot, np.flatnonzero(self._disturbed & active)
         cameras, faces = frames.others[: len(robot.more_cameras)], frames.others[len(robot.more_cameras) :]
         for depth in (frames.depth, *cameras):
             if depth is not None and len(chosen):
-                depth[chosen] = self._spoil(depth[chosen])
+                depth[chosen] = self._add_depth_noise(depth[chosen])
         if frames.rgb is not None:
             frames.rgb[chosen] = (frames.rgb[chosen] * self._gains[chosen]).clip(0, 255)
         ranges = robot.lidar.to_ranges(np.concatenate(faces, axis=1)) if robot.lidar and faces else None
         if ranges is not None:
             noise = _LIDAR_NOISE * self._conditions.depth_noise * self._rng.normal(size=ranges[chosen].shape)
             ranges[chosen] = (ranges[chosen] + noise).clip(0) * (ranges[chosen] > 0)
-        return Observation(
+        return Readings(
             depth=frames.depth,
             rgb=frames.rgb,
             intrinsics=frames.intrinsics,
-            mount=mounts.copy(),
+            mount=mounts,
             goal=to_robot(poses, goals + self._goal_errors),
-            pose=self._odometry * known,
-            velocity=velocities * (1 + self._biases[:, :2]) * known,
-            command=commands * known,
-            first=first,
+            pose=self._odometry,
+            velocity=velocities * (1 + self._biases[:, :2]),
             active=active,
-            odometry=self._has_odometry.copy(),
+            odometry=self._has_odometry,
             more_depth=cameras,
             ranges=ranges,
         )
 
-    def _spoil(self, depth: Floats) -> Floats:
+    def _add_depth_noise(self, depth: Floats) -> Floats:
         count, height, width = depth.shape
         depth = depth + self._conditions.depth_noise * depth * depth * self._rng.standard_normal(
             depth.shape, np.float32

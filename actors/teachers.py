@@ -1,13 +1,21 @@
 """Who labels the states, and who drives the episodes that the policy does not."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
-from navol.actors.drivers import DRIVERS, ExpertDriver, driver_class
+from navol.actors.agents import Agent, names_a_checkpoint
+from navol.actors.drivers import ExpertDriver
 from navol.actors.rollout import Rollout
 from navol.arrays import Floats, Rows
-from navol.plugins import check_name
+from navol.plugins import is_plugin
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.description import stored_model
+from navol.policy.versions import policy_path
+from navol.robot.settings import Robot
 from navol.types import Observation, Plan, Sensors
 
 _FURTHEST = 100.0
@@ -17,37 +25,56 @@ _FURTHEST = 100.0
 @dataclass(frozen=True)
 class Teaching:
     labeller: str = "expert"
-    """Whose waypoints the policy imitates: `expert`, `mapper`, `straight`, or package.module:Class."""
+    """Whose paths the policy imitates: `expert`, `mapper`, `straight`, a checkpoint, or package.module:Class."""
     driver: str | None = None
     """Who drives the episodes that the policy does not. By default the labeller."""
 
-    def __post_init__(self) -> None:
-        check_name(self.labeller, "labeller", DRIVERS)
-        check_name(self.at_the_wheel, "driver", DRIVERS)
-
     @property
-    def at_the_wheel(self) -> str:
-        return self.driver or self.labeller
+    def names(self) -> tuple[str, str]:
+        """The labeller's and the driver's."""
+        return self.labeller, self.driver or self.labeller
 
-    @property
-    def sensors(self) -> Sensors:
-        return driver_class(self.labeller).sensors | driver_class(self.at_the_wheel).sensors
+    def checkpoints(self, robot: Robot, model: str | None = None) -> dict[str, Checkpoint]:
+        """By name, the teachers that are checkpoints, for the pupil's robot.
+
+        One that needs a class of the user's own is loaded into the pupil's `model`, which the user has named.
+        """
+        loaded = {}
+        for name in filter(names_a_checkpoint, dict.fromkeys(self.names)):
+            own = is_plugin(model) and is_plugin(stored_model(policy_path(name)))
+            loaded[name] = Checkpoint.load(policy_path(name), model if own else None).adapted(robot)
+        return loaded
+
+
+def teacher_agents(teaching: Teaching, checkpoints: Mapping[str, Checkpoint]) -> dict[str, Agent]:
+    """By name, the labeller and the driver."""
+    return {name: Agent.of(checkpoints[name]) if name in checkpoints else Agent.named(name) for name in teaching.names}
+
+
+def sensors_to_render(pupil: Sensors, agents: Mapping[str, Agent], checkpoints: Collection[str]) -> Sensors:
+    """All that anyone reads. Frames have the pupil's size, unless one of the `checkpoints` needs wider ones."""
+    widest = max([pupil, *(agents[name].sensors for name in checkpoints)], key=lambda sensors: sensors.width)
+    sized = replace(pupil, width=widest.width, height=widest.height)
+    return reduce(or_, (agent.sensors for agent in agents.values()), sized)
 
 
 class Teachers:
     """The planner is always among them, since it alone can score a path."""
 
-    def __init__(self, teaching: Teaching, rollout: Rollout, rng: np.random.Generator) -> None:
-        self._labeller, self._driver = teaching.labeller, teaching.at_the_wheel
-        self._rollout, self._rng, self._expert = rollout, rng, ExpertDriver(rollout)
-        names = dict.fromkeys([self._labeller, self._driver])
-        self._all = {"expert": self._expert} | {name: driver_class(name)(rollout) for name in names if name != "expert"}
+    def __init__(
+        self, teaching: Teaching, agents: Mapping[str, Agent], rollout: Rollout, rng: np.random.Generator
+    ) -> None:
+        self._labeller, self._driver = teaching.names
+        self._agents, self._rollout, self._rng = agents, rollout, rng
+        self._expert = ExpertDriver(rollout)
+        self._others = {name: agent.new_driver(rollout) for name, agent in agents.items() if name != "expert"}
 
     def teach(self, observation: Observation, pupil: Plan, wanted: tuple[str, ...]) -> tuple[Rows, Plan]:
         """The `wanted` labels of this step, and the driver's plan."""
-        plans = {name: teacher.plan(observation.of(teacher.sensors)) for name, teacher in self._all.items()}
-        for name, plan in plans.items():
-            self._rollout.check(plan, name)
+        plans = {"expert": self._expert.plan(observation)}
+        for name, teacher in self._others.items():
+            plans[name] = teacher.plan(observation.of(self._agents[name].sensors))
+            self._rollout.check(plans[name], name)
         return self._label(plans[self._labeller].waypoints, pupil, wanted), plans[self._driver]
 
     def _label(self, expert: Floats, plan: Plan, wanted: tuple[str, ...]) -> Rows:

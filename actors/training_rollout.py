@@ -63,7 +63,7 @@ def training_rollout(
     rng: np.random.Generator,
 ) -> Rollout:
     """The run's `seed` chooses what all of its rollouts share, and `rng` the rest."""
-    stay = settings.episodes_per_scene or (_LONG_STAY if backend.loads_slowly else _SHORT_STAY)
+    stay = settings.episodes_per_scene or (_LONG_STAY if backend.traits.loads_slowly else _SHORT_STAY)
     conditions, buildings = settings.conditions.seen_by(sensors), TRAINING_SEEDS
     if settings.buildings:
         buildings = buildings[np.random.default_rng(seed).integers(len(buildings) // 2) :][: settings.buildings]

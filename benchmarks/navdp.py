@@ -17,6 +17,7 @@ from navol.actors.curriculum import training_episodes
 from navol.actors.drivers import ExpertDriver
 from navol.actors.rollout import Rollout
 from navol.policy.checkpoint import Checkpoint
+from navol.policy.torch_engine import TorchEngine
 from navol.robot.camera import MountRange
 from navol.runtime.pipeline import PolicyDriver
 from navol.types import Plan, Sensors
@@ -27,11 +28,11 @@ def main(path: str, device: str = "cpu", rounds: str = "5") -> None:
     policy = Checkpoint.load(Path(path))
 
     def driver(steps: int, seed: int) -> PolicyDriver:
-        settings = policy.description.settings | {"denoising_steps": steps, "clip_goal": False}
-        return PolicyDriver(policy.with_description(settings=settings).model().to(device), 1, seed)
+        adapted = policy.adapted(settings={"denoising_steps": steps, "clip_goal": False})
+        return PolicyDriver(TorchEngine(adapted, device), 1, seed, always_plan=True)
 
     drivers = {"navol": driver(10, 0), "navol, 3 steps": driver(3, 1), "navol, other noise": driver(10, 2)}
-    model, generator = drivers["navol"].model, torch.Generator().manual_seed(0)
+    model, generator = drivers["navol"].engine.model, torch.Generator().manual_seed(0)
     stock = StockNavdp({name: torch.tensor(w, device=device) for name, w in policy.weights.items()}, model.settings)
     episodes = training_episodes([], model.robot, MountRange((0, 0), (0, 0)), np.random.default_rng(0))
     rollout = Rollout(episodes, model.robot, Sensors(640, 360, depth=True, colour=True), model.horizon, 1)

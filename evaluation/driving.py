@@ -1,76 +1,44 @@
-"""Driving a policy or a baseline through episodes."""
+"""Driving an agent through episodes."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
+from navol.actors.agents import Agent
 from navol.actors.backend import Backend
 from navol.actors.conditions import EXACT, Conditions
-from navol.actors.drivers import Driver, driver_class
 from navol.actors.rollout import Rollout
 from navol.actors.rules import Outcome, Rules
 from navol.evaluation.trace import Recorder
 from navol.planner.episodes import Episode
-from navol.policy.model import Model
 from navol.robot.settings import Robot
-from navol.runtime.pipeline import PolicyDriver
-from navol.types import Horizon, Sensors
 
 
-@dataclass(frozen=True)
-class Agent:
-    """Whatever is to be scored."""
+class Drive:
+    """Iterating drives one step at a time, and yields the outcomes of the episodes that ended in that step."""
 
-    sensors: Sensors
-    horizon: Horizon
-    new_driver: Callable[[Rollout], Driver | PolicyDriver]
-    batch: int = 25
-    """Robots that it drives at once."""
+    def __init__(
+        self,
+        agent: Agent,
+        episodes: Sequence[Episode],
+        robot: Robot,
+        seed: int = 0,
+        backend: Backend = Backend(),
+        rules: Rules = Rules(),
+        conditions: Conditions = EXACT,
+        recorder: Recorder | None = None,
+    ) -> None:
+        count = min(len(episodes), agent.batch)
+        self._rollout = Rollout(
+            iter(episodes), robot, agent.sensors, agent.horizon, count, backend, rules, conditions, seed
+        )
+        self._driver, self._recorder = agent.new_driver(self._rollout), recorder
 
-    @staticmethod
-    def of(model: Model) -> "Agent":
-        def new_driver(rollout: Rollout) -> PolicyDriver:
-            return PolicyDriver(model.to(rollout.backend.device), rollout.count, rollout.seed)
+    def __iter__(self) -> Iterator[list[Outcome]]:
+        rollout, driver, recorder = self._rollout, self._driver, self._recorder
+        while rollout.active.any():
+            observation = rollout.observe()
+            yield rollout.advance(recorder.plan(rollout, driver, observation) if recorder else driver.plan(observation))
 
-        return Agent(model.sensors, model.horizon, new_driver)
-
-    @staticmethod
-    def named(driver: str) -> "Agent":
-        """A baseline, or package.module:Class."""
-        kind = driver_class(driver)
-        return Agent(kind.sensors, Horizon(), kind)
-
-
-def drive(
-    agent: Agent,
-    episodes: Sequence[Episode],
-    robot: Robot,
-    seed: int = 0,
-    backend: Backend = Backend(),
-    rules: Rules = Rules(),
-    conditions: Conditions = EXACT,
-    recorder: Recorder | None = None,
-) -> list[Outcome]:
-    """The outcome of each episode, in their order."""
-    steps = driving(agent, episodes, robot, seed, backend, rules, conditions, recorder)
-    return sorted(chain.from_iterable(steps), key=lambda outcome: outcome.number)
-
-
-def driving(
-    agent: Agent,
-    episodes: Sequence[Episode],
-    robot: Robot,
-    seed: int = 0,
-    backend: Backend = Backend(),
-    rules: Rules = Rules(),
-    conditions: Conditions = EXACT,
-    recorder: Recorder | None = None,
-) -> Iterator[list[Outcome]]:
-    """One step at a time. Yields the outcomes of the episodes that ended in it."""
-    count = min(len(episodes), agent.batch)
-    rollout = Rollout(iter(episodes), robot, agent.sensors, agent.horizon, count, backend, rules, conditions, seed)
-    driver = agent.new_driver(rollout)
-    while rollout.active.any():
-        observation = rollout.observe()
-        plan = recorder.plan(rollout, driver, observation) if recorder else driver.plan(observation)
-        yield rollout.advance(plan)
+    def outcomes(self) -> list[Outcome]:
+        """Drive to the end. Returns the outcome of each episode, in their order."""
+        return sorted(chain.from_iterable(self), key=lambda outcome: outcome.number)

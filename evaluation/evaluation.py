@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from navol.actors.agents import Agent
 from navol.actors.backend import Backend
 from navol.actors.conditions import Conditions
 from navol.actors.rules import Outcome, Rules
-from navol.evaluation.driving import Agent, drive
+from navol.evaluation.driving import Drive
 from navol.evaluation.report.sketch import sketch
 from navol.evaluation.suites import Suite
 from navol.evaluation.tables import TASK
@@ -77,7 +78,10 @@ class Evaluation:
         parts = [self._disturb(batch.episodes, rng) if self.conditions.share else batch.episodes for batch in batches]
         agent, seed = replace(self.agent, batch=self.agent.batch * len(batches)), int(rng.integers(2**62))
         world = self.robot, seed, self.backend, self.rules, self.conditions
-        ended, results = iter(drive(agent, [e for part in parts for e in part], *world, recorder)), list[Result]()
+        ended, results = (
+            iter(Drive(agent, [e for part in parts for e in part], *world, recorder).outcomes()),
+            list[Result](),
+        )
         for batch, episodes in zip(batches, parts, strict=True):
             outcomes = list(islice(ended, len(episodes)))
             sketches = sketch(episodes, outcomes, recorder, self.robot, batch.first) if self.reported else []

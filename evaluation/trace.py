@@ -10,7 +10,6 @@ from navol.actors.drivers import Driver, ExpertDriver
 from navol.actors.rollout import Rollout
 from navol.arrays import Array, Floats
 from navol.frames import to_world
-from navol.runtime.pipeline import PolicyDriver
 from navol.types import Horizon, Observation, Plan
 
 DEPTH_SHOWN = 6.0
@@ -44,7 +43,7 @@ class Recorder:
         self._detailed = detailed
         self._expert: ExpertDriver | None = None
 
-    def plan(self, rollout: Rollout, driver: Driver | PolicyDriver, observation: Observation) -> Plan:
+    def plan(self, rollout: Rollout, driver: Driver, observation: Observation) -> Plan:
         began = time.perf_counter()
         plan = driver.plan(observation)
         # Idle robots are cheap, and the first step loads code.
@@ -54,7 +53,7 @@ class Recorder:
             self._keep(rollout, driver, observation, plan)
         return plan
 
-    def _keep(self, rollout: Rollout, driver: Driver | PolicyDriver, observation: Observation, plan: Plan) -> None:
+    def _keep(self, rollout: Rollout, driver: Driver, observation: Observation, plan: Plan) -> None:
         self._expert = self._expert or (driver if isinstance(driver, ExpertDriver) else ExpertDriver(rollout))
         if self._expert is not driver:
             self._expert.plan(observation)
@@ -62,7 +61,7 @@ class Recorder:
         if observation.first.any():
             routes = to_world(poses, planner.paths(poses, _WHOLE_ROUTE))[observation.first]
             self.expert_routes |= zip(rollout.numbers[observation.first].tolist(), routes, strict=True)
-        estimates = driver.estimate_remaining() if isinstance(driver, PolicyDriver) else None
+        estimates = driver.estimate_remaining() if hasattr(driver, "estimate_remaining") else None
         shades = None
         if observation.depth is not None:
             stride = max(observation.depth.shape[2] // _DEPTH_WIDTH, 1)

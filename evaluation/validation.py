@@ -2,9 +2,10 @@
 
 import time
 
+from navol.actors.agents import Agent
 from navol.actors.backend import Backend
 from navol.actors.rules import Outcome
-from navol.evaluation.driving import Agent, driving
+from navol.evaluation.driving import Drive
 from navol.evaluation.scores import summarise
 from navol.evaluation.suites import validation_suite
 from navol.policy.checkpoint import Checkpoint
@@ -21,7 +22,7 @@ class Validation:
     def __init__(self, policy: Checkpoint, count: int, backend: Backend) -> None:
         self._robot, self._outcomes = policy.description.robot, list[Outcome]()
         episodes = [episode for scene in validation_suite(self._robot.footprint, count) for episode in scene]
-        self._steps = driving(Agent.of(policy.model()), episodes, self._robot, backend=backend) if episodes else ()
+        self._steps = Drive(Agent.of(policy), episodes, self._robot, backend=backend) if episodes else ()
 
     def advance(self) -> dict[str, float] | None:
         """The scores once every episode has ended, and None until then. There are none if the robot fits nowhere."""

@@ -14,7 +14,7 @@ from navol.arrays import Rows
 from navol.errors import require
 from navol.learner.group import Group
 from navol.policy.checkpoint import Checkpoint
-from navol.policy.model import Tensors
+from navol.policy.network import Tensors
 from navol.replay.epochs import Place
 from navol.replay.rows import STAMPS, from_arrow
 

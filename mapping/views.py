@@ -1,6 +1,7 @@
 """An observation's depth, whichever sensors gave it, as frames of pinhole cameras, at the size that a model needs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ class View(NamedTuple):
 
 
 def depth_views(robot: Robot, observation: Observation, poses: Floats) -> Iterator[View]:
-    """Of the robots at `poses` (N, 3), in whatever frame those are."""
+    """A view for each depth camera and each face of the lidar, of robots at `poses` (N, 3) in any fixed frame."""
     if observation.depth is not None:
         yield View(robot.camera, observation.depth, observation.intrinsics, robot.camera.eyes(poses, observation.mount))
     others = list(zip(robot.more_cameras, observation.more_depth, strict=False))
@@ -33,12 +34,12 @@ def depth_views(robot: Robot, observation: Observation, poses: Floats) -> Iterat
 
 
 def thinned(width: int, height: int, sensors: Sensors) -> tuple[int, int]:
-    """The size of every so many columns and rows of a frame, which leaves twice what `sensors` ask for, or all."""
+    """The size of a frame once it is subsampled by a whole factor, to no less than twice the size of `sensors`."""
     return width // max(width // (2 * sensors.width), 1), height // max(height // (2 * sensors.height), 1)
 
 
 def resized(frames: Array, width: int, height: int) -> Array:
-    """Frames (N, H, W, ...) by their nearest pixels, which is what a simulator draws at that size."""
+    """Resize frames (N, H, W, ...) by nearest neighbour, which gives what a simulator would draw at that size."""
     for axis, new in ((1, height), (2, width)):
         if (old := frames.shape[axis]) != new:
             frames = frames.take((2 * np.arange(new) + 1) * old // (2 * new), axis)
@@ -46,5 +47,20 @@ def resized(frames: Array, width: int, height: int) -> Array:
 
 
 def rescaled(intrinsics: Floats, before: Array, after: Array) -> Floats:
-    """Those of frames that were resized."""
-    return intrinsics * np.tile(np.divide(after.shape[2:0:-1], before.shape[2:0:-1]), 2)
+    """The intrinsics (..., 4) of frames (N, H, W) after they have been resized."""
+    across, down = after.shape[2] / before.shape[2], after.shape[1] / before.shape[1]
+    return intrinsics * (across, down, across, down)
+
+
+def fitted(
+    observation: Observation, sensors: Sensors, frame_size: Callable[[int, int], tuple[int, int]]
+) -> Observation:
+    """The observation with only the frames that `sensors` ask for, each resized to its `frame_size`."""
+
+    def fit(frames: Array) -> Array:
+        return resized(frames, *frame_size(frames.shape[2], frames.shape[1]))
+
+    seen = observation.of(sensors)
+    if seen.depth is not None and (depth := fit(seen.depth)) is not seen.depth:
+        seen = replace(seen, depth=depth, intrinsics=rescaled(seen.intrinsics, seen.depth, depth))
+    return replace(seen, rgb=None if seen.rgb is None else fit(seen.rgb), more_depth=tuple(map(fit, seen.more_depth)))

@@ -82,9 +82,17 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def file_digest(path: Path) -> str:
-    """Its SHA-256."""
+    """The file's SHA-256."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return stream_digest(file)
+
+
+def stream_digest(file: BinaryIO, before: bytes = b"") -> str:
+    """The SHA-256 of `before` and the rest of an open file. Python 3.10 has no `hashlib.file_digest`."""
+    digest = hashlib.sha256(before)
+    while block := file.read(1 << 18):
+        digest.update(block)
+    return digest.hexdigest()
 
 
 def make_folder(path: Path) -> None:

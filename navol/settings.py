@@ -4,6 +4,7 @@ import dataclasses
 import difflib
 import re
 import typing
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -74,9 +75,16 @@ def parse(kind: type[Settings], data: dict[str, Any], source: object) -> Setting
         raise NavolError(f"{source}: there is no setting {name}; the nearest is {nearest}") from errors
 
 
-def plain(settings: Any) -> dict[str, Any]:
+def plain(settings: Any, exclude_none: bool = False) -> dict[str, Any]:
     """The inverse of `parse`: data that JSON and YAML can hold."""
-    return pydantic.TypeAdapter(type(settings)).dump_python(settings, mode="json")
+    return pydantic.TypeAdapter(type(settings)).dump_python(settings, mode="json", exclude_none=exclude_none)
+
+
+def assignments(words: Iterable[str], option: str) -> dict[str, str]:
+    """The settings that an option's words of the form NAME=VALUE give, for `parse`."""
+    pairs = [word.partition("=") for word in words]
+    require(all(sign for _, sign, _ in pairs), f"{option} takes words of the form NAME=VALUE")
+    return {name: value for name, _, value in pairs}
 
 
 def overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """What passes between the simulator, the drivers and the robot."""
 
 import math
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -71,7 +71,7 @@ class Sensors:
     lidar: bool = False
 
     def __or__(self, other: "Sensors") -> "Sensors":
-        """All that either reads, in frames of this one's size if it has one."""
+        """The union of the two. The frame size is this one's, unless it has none."""
         return Sensors(*(mine or theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
 
 
@@ -93,7 +93,7 @@ class Horizon:
 
 @dataclass(frozen=True)
 class Observation:
-    """All that N robots know at one decision."""
+    """All that N robots know at one decision. `Pipeline.observe` builds it, in simulation and on a robot."""
 
     depth: Floats | None
     """(N, H, W) metres along the optical axis, 0 where unknown."""
@@ -126,9 +126,13 @@ class Observation:
     """(N, H, W, 3) bytes, of any size, if `goal_kind` has an image."""
     goal_pixel: Floats | None = None
     """(N, 2) a column and a row of `rgb`, if `goal_kind` is a pixel."""
+    time: float | None = None
+    """The frames' stamp in seconds, if they have one."""
+    now: float | None = None
+    """The same clock's reading when the decision was asked for."""
 
     def of(self, sensors: Sensors) -> "Observation":
-        """Without the frames that were drawn for someone else."""
+        """A copy with only the frames that `sensors` ask for."""
         return replace(
             self,
             depth=self.depth if sensors.depth else None,
@@ -150,19 +154,29 @@ class Plan:
     """(N, K) their ranking: the highest was chosen."""
     commands: Floats | None = None
     """(N, 2) velocities to send as they are, in place of tracking the waypoints. A row of NaN is tracked."""
+    stopped: dict[int, str] = field(default_factory=dict)
+    """By slot, why a robot must stand still. Its row of `commands` is then zero."""
 
     @staticmethod
     def of(waypoints: Floats) -> "Plan":
-        """With no other candidates."""
+        """A plan whose only candidates are its waypoints (N, H, 2)."""
         return Plan(waypoints, waypoints[:, None], np.zeros((len(waypoints), 1)))
 
     @staticmethod
     def best_of(candidates: Floats, scores: Floats, commands: Floats | None = None) -> "Plan":
-        """If the candidates stand for `commands` (K, 2), those of the chosen ones are sent."""
+        """Follow each robot's best candidate or, if the candidates stand for `commands` (K, 2), send its command."""
         best = scores.argmax(1)
         return Plan(
             candidates[range(len(best)), best], candidates, scores, None if commands is None else commands[best]
         )
+
+    def stopping(self, reasons: dict[int, str]) -> "Plan":
+        """This plan, with the robots in those slots told to stand still."""
+        if not reasons:
+            return self
+        commands = np.full((len(self.waypoints), 2), np.nan) if self.commands is None else self.commands.copy()
+        commands[list(reasons)] = 0.0
+        return replace(self, commands=commands, stopped=reasons)
 
     def where(self, chosen: Bools, other: "Plan") -> "Plan":
         """This plan for the `chosen` robots, and the other for the rest."""

@@ -36,7 +36,7 @@ class Accelerator:
     def __init__(self) -> None:
         self._layout: list[tuple[Any, ...]] | None = None
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def run(self, function: Callable[..., Result], *inputs: Tensor) -> Result:
         """The function is not kept, as a model that held its own method would be freed late."""
         if not inputs[0].is_cuda:

@@ -1,24 +1,28 @@
-"""A policy at rest: its weights, and a description of what they are."""
+"""A policy at rest: its weights, a description of what they are, and the graph that runs them without torch."""
 
 import logging
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
 from navol.arrays import Rows
 from navol.errors import require
+from navol.policy import noise_schedule
 from navol.policy.checkpoint_file import is_torch_file, read_tensors, tensor_bytes
-from navol.policy.description import Description
-from navol.policy.model import Model
-from navol.policy.navdp import published
-from navol.policy.versions import place_in_run, policy_file, verified_digest
+from navol.policy.description import Description, read_published, require_torch
+from navol.policy.versions import PRETRAINED, place_in_run, policy_file, verified_digest
 from navol.robot.settings import Robot, load_robot
 from navol.settings import plain
 
+if TYPE_CHECKING:
+    from navol.policy.network import Network
+
+_GRAPH = "onnx/graph"
+"""The name under which a file holds the graph, as a tensor of bytes."""
 _NAMES_SHOWN = 8
 
 
@@ -26,12 +30,14 @@ _NAMES_SHOWN = 8
 class Checkpoint:
     description: Description
     weights: Rows
+    graph: bytes = field(default=b"", repr=False)
+    """The network in ONNX, with the weights as inputs, so that all versions of a run share it. It may be empty."""
 
     @staticmethod
     def untrained(description: Description, seed: int) -> "Checkpoint":
         model = description.build(seed)
         model.initialise()
-        return Checkpoint(description.with_settings({}), model.weights())
+        return Checkpoint(description.with_settings({}), model.weights()).with_noise_schedule()
 
     @staticmethod
     def load(path: Path, model: str | None = None) -> "Checkpoint":
@@ -39,71 +45,115 @@ class Checkpoint:
         path = policy_file(path)
         if place_in_run(path):
             verified_digest(path)
-        if is_torch_file(path):
-            header, weights = published.read(path)
-            description = Description.read(header, path, model)
-            with torch.device("meta"):
-                empty = description.build()
-            extra = _check_fit(weights, empty, f"the weights in {path}")
-            if extra:
-                logging.getLogger("navol").warning(f"{path} has keys that are not used: {_some(extra)}")
-            weights = {name: array.copy() for name, array in weights.items() if name not in extra}  # Off the file.
-        else:
-            header, weights = read_tensors(path, "policy")
-            description = Description.read(header, path, model)
-        require(all(np.isfinite(array).all() for array in weights.values()), f"{path} has weights that are not finite")
-        return Checkpoint(description, weights)
+        policy = _read_published(path, model) if is_torch_file(path) else _read(path, model).migrated()
+        finite = all(np.isfinite(array).all() for array in policy.weights.values())
+        require(finite, f"{path} has weights that are not finite")
+        if not policy.graph and policy.description.has_same_network(pretrained().description):
+            return replace(policy, graph=pretrained().graph)
+        return policy
 
     def to_bytes(self, **metadata: str) -> bytes:
-        return tensor_bytes("policy", plain(self.description), self.weights, **metadata)
+        graph = {_GRAPH: np.frombuffer(self.graph, np.uint8)} if self.graph else {}
+        return tensor_bytes("policy", plain(self.description), self.weights | graph, **metadata)
+
+    def migrated(self) -> "Checkpoint":
+        """With weights of an earlier format brought up to date: renamed, and with the noise schedule added."""
+        weights = self.weights
+        for old, new in self.description.renamed_weights.items():
+            weights = {name.replace(old, new, 1) if name.startswith(old) else name: a for name, a in weights.items()}
+        policy = replace(self, weights=weights)
+        has_schedule = any(name.startswith(noise_schedule.PREFIX) for name in weights)
+        return policy if has_schedule else policy.with_noise_schedule()
+
+    def with_noise_schedule(self) -> "Checkpoint":
+        """With the coefficients of the scheduler that its settings ask for, if its model has one."""
+        scheduler = self.description.scheduler
+        if scheduler is None:
+            return self
+        if scheduler == pretrained().description.scheduler:  # Importing diffusers takes seconds, and needs torch.
+            schedule = {n: a for n, a in pretrained().weights.items() if n.startswith(noise_schedule.PREFIX)}
+        else:
+            require_torch("a checkpoint of format 1 with its own denoising_steps")
+            schedule = noise_schedule.coefficients(scheduler)
+        return replace(self, weights=self.weights | schedule)
 
     def with_description(self, **changes: Any) -> "Checkpoint":
-        return Checkpoint(replace(self.description, **changes), self.weights)
+        return replace(self, description=replace(self.description, **changes))
 
-    def adapted(self, robot: Robot | str | None = None, settings: dict[str, Any] | None = None) -> "Checkpoint":
-        """For another robot (also as a preset or a file), or with other settings. `model` shows if the weights fit."""
-        robot = load_robot(robot) if isinstance(robot, str) else robot
+    def adapted(self, robot: Robot | str | Path | None = None, settings: dict[str, Any] | None = None) -> "Checkpoint":
+        """A copy for another robot, or with some settings changed. Loading it shows whether the weights still fit."""
         known, policy = self.description, self
-        if robot not in (None, known.robot):
+        if robot is not None and (robot := load_robot(robot)) != known.robot:
             policy = policy.with_description(robot=robot, trained_robot=known.trained_robot or known.robot)
-        return Checkpoint(policy.description.with_settings(settings), self.weights) if settings else policy
+        if settings and not (changed := policy.description.with_settings(settings)).has_same_network(known):
+            policy = Checkpoint(changed, self.weights)
+            return policy if changed.scheduler == known.scheduler else policy.with_noise_schedule()
+        return policy
 
     def trained_part(self) -> "Checkpoint":
-        """All that whoever has another version of the same run lacks."""
+        """Without the frozen weights and the graph, which are the same in every version of a run."""
         frozen = self.description.frozen
         return Checkpoint(self.description, {n: array for n, array in self.weights.items() if not n.startswith(frozen)})
 
     def updated(self, part: "Checkpoint") -> "Checkpoint":
-        """The whole of the version whose trained part is given."""
-        return Checkpoint(part.description, self.weights | part.weights)
+        """The whole checkpoint of another version of the same run, from that version's `trained_part`."""
+        return Checkpoint(part.description, self.weights | part.weights, self.graph)
 
-    def model(self) -> Model:
-        return self.load_into(self.description.build()).eval()
-
-    def load_into(self, model: Model) -> Model:
-        """If the weights do not fit, it is left as it was."""
-        extra = _check_fit(self.weights, model, "the weights")
-        require(not extra, f"the weights do not fit the model {model.name}, which has no {_some(extra)}")
+    def model(self) -> "Network":
+        """The torch model, on the CPU and in evaluation mode."""
+        model = self.description.build()
+        self.check_fits(model.state_dict())
         model.load_weights(self.weights)
-        return model
+        return model.eval()
+
+    def check_fits(self, expected: Mapping[str, Any]) -> None:
+        """Refuse the weights unless they have exactly the names and shapes of the `expected` arrays or tensors."""
+        model = self.description.model
+        extra = _compare(self.weights, expected, f"the weights do not fit the model {model}")
+        require(not extra, f"the weights do not fit the model {model}, which has no {_some(extra)}")
 
 
-def _check_fit(weights: Rows, model: Model, subject: str) -> list[str]:
-    """Refuse weights that are missing or misshapen. Returns the names of those that the model has no use for."""
-    shapes = {name: tuple(tensor.shape) for name, tensor in model.state_dict().items()}
+@cache
+def pretrained() -> Checkpoint:
+    """The policy in the package. Checkpoints with its settings can borrow its noise schedule and its graph."""
+    return _read(PRETRAINED, None)
+
+
+def _read(path: Path, model: str | None) -> Checkpoint:
+    header, weights = read_tensors(path, "policy")
+    description, graph = Description.read(header, path, model), bytes(weights.pop(_GRAPH, b""))
+    return Checkpoint(description, weights, graph if description.model == header["model"] else b"")
+
+
+def _read_published(path: Path, model: str | None) -> Checkpoint:
+    header, weights = read_published(path)
+    policy = Checkpoint(Description.read(header, path, model), weights).with_noise_schedule()
+    import torch
+
+    with torch.device("meta"):
+        expected = policy.description.build().state_dict()
+    extra = _compare(policy.weights, expected, f"the weights in {path} do not fit the model {policy.description.model}")
+    if extra:
+        logging.getLogger("navol").warning(f"{path} has keys that are not used: {_some(extra)}")
+    # Until they are copied, the arrays are read from the file.
+    return replace(policy, weights={name: array.copy() for name, array in policy.weights.items() if name not in extra})
+
+
+def _compare(weights: Rows, expected: Mapping[str, Any], complaint: str) -> list[str]:
+    """Refuse weights that are missing or misshapen. Returns the names of those that are not expected."""
     faults = {
-        "missing": [name for name in shapes if name not in weights],
+        "missing": [name for name in expected if name not in weights],
         "misshapen": [
-            f"{name} is {weights[name].shape}, not {shape}"
-            for name, shape in shapes.items()
-            if name in weights and weights[name].shape != shape
+            f"{name} is {weights[name].shape}, not {tuple(array.shape)}"
+            for name, array in expected.items()
+            if name in weights and weights[name].shape != tuple(array.shape)
         ],
     }
     found = "; ".join(f"{fault}: {_some(names)}" for fault, names in faults.items() if names)
-    require(not found, f"{subject} do not fit the model {model.name}; {found}")
-    return [name for name in weights if name not in shapes]
+    require(not found, f"{complaint}; {found}")
+    return [name for name in weights if name not in expected]
 
 
 def _some(names: Collection[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(list(names)[:_NAMES_SHOWN]) + f" and {more} more" * (more > 0)
+    shown, more = ", ".join(list(names)[:_NAMES_SHOWN]), len(names) - _NAMES_SHOWN
+    return f"{shown} and {more} more" if more > 0 else shown

@@ -15,8 +15,10 @@ import numpy as np
 import safetensors.numpy
 
 from navol.errors import NavolError, require
+from navol.files import stream_digest
 
-FORMAT = 1
+FORMAT = 2
+"""The format that is written. Earlier ones are read too, and `Checkpoint.migrated` brings their weights up to date."""
 _BLANK = "0" * 64
 _LARGEST_HEADER = 100_000_000
 """Bytes, as in the safetensors specification."""
@@ -68,7 +70,7 @@ def check_digest(file: BufferedReader, path: Path) -> None:
     head, metadata = _head(file)
     if claimed := metadata.get("sha256"):
         blanked = head.replace(str(claimed).encode(), _BLANK.encode(), 1)
-        found = hashlib.file_digest(file, lambda: hashlib.sha256(blanked)).hexdigest()
+        found = stream_digest(file, blanked)
         require(found == claimed, f"{path} is damaged: it does not match the SHA-256 in its metadata")
 
 
@@ -91,7 +93,10 @@ def _opened(path: Path, kind: str) -> Iterator[tuple[dict[str, Any], Any]]:
             header = json.loads((file.metadata() or {}).get("navol", "{}"))
             require(header.pop("kind", None) == kind, f"{path} is not a navol {kind}")
             version = header.pop("format", None)
-            require(version == FORMAT, f"{path} has format {version}, and this navol reads {FORMAT}: upgrade navol")
+            require(
+                version in range(1, FORMAT + 1),
+                f"{path} has format {version}, and this navol reads up to {FORMAT}: upgrade navol",
+            )
             yield header, file
     except (OSError, ValueError, safetensors.SafetensorError) as error:
         raise NavolError(f"{path} is not a navol {kind}, or is damaged: {error}") from error

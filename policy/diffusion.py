@@ -1,47 +1,52 @@
-"""Few-step diffusion that predicts the clean sample.
+"""Noising and sampling with the stored coefficients of a scheduler."""
 
-The tests hold it equal to the schedulers of `diffusers`, whose import alone would double the start of every command.
-"""
-
-import math
-from collections.abc import Callable
-from itertools import pairwise
+from collections.abc import Callable, Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+
+from navol.policy.noise_schedule import Scheduler, Step
 
 
-def signal_shares(levels: int) -> Tensor:
-    """The share of a noisy sample's variance that is signal, at each level of Nichol and Dhariwal's cosine schedule."""
-    curve = [math.cos((level / levels + 0.008) / 1.008 * math.pi / 2) ** 2 for level in range(levels + 1)]
-    betas = [min(1 - after / before, 0.999) for before, after in pairwise(curve)]
-    return (1 - torch.tensor(betas, device="cpu")).cumprod(0)
+class Diffusion(nn.Module):
+    """A model keeps it as its attribute `diffusion`. Its buffers are NaN until a checkpoint has been loaded."""
 
+    timesteps: Tensor
+    """(steps,) the noise levels that sampling visits."""
+    steps: Tensor
+    """(steps, 6) a `Step` for each of them."""
+    mixes: Tensor
+    """(levels, 2) the factors of the clean sample and of the noise in a noisy sample."""
 
-def add_noise(clean: Tensor, noise: Tensor, shares: Tensor) -> Tensor:
-    """Samples (N, ...) with that share (N,) of signal left in each."""
-    shares = shares.view(-1, *[1] * (clean.ndim - 1))
-    return shares**0.5 * clean + (1 - shares) ** 0.5 * noise
+    def __init__(self, scheduler: Scheduler) -> None:
+        super().__init__()
+        self.register_buffer("timesteps", torch.zeros(scheduler.steps, dtype=torch.int64))
+        self.register_buffer("steps", torch.full((scheduler.steps, len(Step._fields)), torch.nan))
+        self.register_buffer("mixes", torch.full((scheduler.levels, 2), torch.nan))
 
+    def add_noise(self, clean: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Noisy copies of samples (N, ...), the noise in them, and their random noise levels (N,)."""
+        levels = torch.randint(len(self.mixes), clean.shape[:1], device=clean.device)
+        noise = torch.randn_like(clean)
+        signal_factor, noise_factor = self.mixes[levels].T.reshape(2, -1, *[1] * (clean.ndim - 1))
+        return signal_factor * clean + noise_factor * noise, noise, levels
 
-class Diffusion:
-    """Trains on just the noise levels that DDIM sampling visits. Clean samples lie within [-1, 1]."""
+    def sample(
+        self, predict: Callable[[Tensor, int], Tensor], noises: Tensor | Sequence[Tensor], hint: Tensor | None = None
+    ) -> Tensor:
+        """Denoise the first of `noises` (N, K, ...). A stochastic scheduler needs one more for each later step.
 
-    def __init__(self, steps: int) -> None:
-        self._shares = signal_shares(steps)
-
-    def corrupt(self, clean: Tensor) -> tuple[Tensor, Tensor]:
-        """Noisy copies of samples (N, ...), and their random levels (N,)."""
-        levels = torch.randint(len(self._shares), clean.shape[:1], device=clean.device)
-        return add_noise(clean, torch.randn_like(clean), self._shares.to(clean.device)[levels]), levels
-
-    def sample(self, denoise: Callable[[Tensor, int], Tensor], noise: Tensor, hint: Tensor | None = None) -> Tensor:
-        """Samples (N, K, D). With a `hint` (N, 1, D), the last step of the first of each K begins from that."""
-        sample = noise
-        for level in range(len(self._shares) - 1, 0, -1):
-            clean, share, next_share = denoise(sample, level), self._shares[level], self._shares[level - 1]
-            noise = (sample - share**0.5 * clean) / (1 - share) ** 0.5
-            sample = next_share**0.5 * clean.clamp(-1, 1) + (1 - next_share) ** 0.5 * noise
-        if hint is not None:
-            sample = torch.cat([self._shares[0] ** 0.5 * hint, sample[:, 1:]], dim=1)
-        return denoise(sample, 0).clamp(-1, 1)
+        `predict` is given the noisy samples and the number of the step. With a `hint` (N, 1, ...), which is a clean
+        sample, the first of each K begins its last step from that.
+        """
+        x, last = noises[0], len(self.steps) - 1
+        for number, row in enumerate(self.steps.unbind()):
+            if hint is not None and number == last:
+                x = torch.cat([self.mixes[0, 0] * hint, x[:, 1:]], dim=1)
+            step, y = Step(*row.unbind()), predict(x, number)
+            clean = (step.clean_from_x * x + step.clean_from_y * y).clamp(-1, 1)
+            if number < last:
+                x = step.next_from_clean * clean + step.next_from_x * x + step.next_from_y * y
+                if len(noises) > 1:
+                    x = x + step.next_from_noise * noises[number + 1]
+        return clean

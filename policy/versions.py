@@ -1,6 +1,5 @@
 """Where a run folder keeps its policies, and whether they are still what was published."""
 
-import hashlib
 import json
 import re
 from io import BufferedReader
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from navol.errors import NavolError, require
+from navol.files import stream_digest
 from navol.policy.checkpoint_file import check_digest, is_torch_file, read_header
 
 PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
@@ -87,7 +87,7 @@ def verified_digest(path: Path) -> str:
 
 def verify(file: BufferedReader, path: Path) -> str:
     """`verified_digest` of a file that is open. It is left at its start."""
-    digest, place = hashlib.file_digest(file, "sha256").hexdigest(), place_in_run(path)
+    digest, place = stream_digest(file), place_in_run(path)
     if place:
         _verify_version(file, path, digest, *place)
     elif not is_torch_file(path):

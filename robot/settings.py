@@ -117,8 +117,14 @@ PRESETS = {
 }
 
 
-def load_robot(name: str) -> Robot:
-    """A preset, or a YAML file of what differs from the preset that its `base` names, or else from `standard`."""
+def load_robot(robot: Robot | str | Path) -> Robot:
+    """The preset of that name, or the robot in a YAML file. A `Robot` is returned as it is.
+
+    A file holds what differs from the preset that its `base` names, which is `standard` by default.
+    """
+    if isinstance(robot, Robot):
+        return robot
+    name = str(robot)
     if name in PRESETS:
         return PRESETS[name]
     require(Path(name).is_file(), f"robot {name!r} is neither a file nor a preset ({', '.join(PRESETS)})")

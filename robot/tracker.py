@@ -53,7 +53,7 @@ class Tracker:
         self._accelerations[first] = 0.0
         robot, waypoints = self._robot, np.ascontiguousarray(waypoints, np.float64)
         return _track(
-            waypoints if self._horizon.paced else _at_top_speed(waypoints, self._horizon.spacing),
+            waypoints if self._horizon.paced else at_top_speed(waypoints, self._horizon.spacing),
             np.ascontiguousarray(velocities, np.float64),
             self._accelerations,
             self._problem,
@@ -78,7 +78,7 @@ def _linear_model(axis: Floats, robot: Robot, steps: int) -> Floats:
 
 
 @kernel
-def _at_top_speed(paths: Floats, spacing: float) -> Floats:
+def at_top_speed(paths: Floats, spacing: float) -> Floats:
     """The same paths (N, H, 2) with a waypoint at every `spacing` metres along them, resting at their ends."""
     paced = np.empty_like(paths)
     for n in range(len(paths)):

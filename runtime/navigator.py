@@ -1,6 +1,5 @@
 """A trained policy on one robot: frames in, a velocity command out."""
 
-import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,25 +10,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from navol.arrays import Floats
-from navol.errors import NavolError
+from navol.errors import NavolError, require
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.description import Description
+from navol.policy.engine import EngineName
 from navol.policy.versions import policy_path
-from navol.robot.camera import Camera
-from navol.robot.odometry import velocity_between
+from navol.robot.camera import Camera, fits
 from navol.robot.settings import Robot, load_robot
-from navol.robot.tracker import Tracker
-from navol.runtime.pipeline import PolicyDriver
-from navol.runtime.readings import Readings, blindness, goal_kind, numbers, picture
-from navol.runtime.training_range import unfamiliar
-from navol.types import ARRIVAL_RADIUS, Observation
-
-STALE_SECONDS = 0.5
-"""The age at which a frame is too old to drive by, unless the robot's period is longer."""
-_SANE = 1e12
-"""No position or clock is larger."""
-_FAR_GOAL = 1e4
-"""Metres to which a goal is brought in, so that it fits single precision."""
+from navol.runtime.arguments import calibration, depth_frame, goal_kind, numbers, picture
+from navol.runtime.engines import load_engine
+from navol.runtime.pipeline import Pipeline, PolicyDriver
+from navol.runtime.readings import Readings, example_readings
+from navol.runtime.training_range import outside_training_range
 
 
 @dataclass(frozen=True)
@@ -61,17 +53,21 @@ class Navigator:
         device: str = "cpu",
         intrinsics: ArrayLike | None = None,
         weights: WeightSource | None = None,
+        engine: EngineName | None = None,
     ) -> None:
-        self._model = model = checkpoint.model().to(device)
-        self.robot, self.goal_kinds, self.version = model.robot, model.goal_kinds, checkpoint.description.version
-        self._velocity_range = self.robot.axes[:, -2:].T
+        self._engine = load_engine(checkpoint, engine, device)
+        model = self._engine.model
+        self.robot, self.goal_kinds = model.robot, model.goal_kinds
+        self.version = checkpoint.description.version
+        self._intrinsics = None if intrinsics is None else calibration(intrinsics)
         self._weights, self._warned = weights, False
         self._unchecked: Description | None = checkpoint.description
-        self._readings, self._tracker = Readings(model, intrinsics), Tracker(self.robot, model.horizon, 1)
         # Loading compiled code takes seconds, which a robot does not have once it is under way.
-        example = model.example()
-        self._tracker.follow(PolicyDriver(model, 1, seed).plan(example), example.velocity, example.first)
-        self._driver = PolicyDriver(model, 1, seed)
+        self._pipeline = Pipeline.for_model(model, 1)
+        warm_up = PolicyDriver(self._engine, 1, seed, always_plan=True)
+        plan = warm_up.plan(self._pipeline.observe(example_readings(self.robot, model.sensors, 1)))
+        self._pipeline.control(replace(plan, commands=None))
+        self._driver = PolicyDriver(self._engine, 1, seed)
         self.reset()
 
     @classmethod
@@ -86,22 +82,23 @@ class Navigator:
         intrinsics: ArrayLike | None = None,
         weights: WeightSource | None = None,
         model: str | None = None,
+        engine: EngineName | None = None,
     ) -> "Navigator":
         """From `pretrained`, a checkpoint file, a file of NavDP or NavOL, or a run folder.
 
         `robot` (a preset, a file or a `Robot`) and `camera` take the place of the policy's own. `intrinsics` overrule
         the camera's fields of view: (fx, fy, cx, cy) or the matrix K of the depth frames, as OpenCV and ROS give them.
-        `model` names the package.module:Class of a model of your own.
+        `model` names the package.module:Class of a model of your own. `engine` is `onnx` or `torch`; by default it is
+        `onnx` wherever that can run the policy.
         """
         checkpoint = Checkpoint.load(policy_path(policy), model)
-        body = load_robot(str(robot)) if isinstance(robot, str | Path) else robot or checkpoint.description.robot
-        return cls(checkpoint.adapted(replace(body, camera=camera or body.camera)), seed, device, intrinsics, weights)
+        body = load_robot(robot or checkpoint.description.robot)
+        checkpoint = checkpoint.adapted(replace(body, camera=camera or body.camera))
+        return cls(checkpoint, seed, device, intrinsics, weights, engine)
 
     def reset(self) -> None:
         """Forget everything seen so far."""
-        self._first, self._stamp = True, -math.inf
-        self._command: Floats = np.zeros((1, 2))
-        self._last: tuple[Floats, float | None] | None = None
+        self._pipeline.reset()
 
     def step(
         self,
@@ -128,97 +125,64 @@ class Navigator:
 
         A robot with `more_cameras` may give a frame from each in `more_depth`, and one with a lidar its `ranges`.
         """
-        kind = goal_kind(goal is not None, goal_image is not None, goal_pixel is not None)
-        self._model.check_goal_kind(kind)
-        goals, poses = numbers(goal, 2, "goal"), numbers(pose, 3, "pose")
-        velocities, pixels = numbers(velocity, 2, "velocity"), numbers(goal_pixel, 2, "goal_pixel")
-        frame, intrinsics = self._readings.main(depth)
-        sensed = Observation(
-            depth=frame,
+        readings = Readings(
+            goal=np.zeros((1, 2)) if goal is None else numbers(goal, 2, "goal"),
+            depth=None if depth is None else depth_frame(depth),
+            more_depth=tuple(map(depth_frame, more_depth)),
+            intrinsics=self._intrinsics,
             rgb=picture(rgb, "rgb"),
-            intrinsics=intrinsics,
-            mount=np.array([self.robot.camera.mount]),
-            goal=goals,
-            pose=poses,
-            velocity=velocities,
-            command=self._command * (pose is not None),
-            first=np.array([self._first]),
-            odometry=np.array([pose is not None]),
-            more_depth=self._readings.more(more_depth),
-            ranges=self._readings.lidar(ranges),
-            goal_kind=kind,
+            ranges=None if ranges is None else numbers(ranges, self._beams(), "ranges"),
+            pose=None if pose is None else numbers(pose, 3, "pose"),
+            velocity=None if velocity is None else numbers(velocity, 2, "velocity"),
+            time=time,
+            now=now,
+            goal_kind=goal_kind(goal is not None, goal_image is not None, goal_pixel is not None),
             goal_image=picture(goal_image, "goal_image"),
-            goal_pixel=None if goal_pixel is None else pixels,
+            goal_pixel=None if goal_pixel is None else numbers(goal_pixel, 2, "goal_pixel"),
         )
+        self._check_frames(readings)
         self._take_newer_weights()
-        self._warn_if_unfamiliar(sensed)
-
-        if reason := self._reason_to_stop(sensed, goal is not None, time, now):
-            return self._stop(reason)
-
-        if velocity is None and pose is not None and self._last:
-            velocities = velocity_between(*self._last, poses, time, self.robot)
-        velocities = velocities.clip(*self._velocity_range)
-        self._last = None if pose is None else (poses, time)
-        known = {
-            "goal": goals * _FAR_GOAL / max(math.hypot(*goals[0]), _FAR_GOAL),
-            "velocity": velocities * (pose is not None),
-        }
-        plan, self._first = self._driver.plan(replace(sensed, **known)), False  # type: ignore[arg-type]
-        if not np.isfinite(plan.waypoints).all():
-            return self._stop("the policy's path is not finite")
-        unmeasured = velocity is None and pose is None  # The last command is then the best guess.
-        self._command = self._tracker.follow(plan, self._command if unmeasured else velocities, sensed.first)
-        speed, turn_rate = self._command[0].tolist()
+        self._warn_outside_training_range(readings)
+        plan, commands = self._pipeline.step(readings, self._driver.plan)
+        if plan.stopped:
+            return Decision((0.0, 0.0), np.empty((0, 2)), np.empty((0, 0, 2)), np.empty(0), plan.stopped[0])
+        speed, turn_rate = commands[0].tolist()
         return Decision((speed, turn_rate), plan.waypoints[0], plan.candidates[0], plan.scores[0])
 
-    def _reason_to_stop(self, sensed: Observation, has_goal: bool, time: float | None, now: float | None) -> str | None:
-        given: dict[str, ArrayLike] = {
-            "goal": sensed.goal,
-            "goal pixel": 0 if sensed.goal_pixel is None else sensed.goal_pixel,
-            "pose": sensed.pose,
-            "velocity": sensed.velocity,
-            "time": [time or 0, now or 0],
-        }
-        for name, values in given.items():
-            if not (np.abs(values) < _SANE).all():
-                return f"the {name} is not finite"
-        staleness = self._staleness(time, now)
-        if has_goal and math.hypot(*sensed.goal[0]) <= ARRIVAL_RADIUS:
-            return "arrived"
-        return staleness or blindness(sensed, self._model.sensors, self.robot)
+    def _beams(self) -> int:
+        if self.robot.lidar is None:
+            raise NavolError("ranges were given, and the policy's robot has no lidar")
+        return self.robot.lidar.beams
 
-    def _staleness(self, time: float | None, now: float | None) -> str | None:
-        if time is None:
-            return None
-        before, self._stamp = self._stamp, time
-        if time <= before:
-            return "the frame is stale: its time is no later than the last one's"
-        if now is not None and now - time > max(STALE_SECONDS, self.robot.period):
-            return f"the frame is stale: it is {now - time:.2f} s old"
-        return None
+    def _check_frames(self, readings: Readings) -> None:
+        cameras, frames = len(self.robot.more_cameras), len(readings.more_depth)
+        require(frames in (0, cameras), f"more_depth must have {cameras} frames, not {frames}")
+        if readings.depth is not None and self._intrinsics is not None:
+            _, height, width = readings.depth.shape
+            require(
+                fits(self._intrinsics, width, height),
+                f"the intrinsics are not those of a frame of {width} x {height}: their centre is far from its middle",
+            )
 
     def _take_newer_weights(self) -> None:
-        """In place, so that the memory of the building is kept. Weights that do not fit never stop a robot."""
+        """The memory of the building is kept. Weights that do not fit never stop a robot."""
         policy = self._weights.newer() if self._weights else None
         if policy is None:
             return
         try:
-            policy.load_into(self._model)
+            self._engine.load(policy)
         except NavolError as error:
             warnings.warn(f"version {policy.description.version} is not taken: {error}", stacklevel=3)
         else:
             self._unchecked, self.version = policy.description, policy.description.version
 
-    def _warn_if_unfamiliar(self, sensed: Observation) -> None:
-        if self._warned or not self._unchecked or (sensed.depth is None and self._model.sensors.depth):
+    def _warn_outside_training_range(self, readings: Readings) -> None:
+        """Each version is checked at its first frame, until there has been one warning."""
+        if self._warned or not self._unchecked or (readings.depth is None and self._engine.model.sensors.depth):
             return
-        novelties, self._unchecked = unfamiliar(self._unchecked, self.robot, sensed), None
-        if novelties:
+        differences = outside_training_range(self._unchecked, self.robot, readings)
+        self._unchecked = None
+        if differences:
             self._warned = True
             advice = "Fine-tune it with `navol train --init POLICY --robot FILE`"
-            warnings.warn(f"the policy was not trained for this: {'; '.join(novelties)}. {advice}", stacklevel=3)
-
-    def _stop(self, reason: str) -> Decision:
-        self._command, self._last = np.zeros((1, 2)), None
-        return Decision((0.0, 0.0), np.empty((0, 2)), np.empty((0, 0, 2)), np.empty(0), reason)
+            warnings.warn(f"the policy was not trained for this: {'; '.join(differences)}. {advice}", stacklevel=3)

@@ -1,14 +1,15 @@
 """The interface of a simulator."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
 from navol.arrays import Array, Bools, Floats
 from navol.scenes.floor import Floor
 
 
 class Randomization(NamedTuple):
-    """How one robot departs from its settings for an episode."""
+    """Domain randomization: how one robot departs from its settings for one episode."""
 
     zoom: float = 1.0
     """Multiplies the main camera's focal lengths."""
@@ -31,6 +32,20 @@ class Frames(NamedTuple):
     """(N, 4) of the main camera."""
     others: tuple[Floats, ...] = ()
     """Depth (N, H, W) for each of the robot's `other_views`."""
+
+
+@dataclass(frozen=True)
+class SimulatorTraits:
+    """What a simulator needs and can do. Its class declares them as `traits`, unless it has these defaults."""
+
+    settings: type | None = None
+    """A frozen dataclass, of which the constructor takes one as `settings`. `--simulator-set` changes its fields."""
+    uses_gpu: bool = False
+    """Whether actors are given GPUs for it. The constructor then takes a torch `device`, such as "cuda:0" or "cpu"."""
+    loads_slowly: bool = False
+    """Whether a change of scenes stops it for seconds. Actors then stay longer in each, and are given more time."""
+    check_installed: Callable[[Any], None] | None = None
+    """Given the settings, it raises `NavolError` if this machine lacks something that the simulator needs."""
 
 
 class Simulator(Protocol):

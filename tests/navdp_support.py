@@ -4,7 +4,9 @@ import numpy as np
 
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.description import Description
+from navol.policy.torch_engine import TorchEngine
 from navol.robot.settings import PRESETS
+from navol.runtime.pipeline import PolicyDriver
 from navol.types import Observation
 
 SMALL = {"width": 64, "trunk_layers": 1, "layers": 2, "image_size": 42, "memory_frames": 2, "render_width": 42}
@@ -19,7 +21,11 @@ def small_policy(seed=0, **settings):
         if "_model." in name or "goal_encoder." in name:  # A trunk is built empty.
             scale = array[0].size ** -0.5 if array.ndim > 1 else 0.1
             weights[name] = np.float32(rng.normal("norm" in name and name.endswith("weight"), scale, array.shape))
-    return Checkpoint(description, weights)
+    return Checkpoint(description, weights).with_noise_schedule()
+
+
+def driver_of(policy, count, seed=0, device="cpu"):
+    return PolicyDriver(TorchEngine(policy, device), count, seed)
 
 
 def observation(rgb, depth, first=None, **goals):

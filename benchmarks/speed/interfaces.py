@@ -19,8 +19,9 @@ import trimesh
 from figures import NAVOL, command, duration, row, seconds
 
 from navol import Horizon, Navigator, Observation, Robot, Rollout, Sensors
+from navol.actors.agents import Agent
 from navol.actors.drivers import ExpertDriver
-from navol.evaluation.driving import Agent, drive
+from navol.evaluation.driving import Drive
 from navol.evaluation.suites import draw
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.description import Description
@@ -108,7 +109,7 @@ def buildings(floor: Floor, folder: Path) -> None:
     for count in (25, 250):
         out = folder / f"scores{count}"
         took = command("evaluate", "pretrained", "--scenes", house, "--count", count, "--out", out)
-        local = timeit.timeit(lambda: drive(agent, draw(read, count, 0), ROBOT), number=1)  # noqa: B023
+        local = timeit.timeit(lambda: Drive(agent, draw(read, count, 0), ROBOT).outcomes(), number=1)  # noqa: B023
         row(f"`navol evaluate --out`, {count} episodes", took, "`drive` on one core, with no report", local)
         row(f"`navol compare`, {count} episodes", command("compare", f"a={out}", f"b={out}"), "that evaluation", took)
 

@@ -1,46 +1,47 @@
-"""The network of NavDP, with the losses of NavOL. Attributes have the names of the published weights."""
+"""The network of NavDP. Attributes have the names of the published weights."""
 
-from typing import Any
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import mse_loss, pad
+from torch.nn.functional import pad
 
 from navol.arrays import Rows
 from navol.errors import require
 from navol.policy.acceleration import Accelerator, pack_matrices
-from navol.policy.model import Model, Tensors
+from navol.policy.diffusion import Diffusion
+from navol.policy.model import Model
 from navol.policy.navdp.decoder import Decoder, Positions, level_tokens
-from navol.policy.navdp.diffusion import NoiseDiffusion
 from navol.policy.navdp.encoders import GoalEncoder, RgbdEncoder
-from navol.policy.navdp.frames import prepare_colour, prepare_depth
-from navol.policy.navdp.memory import FrameMemory, blank_tokens, encode_step
+from navol.policy.navdp.frames import prepare_colour, prepare_depth, prepare_mark
+from navol.policy.navdp.loss import navol_loss
+from navol.policy.navdp.preprocessing import NavdpPreprocessing
 from navol.policy.navdp.settings import NavdpSettings
+from navol.policy.network import Tensors
+from navol.policy.training_defaults import (
+    LearnerDefaults,
+    ReplayDefaults,
+    RolloutDefaults,
+    TrainingDefaults,
+    ValidationDefaults,
+)
 from navol.robot.settings import Robot
-from navol.services.http.stop_rule import apply_rules
-from navol.types import GoalKind, Horizon, Observation, Plan, Sensors
 
 _ACTION_SCALE = 4.0
 """An action is this many times the step between two waypoints. Its third number is not used."""
 _GOAL_SLOTS = 3
 _GOAL_RANGE = 10.0
-_CLOSE_GAP = 0.5
 
 
-class Navdp(Model):
-    Settings = NavdpSettings
-    settings: NavdpSettings
-    horizon = Horizon(count=24, spacing=2.75 / 23, paced=False)
+class Navdp(NavdpPreprocessing, Model):
     labels = ("expert", "paths", "gaps")
 
     def __init__(self, settings: NavdpSettings, robot: Robot) -> None:
         super().__init__(settings, robot)
         width = settings.width
-        self.sensors = Sensors(settings.render_width, robot.camera.height_for(settings.render_width), True, True)
         self.rgbd_encoder = RgbdEncoder(settings)
         self.point_encoder = nn.Linear(3, width)
         if settings.all_goals:
-            self.goal_kinds = ("point", "image", "pixel", "image+point", "none")
             self.image_encoder = GoalEncoder(settings, "imagegoal_encoder", 6)
             self.pixel_encoder = GoalEncoder(settings, "pixelgoal_encoder", 4)
         self.input_embed = nn.Linear(3, width)
@@ -49,8 +50,9 @@ class Navdp(Model):
         self.decoder = Decoder(width, settings.layers, settings.dropout)
         self.layernorm = nn.LayerNorm(width)
         self.action_head, self.critic_head = nn.Linear(width, 3), nn.Linear(width, 1)
-        self.diffusion = NoiseDiffusion(settings.denoising_steps)
-        self._candidates, self._accelerator = settings.candidates, Accelerator()
+        self.diffusion = Diffusion(self.diffusion_scheduler(settings))
+        self._candidates = settings.candidates
+        self._accelerators = {name: Accelerator() for name in ("frames", "image", "pixel", "sampling")}
 
     @staticmethod
     def frozen(settings: NavdpSettings) -> tuple[str, ...]:
@@ -58,19 +60,22 @@ class Navdp(Model):
         return trunks if settings.train_compressor else (*trunks, "rgbd_encoder.", "point_encoder.")
 
     @staticmethod
-    def training_defaults(settings: NavdpSettings) -> dict[str, Any]:
+    def training_defaults(settings: NavdpSettings) -> TrainingDefaults:
         """Sized for one ordinary machine: a version is up to 533 MB, and a row 0.1 MB, or 1.8 for the compressor."""
-        learner = {"batch_size": 32, "batches_at_once": 1, "push_updates": 2000, "push_seconds": 120.0}
-        fine_tuning = {"learning_rate": 1e-5, "weight_decay": 0.0, "gradient_clip": 0.01, "warm_up": 10}
-        return {
-            "policy_needs_gpu": True,
-            "stall_seconds": 300.0,
-            "keep_versions": 3,
-            "rollout": {"environments": 8, "chunk_steps": 4},
-            "replay": {"megabytes": 4096.0 if settings.train_compressor else 2048.0},
-            "learner": learner | ({"learning_rate": 1e-4} if settings.train_compressor else fine_tuning),
-            "validation": {"episodes": 0},
-        }
+        learner = LearnerDefaults(
+            batch_size=32, batches_at_once=1, learning_rate=1e-4, push_updates=2000, push_seconds=120.0
+        )
+        if not settings.train_compressor:
+            learner = replace(learner, learning_rate=1e-5, weight_decay=0.0, gradient_clip=0.01, warm_up=10)
+        return TrainingDefaults(
+            policy_needs_gpu=True,
+            stall_seconds=300.0,
+            keep_versions=3,
+            rollout=RolloutDefaults(environments=8, chunk_steps=4),
+            replay=ReplayDefaults(megabytes=4096.0 if settings.train_compressor else 2048.0),
+            learner=learner,
+            validation=ValidationDefaults(episodes=0),
+        )
 
     def initialise(self) -> None:
         settings, encoder = self.settings, self.rgbd_encoder
@@ -84,20 +89,44 @@ class Navdp(Model):
         for part in self.children():
             if isinstance(part, RgbdEncoder | GoalEncoder | Decoder):
                 pack_matrices(part)
+        # An episode begins with a memory of black frames.
+        black = torch.zeros(1, 3, self.settings.image_size, self.settings.image_size, device=self.device)
+        self._blank = Accelerator().run(self.rgbd_encoder.colour_tokens, black)[0].clone()
 
-    def frame_size(self, width: int, height: int) -> tuple[int, int]:
-        """Its memory resizes them as NavDP does."""
-        return width, height
+    def network_inputs(self, rows: Rows) -> Tensors:
+        """With each picture letterboxed to the square that the trunks read."""
+        given, size = self.tensors(rows), self.settings.image_size
+        _, height, width, _ = given["rgb"].shape
+        inputs = {"colour": prepare_colour(given.pop("rgb"), size), "depth": prepare_depth(given.pop("depth"), size)}
+        if "goal_image" in given:
+            given["goal_image"] = prepare_colour(given["goal_image"], size)
+        if "goal_pixel" in given:
+            given["goal_pixel"] = prepare_mark(given["goal_pixel"], height, width, size)
+        return inputs | given
 
-    def new_memory(self, count: int) -> FrameMemory:
-        goals = {"image": self.image_encoder, "pixel": self.pixel_encoder} if self.settings.all_goals else {}
-        return FrameMemory(self.settings, self.rgbd_encoder, goals, count)
+    def initial_state(self, count: int) -> Tensors:
+        """The last colour frames, kept as tokens so that each is encoded once."""
+        return {"frames": self._blank.expand(count, self.settings.memory_frames, -1, -1)}
+
+    def recurrent_step(self, inputs: Tensors, state: Tensors) -> tuple[Tensors, Tensors]:
+        """Runs all of the network that is frozen.
+
+        The features are: `tokens`, from the compressor or, if that is being trained, for it; a point `goal`, if there
+        is one; and the `goal_token` of an image or a pixel.
+        """
+        features, colour = {}, inputs["colour"]
+        if "goal" in inputs:
+            features["goal"] = inputs["goal"]
+        if "goal_image" in inputs:
+            features["goal_token"] = self._accelerators["image"].run(self.image_encoder, inputs["goal_image"], colour)
+        if "goal_pixel" in inputs:
+            features["goal_token"] = self._accelerators["pixel"].run(self.pixel_encoder, inputs["goal_pixel"], colour)
+        seen = state["frames"], inputs["first"], colour, inputs["depth"]
+        frames, features["tokens"] = self._accelerators["frames"].run(self._encode_frames, *seen)
+        return features, {"frames": frames}
 
     def to_store(self, features: Rows) -> Rows:
         return {name: column if name == "goal" else column.astype("float16") for name, column in features.items()}
-
-    def cautious(self, plan: Plan, goal_kind: GoalKind, stop_threshold: float) -> Plan:
-        return apply_rules(plan, goal_kind != "none", stop_threshold)
 
     def noise(self, count: int, generator: torch.Generator) -> Tensor:
         shape = (self.settings.denoising_steps, count, self._candidates, self.horizon.count, 3)
@@ -105,42 +134,14 @@ class Navdp(Model):
 
     def propose(self, features: Tensors, noise: Tensor) -> tuple[Tensor, Tensor]:
         inputs = features["tokens"], self.goal_tokens(features), noise.transpose(0, 1)
-        return self._accelerator.run(self._sample_and_judge, *inputs)
-
-    def graph_inputs(self, observation: Observation) -> Tensors:
-        settings, count, size = self.settings, len(observation.first), self.settings.image_size
-        given = self.tensors({name: getattr(observation, name) for name in ("rgb", "depth", "goal", "first")})
-        self._blank = blank_tokens(settings, self.rgbd_encoder).clone()
-        return {
-            "colour": prepare_colour(given["rgb"], size),
-            "depth": prepare_depth(given["depth"], size),
-            "goal": given["goal"],
-            "frames": torch.zeros(count, settings.memory_frames, *self._blank.shape),
-            "first": given["first"],
-            "noise": self.noise(count, torch.Generator()).contiguous(),
-        }
-
-    def graph(self, inputs: Tensors) -> Tensors:
-        """For point goals, from the squares that the trunks read."""
-        seen = (inputs[name] for name in ("frames", "first", "colour", "depth"))
-        frames, tokens = encode_step(self.settings, self.rgbd_encoder, self._blank, *seen)
-        goals = self.goal_tokens({"goal": inputs["goal"]})
-        paths, scores = self._sample_and_judge(tokens, goals, inputs["noise"].transpose(0, 1))
-        return {"candidates": paths, "scores": scores, "next_frames": frames}
+        return self._accelerators["sampling"].run(self._sample_and_judge, *inputs)
 
     def forward(self, batch: Tensors) -> Tensors:
-        paths = torch.cat([batch["expert"][:, None], batch["paths"]], dim=1)
-        actions = pad(paths - pad(paths, (0, 0, 1, -1)), (0, 1)) * _ACTION_SCALE
-        noisy, noise, levels = self.diffusion.corrupt(actions[:, :1])
-        context = self.context(batch["tokens"], self.goal_tokens(batch), levels[:, None])
-        # The critic sees one path of each row, so that all four cost no more than the expert's alone.
-        rows = torch.arange(len(paths), device=self.device)
-        shown = torch.randint_like(rows, paths.shape[1] if self.settings.critic_paths == "all" else 1)
-        values = self.judge(actions[rows, shown, None], context)[:, 0]
-        return {
-            "diffusion": mse_loss(self.predict_noise(noisy, context), noise),
-            "critic": self.settings.critic_weight * mse_loss(values, critic_label(batch["gaps"][rows, shown])),
-        }
+        return navol_loss(self, batch)
+
+    def to_actions(self, paths: Tensor) -> Tensor:
+        """Paths (..., H, 2) as the actions (..., H, 3) that the decoder reads."""
+        return pad(paths - pad(paths, (0, 0, 1, -1)), (0, 1)) * _ACTION_SCALE
 
     def goal_tokens(self, features: Tensors) -> Tensor:
         """(N, 3, width). A single goal fills all three slots, and a point beside an image takes the middle one."""
@@ -187,12 +188,16 @@ class Navdp(Model):
             return head(self.layernorm(tokens))
 
     def _sample_and_judge(self, visual: Tensor, goals: Tensor, noises: Tensor) -> tuple[Tensor, Tensor]:
-        context = self.context(visual, goals, self.diffusion.levels.expand(len(goals), -1))
+        context = self.context(visual, goals, self.diffusion.timesteps.expand(len(goals), -1))
         actions = self.diffusion.sample(lambda noisy, step: self.predict_noise(noisy, context, step), noises)
         scores = self.judge(actions, context) if actions.shape[1] > 1 else actions.new_zeros(actions.shape[:2])
         return actions[..., :2].cumsum(2) / _ACTION_SCALE, scores
 
-
-def critic_label(gaps: Tensor) -> Tensor:
-    """NavOL's, from the gaps (..., H) along a path: less for each waypoint near an obstacle, more for getting clear."""
-    return 0.1 * (gaps[..., -1] - gaps[..., 0]) - (gaps < _CLOSE_GAP).float().mean(-1)
+    def _encode_frames(self, frames: Tensor, first: Tensor, colour: Tensor, depth: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns the tokens of the colour frames to keep, and the tokens that the rest of the network reads."""
+        encoder = self.rgbd_encoder
+        kept = torch.where(first[:, None, None, None], self._blank, frames[:, 1:])
+        new = encoder.colour_tokens(colour), encoder.depth_tokens(depth)
+        frames = torch.cat([kept, torch.stack(new, dim=1)], dim=1)
+        tokens = frames.flatten(1, 2)
+        return frames[:, :-1], tokens if self.settings.train_compressor else encoder.compress(tokens)

@@ -10,6 +10,7 @@ import torch
 
 from navol.arrays import Rows
 from navol.errors import NavolError, require
+from navol.policy import noise_schedule
 from navol.policy.navdp.settings import NavdpSettings
 from navol.robot.settings import PRESETS
 from navol.settings import plain
@@ -44,6 +45,7 @@ def write(description: dict[str, Any], weights: Rows, file: BinaryIO, comment: s
     usual = plain(NavdpSettings())
     resized = [name for name in _SIZES if description["settings"].get(name, usual[name]) != usual[name]]
     require(not resized, f"NavDP's layout has only the published sizes, and this policy has other {', '.join(resized)}")
+    weights = {name: array for name, array in weights.items() if not name.startswith(noise_schedule.PREFIX)}
     first = {name: array for name, array in weights.items() if name.startswith(_FIRST_LAYER)}
     template = {name.replace(_FIRST_LAYER, _TEMPLATE): array for name, array in first.items()}
     torch.save({name: torch.tensor(array) for name, array in (weights | template).items()}, file)

@@ -9,8 +9,8 @@ from torch.nn.functional import interpolate
 from transformers import Dinov2Config, Dinov2Model
 
 from navol.errors import NavolError, require
-from navol.policy.model import Tensors
 from navol.policy.navdp.settings import PATCH, TRUNK_HEAD_WIDTH, NavdpSettings
+from navol.policy.network import Tensors
 
 _GRID = 37
 """Patches along a side of the table of positions."""

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -110,11 +110,12 @@ def _roles(settings: TrainSettings) -> str:
 
 
 def _isaac(settings: TrainSettings) -> str:
-    if settings.simulator != "isaac" and not find_spec("isaaclab"):
+    """It is tried whenever it is installed. If the run needs it and it is not, the next check says so."""
+    if not find_spec("isaaclab"):
         raise _Absent("Isaac Lab is not installed, and the embedded simulator does not need it")
-    backend = replace(_backend(settings), simulator="isaac")
+    backend = Backend("isaac", settings.isaac, _backend(settings).gpu)
     backend.new_simulator(Robot(), Sensors(colour=True), 1)
-    return f"{backend.isaac.physics} and {backend.isaac.renderer} on {backend.device} pass the start-up check"
+    return f"{settings.isaac.physics} and {settings.isaac.renderer} on {backend.device} pass the start-up check"
 
 
 def _frame(settings: TrainSettings) -> str:

@@ -13,10 +13,9 @@ from typing import Annotated, Any
 import torch
 import tyro
 
+from navol.actors.agents import Agent, names_a_checkpoint
 from navol.actors.backend import Backend
-from navol.actors.drivers import DRIVERS
 from navol.errors import require, require_within
-from navol.evaluation.driving import Agent
 from navol.evaluation.episode_file import MAX_EPISODES
 from navol.evaluation.evaluation import CONDITIONS, Evaluation, EvaluationConditions, Result, episode_batches
 from navol.evaluation.protocols import PROTOCOLS, ProtocolName
@@ -26,7 +25,7 @@ from navol.evaluation.results_folder import REPORT, earlier_files, files_to_writ
 from navol.evaluation.suites import Suite, file_suite, generated_suite
 from navol.evaluation.workers import run_here
 from navol.files import file_digest, make_folder
-from navol.plugins import is_plugin
+from navol.policy.engine import EngineName
 from navol.policy.versions import policy_file, policy_path
 from navol.robot.settings import PRESETS, Robot, load_robot
 from navol.scenes.readers.files import check_reading_has_scenes
@@ -67,8 +66,12 @@ class Options:
     """`standard`, `realistic`, `no-odometry`, or a YAML file of what differs from `realistic`."""
     simulator: str = "embedded"
     """What renders and moves the robots: `embedded`, `isaac`, or package.module:Class."""
+    simulator_set: tuple[str, ...] = ()
+    """Settings of a simulator that declares any, as NAME=VALUE."""
     device: Device = "auto"
-    """Of the policy, the planner and Isaac. `auto` takes a GPU if there is one."""
+    """Where the policy, the planner and Isaac run. `auto` takes a GPU if there is one."""
+    engine: EngineName = "torch"
+    """What runs a checkpoint's network. `onnx` is onnxruntime on the CPU, as on a robot with navol-robot."""
     workers: int | None = None
     """Processes. By default one for each core, and just one for a GPU, Isaac or a server."""
     together: int = 1
@@ -96,6 +99,7 @@ class Options:
         require(not (self.episodes and self.lengths), "give --episodes or --lengths, not both")
         require(not self.lengths or 1 <= self.lengths[0] < self.lengths[1] <= 500, "lengths must rise, from 1 to 500 m")
         require_within(self, {"seconds": (1, 3600), "workers": (1, 1024), "together": (1, 64)})
+        require((self.engine, self.device) != ("onnx", "cuda"), "--engine onnx runs on the CPU: leave out --device")
         require(self.address not in ("", "local"), "address must name a cluster: leave it out to run on this machine")
         require(
             not self.remote or (self.workers in (None, 1) and self.together == 1 and not self.address),
@@ -151,9 +155,10 @@ def _write(options: Options, out: Path, results: Results, robot: Robot) -> None:
 def _setup(options: Options, evaluation: Evaluation) -> dict[str, Any]:
     """All that tells this evaluation from another of the same episodes and weights."""
     opening, presets = options.opening, (name for name, robot in PRESETS.items() if robot == evaluation.robot)
+    engine = [] if options.engine == "torch" else [f"engine={options.engine}"]
     names = {name: getattr(options, name) for name in ("policy", "protocol", "conditions", "simulator")} | {
         "robot": next(presets, opening.robot or "custom"),
-        "changes": " ".join(filter(None, [opening.model, *opening.set])),
+        "changes": " ".join(filter(None, [opening.model, *opening.set, *options.simulator_set, *engine])),
     }
     settings = json.dumps(
         [plain(evaluation.robot), plain(evaluation.conditions)]
@@ -167,27 +172,32 @@ def _setup(options: Options, evaluation: Evaluation) -> dict[str, Any]:
 
 def _evaluation(options: Options, agent: Agent, robot: Robot) -> Evaluation:
     protocol = PROTOCOLS[options.protocol]
-    gpu = options.device == "cuda" if options.address else uses_gpu(options.device)
+    device = "cpu" if options.engine == "onnx" else options.device
+    gpu = device == "cuda" if options.address else uses_gpu(device)
     rules = replace(protocol.rules, seconds=options.seconds or protocol.rules.seconds)
-    backend, reported = Backend(options.simulator, options.isaac, gpu), bool(options.out and options.report)
-    _ = backend.simulator_class  # A wrong name fails here, and not in a worker.
+    backend = Backend(options.simulator, gpu=gpu).configured(options.simulator_set, options.isaac)
+    reported = bool(options.out and options.report)
     return Evaluation(agent, robot, backend, rules, _conditions(options.conditions), options.seed, reported)
 
 
 def _agent(options: Options, robot: Robot) -> tuple[Agent, Robot, dict[str, Any]]:
     """Also the robot that it drives, and the `version` and `sha256` of its checkpoint if it has one."""
     name, opening = options.policy, options.opening
-    if options.remote or name in DRIVERS or (is_plugin(name) and not Path(name).exists()):
-        require(not (opening.model or opening.set), f"--model and --set go with a checkpoint, which {name} is not")
+    if options.remote or not names_a_checkpoint(name):
+        require(
+            not (opening.model or opening.set or options.engine != "torch"),
+            f"--model, --set and --engine go with a checkpoint, which {name} is not",
+        )
         agent = remote_agent(name, robot) if options.remote else Agent.named(name)
         return agent, robot, {"version": None, "sha256": None}
-    require(
-        policy_path(name).exists(), f"{name!r} is not a checkpoint, a run folder or a baseline ({', '.join(DRIVERS)})"
-    )
     file = policy_file(policy_path(name)).absolute()  # Once, since a run may be training on.
     policy = opening.open(file)
-    model = policy.model()
-    return Agent.of(model), model.robot, {"version": policy.description.version, "sha256": file_digest(file)}
+    if options.engine == "onnx" and not policy.graph:
+        from navol.runtime.export import with_graph
+
+        policy = with_graph(policy)
+    identity = {"version": policy.description.version, "sha256": file_digest(file)}
+    return Agent.of(policy, options.engine), policy.description.robot, identity
 
 
 def _conditions(name: str) -> EvaluationConditions:
@@ -202,7 +212,7 @@ def _run(options: Options, evaluation: Evaluation) -> Iterator[list[Result]]:
     pending, backend = episode_batches(_suite(options, evaluation.robot), options.together), evaluation.backend
     if options.address:
         return run_on_cluster(evaluation, pending, options.address)
-    alone = backend.gpu or backend.loads_slowly or options.remote
+    alone = backend.gpu or backend.traits.loads_slowly or options.remote
     require(not backend.gpu or options.workers in (None, 1), "a GPU takes one worker: give --device cpu, or --address")
     return run_here(evaluation, pending, options.workers or (1 if alone else len(os.sched_getaffinity(0))))
 

@@ -9,8 +9,8 @@ import tyro
 from navol.errors import require
 from navol.files import replacing
 from navol.policy.navdp import published
-from navol.policy.onnx_file import to_onnx
 from navol.policy.versions import policy_file, policy_path
+from navol.runtime.export import to_onnx, with_graph
 from navol.services.cli.arguments import Flat, parse_arguments
 from navol.services.cli.policy_options import PolicyOptions
 from navol.services.outputs import check_output, signature
@@ -47,7 +47,7 @@ def main(arguments: list[str]) -> int:
     policy.model()  # Which shows that the weights fit.
     with replacing(out) as file:
         if out.suffix == _OWN_SUFFIX:
-            file.write(policy.to_bytes(comment=signed))
+            file.write(with_graph(policy).to_bytes(comment=signed))
         elif out.suffix == _ONNX_SUFFIX:
             file.write(to_onnx(policy, signed))
         else:

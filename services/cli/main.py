@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType
 from typing import NoReturn
 
@@ -28,13 +29,16 @@ COMMANDS = {
 
 def main() -> NoReturn:
     command, *arguments = sys.argv[1:] or ["--help"]
+    installed = [name for name in COMMANDS if find_spec(f"{__package__}.{name}")]  # navol-robot has only some.
     if command in ("-h", "--help"):
-        listing = "".join(f"  {name:<10}{purpose}\n" for name, purpose in COMMANDS.items())
+        listing = "".join(f"  {name:<10}{COMMANDS[name]}\n" for name in installed)
         print(f"usage: navol COMMAND [OPTIONS]\n\n{listing}\n`navol COMMAND --help` lists a command's options.")
         sys.exit(0)
     try:
         if command not in COMMANDS:
-            raise NavolError(f"there is no command {command!r}; choose from {', '.join(COMMANDS)}")
+            raise NavolError(f"there is no command {command!r}; choose from {', '.join(installed)}")
+        if command not in installed:
+            raise NavolError(f"`navol {command}` needs all of navol, and only navol-robot is installed here")
         sys.exit(_load(command).main(arguments))
     except NavolError as error:
         warn(" ".join(["navol:", *str(error).split()]))
@@ -54,6 +58,6 @@ def _load(command: str) -> ModuleType:
     atexit.register(gc.freeze)
     gc.disable()
     try:
-        return import_module(f"navol.services.cli.{command}")
+        return import_module(f"{__package__}.{command}")
     finally:
         gc.enable()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from navol.errors import require
 from navol.policy.versions import policy_path
+from navol.settings import assignments
 
 if TYPE_CHECKING:
     from navol.policy.checkpoint import Checkpoint
@@ -22,15 +23,11 @@ class PolicyOptions:
     set: tuple[str, ...] = ()
     """Settings of the model to change, such as denoising_steps=3."""
 
-    def __post_init__(self) -> None:
-        require(all("=" in change for change in self.set), "--set takes words of the form NAME=VALUE")
-
     def open(self, name: str | Path) -> "Checkpoint":
         from navol.policy.checkpoint import Checkpoint
 
-        policy = Checkpoint.load(policy_path(name), self.model)
-        changes = dict(change.split("=", 1) for change in self.set)
-        return policy.adapted(self.robot, changes)
+        changes = assignments(self.set, "--set")
+        return Checkpoint.load(policy_path(name), self.model).adapted(self.robot, changes)
 
 
 def uses_gpu(device: Device) -> bool:

@@ -78,7 +78,9 @@ def main(arguments: list[str]) -> int:
 
 
 def _http_server(options: Options, path: Path, port: int) -> AbstractContextManager[str]:
-    from navol.services.http.server import http_server  # It imports torch.
+    # These take seconds to import, and handing out files needs neither.
+    from navol.runtime.engines import load_engine
+    from navol.services.http.server import http_server
 
     device = "cuda" if uses_gpu(options.device) else "cpu"
-    return http_server(port, options.opening.open(path).model().to(device), options.seed)
+    return http_server(port, load_engine(options.opening.open(path), device=device), options.seed)

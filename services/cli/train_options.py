@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import tyro
 
+from navol.actors.agents import Agent, names_a_checkpoint
+from navol.actors.teachers import Teaching
 from navol.errors import require
 from navol.policy.description import Description
 from navol.policy.versions import policy_path
@@ -17,7 +19,6 @@ from navol.services.cluster.resource_plan import plan_this_machine
 from navol.services.training.run_folder import has_trained, saved_settings
 from navol.services.training.settings import TrainSettings
 from navol.settings import overlay, parse, read_yaml
-from navol.sim.isaac.launch import check_installed
 from navol.text import warn
 
 _NO_BUDGET = {"minutes": None, "steps": None}
@@ -65,7 +66,17 @@ def read_options(arguments: list[str]) -> tuple[Path, TrainSettings]:
     )
     check_reading_has_scenes(given.reading, settings.scenes)
     _check(settings)
-    return out, replace(settings, robot=robot, scenes=scenes, init=init)
+    labeller, driver = settings.teaching.labeller, settings.teaching.driver
+    teaching = Teaching(_lasting_name(labeller), driver and _lasting_name(driver))
+    return out, replace(settings, robot=robot, scenes=scenes, init=init, teaching=teaching)
+
+
+def _lasting_name(teacher: str) -> str:
+    """A checkpoint's path becomes absolute. A class is imported, so that a wrong name fails early."""
+    if not names_a_checkpoint(teacher):
+        Agent.named(teacher)
+        return teacher
+    return teacher if teacher == "pretrained" else str(policy_path(teacher).absolute())
 
 
 def _model_defaults(settings: TrainSettings) -> dict[str, Any]:
@@ -78,13 +89,12 @@ def _model_defaults(settings: TrainSettings) -> dict[str, Any]:
 def _check(settings: TrainSettings) -> None:
     """What can be checked only once every layer of settings is in place."""
     settings.grpc.check()
-    _ = settings.schedule, settings.teaching.sensors, settings.backend(gpu=False).simulator_class
-    if not settings.epochs:
-        settings.replay.check_fits_memory()
+    settings.schedule.check()
+    backend = settings.backend(gpu=False)
     if settings.reinforcement:
         require(settings.in_process and settings.epochs, "reinforcement learning needs --in-process and --epochs")
         require(find_spec("sb3_contrib"), "reinforcement learning needs navol's extra `ppo`: pip install 'navol[ppo]'")
-    if settings.simulator == "isaac" and not settings.address:  # On a cluster, only the actors' nodes need it.
-        check_installed(settings.isaac)
+    if not settings.address:  # On a cluster, only the actors' nodes need the simulator.
+        backend.check_installed()
     if not (settings.in_process or settings.address):
         plan_this_machine(settings)

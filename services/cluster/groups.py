@@ -111,7 +111,7 @@ class Learners(ActorGroup):
         elif self._size > 1:  # A TCP store would listen on every interface.
             rendezvous = self._scratch / uuid.uuid4().hex
         return [
-            actor.start.remote(settings.schedule, state, settings.seed, rank, self._size, rendezvous)
+            actor.start.remote(self.run.schedule.learner, state, settings.seed, rank, self._size, rendezvous)
             for rank, actor in enumerate(self.actors)
         ]
 
@@ -140,7 +140,7 @@ class Rollouts(ActorGroup):
         self._index, self._scenes, self._replay, self._learners = index, scenes, replay, learners
         self._resources = {"num_cpus": resources.share, "num_gpus": resources.actor_gpus}
         self._backend = run.settings.backend(gpu=resources.actor_gpus > 0)
-        self.patience = _LOADING_PATIENCE if self._backend.loads_slowly else 1.0
+        self.patience = _LOADING_PATIENCE if self._backend.traits.loads_slowly else 1.0
         self._version = -1
         replay.suppliers.add(self)
 
@@ -149,13 +149,13 @@ class Rollouts(ActorGroup):
         self._version = weights.whole_version
         self.actors = [ray.remote(RolloutActor).options(**self._resources).remote()]
         arguments = settings.rollout, weights.whole, self._scenes, self._backend, settings.seed, run.new_number()
-        return [self.actors[0].start.remote(*arguments, settings.teaching)]
+        return [self.actors[0].start.remote(*arguments, settings.teaching, run.teachers)]
 
     def work(self) -> None:
         if self.run.ending or not (self._learners.ready or self.run.begun):
             return
         unstored = sum(chunk.actor == self._index for chunk in self._replay.unstored.values())
-        queue = 1 if self.run.settings.epochs else 2  # Each actor is to have its part in a rollout.
+        queue = self.run.schedule.queued_calls
         while (
             len(self.calls) < min(queue, _CHUNKS_IN_FLIGHT - unstored) and self._replay.coming < self.run.chunks_wanted
         ):
@@ -171,7 +171,7 @@ class Validation(ActorGroup):
     def __init__(self, run: Run, resources: ResourcePlan, learners: Learners) -> None:
         super().__init__(run)
         self._learners, self._backend = learners, run.settings.backend(gpu=resources.actor_gpus > 0)
-        self.patience = _LOADING_PATIENCE if self._backend.loads_slowly else 1.0
+        self.patience = _LOADING_PATIENCE if self._backend.traits.loads_slowly else 1.0
 
     def launch(self) -> list[ray.ObjectRef]:
         lent = self._learners.lent_gpus

@@ -71,8 +71,8 @@ def plan_resources(settings: TrainSettings, cpus: float, gpus: float, most_actor
         resources = replace(resources, actor_gpus=max(math.floor(actor_gpus / each * _GRAIN + 1e-6), 1) / _GRAIN)
     require(
         not actor_gpus or count <= resources.gpu_places(gpus),
-        f"{count} rollout actors with {resources.actor_gpus:g} GPU each do not fit beside the learner on {gpus:g} GPUs: "
-        "lower --actors, --actor-gpus or --learner-gpus",
+        f"{count} rollout actors with {resources.actor_gpus:g} GPU each do not fit beside the learner on {gpus:g} "
+        "GPUs: lower --actors, --actor-gpus or --learner-gpus",
     )
     require(
         (count + learners) * _LEAST_SHARE <= cpus,

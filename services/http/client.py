@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import requests
 
+from navol.actors.agents import Agent
 from navol.actors.drivers import Driver
 from navol.actors.rollout import Rollout
 from navol.errors import NavolError, require
-from navol.evaluation.driving import Agent
 from navol.robot.settings import Robot
 from navol.services.http import wire
 from navol.types import Horizon, Observation, Plan, Sensors

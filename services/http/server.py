@@ -12,7 +12,7 @@ from typing import TypeVar
 from aiohttp import web
 
 from navol.errors import NavolError, require
-from navol.policy.model import Model
+from navol.policy.engine import Engine
 from navol.services.http.session import Reset, ResetOne, Session, read
 from navol.types import GoalKind
 
@@ -29,13 +29,13 @@ Body = TypeVar("Body")
 
 
 @contextmanager
-def http_server(port: int, model: Model, seed: int) -> Iterator[str]:
+def http_server(port: int, engine: Engine, seed: int) -> Iterator[str]:
     """Serve for the length of the block. Yields the address."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise NavolError(f"cannot listen on port {port}: {os.strerror(error.errno or 0)}") from error
-    loop, runner = asyncio.new_event_loop(), web.AppRunner(_Routes(model, seed).application(), shutdown_timeout=1)
+    loop, runner = asyncio.new_event_loop(), web.AppRunner(_Routes(engine, seed).application(), shutdown_timeout=1)
     loop.run_until_complete(runner.setup())
     loop.run_until_complete(web.SockSite(runner, listener).start())
     thread = threading.Thread(target=loop.run_forever)
@@ -52,8 +52,8 @@ def http_server(port: int, model: Model, seed: int) -> Iterator[str]:
 class _Routes:
     """The model runs on the event loop, so that no two calls touch a session at once."""
 
-    def __init__(self, model: Model, seed: int) -> None:
-        self._model, self._seed = model, seed
+    def __init__(self, engine: Engine, seed: int) -> None:
+        self._engine, self._seed = engine, seed
         self._session: Session | None = None
 
     def application(self) -> web.Application:
@@ -65,7 +65,7 @@ class _Routes:
         return application
 
     async def _reset(self, request: web.Request) -> web.Response:
-        self._session = Session(self._model, read(Reset, await _body(request.read()), "body"), self._seed)
+        self._session = Session(self._engine, read(Reset, await _body(request.read()), "body"), self._seed)
         return web.json_response(_GREETING)
 
     async def _reset_one(self, request: web.Request) -> web.Response:

@@ -1,4 +1,4 @@
-"""What the server keeps between a client's calls, and how it turns their fields into observations."""
+"""What the server keeps between a client's calls, and how it turns their fields into readings."""
 
 import logging
 from collections.abc import Mapping
@@ -9,13 +9,13 @@ from pydantic import BaseModel, Field, ValidationError
 
 from navol.arrays import Floats
 from navol.errors import NavolError, require
-from navol.mapping.views import rescaled
-from navol.policy.model import Model
+from navol.policy.engine import Engine
 from navol.robot.camera import fits
-from navol.robot.odometry import velocity_between
-from navol.runtime.pipeline import PolicyDriver
+from navol.runtime.pipeline import Pipeline, PolicyDriver, check_goal_kind
+from navol.runtime.readings import Readings
 from navol.services.http import wire
-from navol.types import GoalKind, Observation
+from navol.services.http.stop_rule import apply_stop_rule
+from navol.types import GoalKind, Observation, Plan
 
 MOST_ROBOTS = 256
 _Number = Annotated[float, Field(ge=-1e7, le=1e7)]
@@ -56,21 +56,44 @@ def read(kind: type[Message], text: bytes, name: str) -> Message:
 class Session:
     """The robots of one `/navigator_reset`."""
 
-    def __init__(self, model: Model, reset: Reset, seed: int) -> None:
-        self._model, self._count = model, reset.batch_size
-        self._driver = PolicyDriver(model, self._count, seed, stop_threshold=reset.stop_threshold)
-        self._given_intrinsics: Floats | None = np.array(reset.intrinsic)[[0, 1, 0, 1], [0, 1, 2, 2]]
-        self._first = np.ones(self._count, bool)
-        self._last: tuple[Floats, float | None] | None = None
+    def __init__(self, engine: Engine, reset: Reset, seed: int) -> None:
+        self._model, self._count = engine.model, reset.batch_size
+        self._pipeline = Pipeline.for_model(engine.model, self._count)
+        self._driver = PolicyDriver(engine, self._count, seed)
+        self._stop_threshold = reset.stop_threshold
+        self._intrinsics: Floats | None = np.array(reset.intrinsic)[[0, 1, 0, 1], [0, 1, 2, 2]]
 
     def reset_one(self, slot: int) -> None:
         require(0 <= slot < self._count, f"env_id must be from 0 to {self._count - 1}, not {slot}")
-        self._first[slot] = True
+        self._pipeline.reset(slot)
 
     def step(self, kind: GoalKind, fields: Mapping[str, bytes]) -> dict[str, Any]:
-        """The reply to a step's form. A bad form changes nothing."""
-        self._model.check_goal_kind(kind)
-        count, camera = self._count, self._model.robot.camera
+        """The reply to a step's form. A bad form changes nothing.
+
+        The client tracks the path itself. The pipeline's own commands stand in for its, to show when a robot stalls.
+        """
+        check_goal_kind(self._model, kind)
+        plan, _ = self._pipeline.step(self._readings(kind, fields), self._plan)
+        stopped = [plan.stopped.get(slot) for slot in range(self._count)]
+        moving = np.array([reason is None for reason in stopped])[:, None, None]
+        # A model with more candidates than the protocol has sends its best, and one with fewer repeats them.
+        best = np.sort(np.argsort(-plan.scores, axis=1)[:, : wire.CANDIDATES], axis=1)
+        sent = np.arange(self._count)[:, None], best.take(np.arange(wire.CANDIDATES), axis=1, mode="wrap")
+        return {
+            "trajectory": _with_third_column(np.where(moving, plan.waypoints, 0)),
+            "all_trajectory": _with_third_column(np.where(moving[..., None], plan.candidates[sent], 0)),
+            "all_values": np.where(moving[:, 0], plan.scores[sent], 0).tolist(),
+            "stopped": stopped,
+        }
+
+    def _plan(self, observation: Observation) -> Plan:
+        plan = self._driver.plan(observation)
+        if self._model.has_navdp_scores:
+            return apply_stop_rule(plan, observation.goal_kind != "none", self._stop_threshold)
+        return plan
+
+    def _readings(self, kind: GoalKind, fields: Mapping[str, bytes]) -> Readings:
+        count = self._count
 
         def field(name: str) -> bytes:
             require(name in fields, f"the form has no field {name!r}")
@@ -81,53 +104,33 @@ class Session:
             require(all(len(values) == count for values in lists), f"each list in {name} must have {count} numbers")
             return np.column_stack(lists)
 
-        units = wire.decode_depth(field("depth"), count)
-        depth = camera.in_range(wire.to_metres(self._model.fit_frames(units)))
+        depth = wire.decode_depth(field("depth"), count)
         rgb = wire.decode_colour(field("image"), count, "image") if self._model.sensors.colour else None
         target: Floats = np.zeros((count, 2))
         if kind in ("point", "pixel", "image+point"):
             target = columns(read(_Goals, field("goal_data"), "goal_data"), "goal_data")
         picture = {"image": "goal", "image+point": "image_goal"}.get(kind)
         odometry = read(_Poses, fields["pose_data"], "pose_data") if "pose_data" in fields else None
-        poses = columns(odometry, "pose_data") if odometry else np.zeros((count, 3))
-        velocities: Floats = np.zeros((count, 2))
-        if odometry and self._last:
-            velocities = velocity_between(*self._last, poses, odometry.time, self._model.robot) * ~self._first[:, None]
-        observation = Observation(
+        return Readings(
+            goal=np.zeros((count, 2)) if kind == "pixel" else target,
             depth=depth,
+            depth_unit=wire.DEPTH_UNIT,
             rgb=rgb,
-            intrinsics=np.tile(rescaled(self._intrinsics(units.shape[2], units.shape[1]), units, depth), (count, 1)),
-            mount=np.tile(camera.mount, (count, 1)),
-            goal=target * (kind != "pixel"),
-            pose=poses,
-            velocity=velocities,
-            command=np.zeros((count, 2)),
-            first=self._first,
-            odometry=np.full(count, odometry is not None),
+            pose=columns(odometry, "pose_data") if odometry else None,
+            time=odometry.time if odometry else None,
             goal_kind=kind,
             goal_image=wire.decode_colour(field(picture), count, picture) if picture else None,
             goal_pixel=target if kind == "pixel" else None,
+            intrinsics=self._checked_intrinsics(depth.shape[2], depth.shape[1]),
         )
-        plan = self._driver.plan(observation)
-        self._first, self._last = np.zeros(count, bool), (poses, odometry.time) if odometry else None
 
-        # A model with more candidates than the protocol has sends its best, and one with fewer repeats them.
-        best = np.sort(np.argsort(-plan.scores, axis=1)[:, : wire.CANDIDATES], axis=1)
-        sent = np.arange(count)[:, None], best.take(np.arange(wire.CANDIDATES), axis=1, mode="wrap")
-        return {
-            "trajectory": _with_third_column(plan.waypoints),
-            "all_trajectory": _with_third_column(plan.candidates[sent]),
-            "all_values": plan.scores[sent].tolist(),
-        }
-
-    def _intrinsics(self, width: int, height: int) -> Floats:
+    def _checked_intrinsics(self, width: int, height: int) -> Floats | None:
         """NavDP uses the client's only to draw with, so some clients send those of another frame, or a placeholder."""
-        given = self._given_intrinsics
-        if given is not None and not fits(given, width, height):
+        if self._intrinsics is not None and not fits(self._intrinsics, width, height):
             message = "`intrinsic` does not fit frames of %d x %d, so the robot's field of view is used"
             logging.getLogger("navol").warning(message, width, height)
-            given = self._given_intrinsics = None
-        return self._model.robot.camera.intrinsics(width, height) if given is None else given
+            self._intrinsics = None
+        return self._intrinsics
 
 
 def _with_third_column(paths: Floats) -> list[Any]:

@@ -7,9 +7,11 @@ from PIL import Image
 
 from navol.arrays import Array, Floats
 from navol.errors import NavolError, require
+from navol.robot.paths import points_along
 
 WAYPOINTS, CANDIDATES = 24, 16
 _UNITS_PER_METRE, _SATURATED = 10_000, 65_535
+DEPTH_UNIT = 1 / _UNITS_PER_METRE
 _MOST_PIXELS = 64 << 20
 
 
@@ -30,22 +32,16 @@ def encode_depth(metres: Floats) -> bytes:
 
 
 def decode_depth(file: bytes, count: int) -> Array:
-    """In the protocol's units."""
+    """Frames (N, H, W) in `DEPTH_UNIT`. A saturated pixel says only that nothing is near, so it becomes 0, unknown."""
     picture = _open(file, "depth")
     require(picture.mode in ("I;16", "I"), "depth must be a 16-bit PNG of one channel, in tenths of a millimetre")
-    return _unstack(np.asarray(picture), count, "depth")
-
-
-def to_metres(units: Array) -> Floats:
-    """A saturated pixel says only that nothing is near, so it is unknown."""
-    return np.divide(units * (units < _SATURATED), _UNITS_PER_METRE, dtype=np.float32)
+    units = np.asarray(picture)
+    return _unstack(units * (units < _SATURATED), count, "depth")
 
 
 def to_waypoints(paths: Floats) -> Floats:
     """Paths (..., H, 2) that begin at the robot, with the protocol's number of waypoints."""
-    length = paths.shape[-2]
-    places = np.arange(1, WAYPOINTS + 1) * length / WAYPOINTS
-    return (1 - np.abs(places[:, None] - np.arange(1, length + 1))).clip(0) @ paths
+    return points_along(paths, np.arange(1, WAYPOINTS + 1) * paths.shape[-2] / WAYPOINTS)
 
 
 def _encode(picture: Image.Image, **options: object) -> bytes:

@@ -1,13 +1,11 @@
 """Who may talk to whom: anyone on loopback, and elsewhere only with a token and over TLS."""
 
-import ipaddress
 import ssl
 from dataclasses import dataclass
 from pathlib import Path
 
 from navol.errors import NavolError, require
-
-_SHORTEST_TOKEN = 16
+from navol.runtime.remote.credentials import is_loopback, read_token
 
 
 @dataclass(frozen=True)
@@ -42,26 +40,3 @@ class Listener:
                 raise NavolError(
                     f"{self.tls_cert} and {self.tls_key} are not a PEM certificate and its key: {error}"
                 ) from error
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def read_file(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise NavolError(f"cannot read {path}: {error.strerror}") from error
-
-
-def read_token(path: Path) -> str:
-    token = read_file(path).decode("utf-8-sig", "replace").strip()
-    require(
-        len(token) >= _SHORTEST_TOKEN and token.isascii() and token.isprintable(),
-        f"{path} must hold one line of at least {_SHORTEST_TOKEN} ASCII characters: try `openssl rand -hex 32`",
-    )
-    return token

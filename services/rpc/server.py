@@ -15,9 +15,10 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from navol.errors import NavolError
+from navol.runtime.remote.credentials import read_file, read_token
+from navol.runtime.remote.messages import SERVICE, codecs, message
 from navol.services.metrics import Status
-from navol.services.rpc.access import Listener, read_file, read_token
-from navol.services.rpc.messages import SERVICE, codecs, message
+from navol.services.rpc.access import Listener
 from navol.services.rpc.store import PolicyStore
 from navol.text import printable
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from navol.errors import NavolError
 from navol.policy.checkpoint_file import is_torch_file, read_header
 from navol.policy.versions import best_version, stored_versions, verify
-from navol.services.rpc.messages import Version
+from navol.runtime.remote.messages import Version
 
 _DIGESTS_KEPT = 4096
 

@@ -13,13 +13,20 @@ from navol.text import say
 
 
 def train_in_process(run: Run) -> None:
-    settings, schedule = run.settings, run.settings.schedule
+    settings, schedule = run.settings, run.schedule.learner
     torch.set_num_threads(1)
     gpus = torch.cuda.device_count()
     group, backend = Group(gpu=settings.learns_on(gpus)), settings.backend(settings.acts_on(gpus))
     say(f"Roles: one actor ({backend.device}) and one learner ({group.device}), taking turns in this process")
     collector = Collector(
-        settings.rollout, run.policy, run.scenes, backend, settings.seed, run.new_number(), settings.teaching
+        settings.rollout,
+        run.policy,
+        run.scenes,
+        backend,
+        settings.seed,
+        run.new_number(),
+        settings.teaching,
+        run.teachers,
     )
     collector.warm_up()
     replay = run.new_replay(settings.seed)()

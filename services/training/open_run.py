@@ -14,6 +14,7 @@ from navol.policy.checkpoint import Checkpoint
 from navol.policy.description import Description
 from navol.policy.versions import version_path
 from navol.robot.settings import load_robot
+from navol.runtime.export import with_graph
 from navol.scenes.library import Library
 from navol.scenes.readers.files import find_scenes
 from navol.services.training.run import Run
@@ -40,6 +41,10 @@ def _open(folder: RunFolder, settings: TrainSettings) -> Run:
     state, tally = resumed or (LearnerState(_first_policy(settings)), Tally())
     scenes = _open_scenes(settings, state.policy.description.robot.footprint)
     record = scene_record(scenes)
+    _check_can_learn(settings, state.policy.description)
+    teachers = settings.teaching.checkpoints(state.policy.description.robot, settings.model)
+    for teacher in teachers.values():
+        teacher.model()  # It must suit the robot.
     if resumed:
         _check_same_run(folder, settings, state.policy.description, record)
         state = replace(state, policy=folder.checkpoints.take_up(state.policy))
@@ -47,9 +52,10 @@ def _open(folder: RunFolder, settings: TrainSettings) -> Run:
         first = version_path(folder.path, 0)
         require(settings.init != first, f"--init {first} would be overwritten: choose another --out")
         folder.checkpoints.clear()
+    state = replace(state, policy=_with_graph(state.policy))
     folder.begin(settings.seed, record)
     folder.save(state, tally)
-    return Run(settings, folder, scenes, state, tally)
+    return Run(settings, folder, scenes, teachers, state, tally)
 
 
 def _first_policy(settings: TrainSettings) -> Checkpoint:
@@ -63,6 +69,18 @@ def _first_policy(settings: TrainSettings) -> Checkpoint:
         policy.model()  # It must suit the robot.
     ranges = settings.rollout.mounts.around(policy.description.robot.camera)
     return policy.with_description(camera_ranges=ranges, trained_robot=None, version=0)
+
+
+def _check_can_learn(settings: TrainSettings, policy: Description) -> None:
+    wanted = policy.training_defaults.get("reinforcement", False)
+    way = "by reinforcement, and not from labels" if wanted else "from labels, and not by reinforcement"
+    require(settings.reinforcement == wanted, f"the model {policy.model} learns {way}")
+
+
+def _with_graph(policy: Checkpoint) -> Checkpoint:
+    """Every version of the run then drives on a robot that has no torch."""
+    with Console(stderr=True).status("Preparing the network's ONNX graph"):
+        return with_graph(policy)
 
 
 def _open_scenes(settings: TrainSettings, footprint: Footprint) -> Library:

@@ -1,11 +1,10 @@
-"""The books of a training run, whichever processes do its work: counters, versions, the budget and the status."""
+"""The bookkeeping of a training run, whichever processes do its work: counters, versions, the budget and the status."""
 
 import math
 import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from statistics import fmean
 from typing import Any
 
@@ -38,9 +37,18 @@ _STOP_SECONDS = 20.0
 
 class Run:
     def __init__(
-        self, settings: TrainSettings, folder: RunFolder, scenes: Library, state: LearnerState, tally: Tally
+        self,
+        settings: TrainSettings,
+        folder: RunFolder,
+        scenes: Library,
+        teachers: dict[str, Checkpoint],
+        state: LearnerState,
+        tally: Tally,
     ) -> None:
-        self.settings, self.folder, self.scenes, self.state, self.tally = settings, folder, scenes, state, tally
+        """`teachers` are the checkpoints that `settings.teaching` names."""
+        self.settings, self.schedule = settings, settings.schedule
+        self.folder, self.scenes, self.teachers = folder, scenes, teachers
+        self.state, self.tally = state, tally
         self.watchers: list[Callable[[Status], None]] = []
         """Shown the status about once a second."""
         self.stop_signal: int | None = None
@@ -76,8 +84,8 @@ class Run:
 
     @property
     def chunks_wanted(self) -> float:
-        """How many more the newest version is to drive. There is no limit unless collecting and learning alternate."""
-        return self.settings.rollout_chunks - self._fresh_chunks if self.settings.epochs else math.inf
+        """How many more chunks the newest version is to collect."""
+        return self.schedule.chunks_per_version - self._fresh_chunks
 
     @property
     def ending(self) -> bool:
@@ -101,11 +109,9 @@ class Run:
         self.stop_signal = signal
 
     def new_replay(self, seed: int) -> Callable[[], ReplayBuffer | EpochBuffer]:
-        """What opens the buffer, in whichever process is to hold it. It takes the place of any before it."""
-        settings, self._fresh_chunks = self.settings, 0
-        if settings.epochs:
-            return partial(EpochBuffer, settings.rollout_chunks, settings.epochs, seed)
-        return partial(ReplayBuffer, settings.replay, seed, self.folder.replay)
+        """A function that opens the replay buffer, in place of any earlier one, in the process that calls it."""
+        self._fresh_chunks = 0
+        return self.schedule.replay(seed, self.folder.replay)
 
     def new_number(self) -> int:
         """A number for a chunk or a collector, which no other in the run has."""

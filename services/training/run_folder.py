@@ -110,12 +110,13 @@ class RunFolder:
             {name.removeprefix(group): array for name, array in arrays.items() if name.startswith(group)}
             for group in ("policy/", "optimiser/")
         )
-        policy = Checkpoint(Description.read(header["policy"], self._state, self._model), weights)
-        if policy.description.frozen:
-            whole = self.checkpoints.newest()
-            if whole is None:
-                raise NavolError(f"{self.path} has no whole checkpoint left, and those held the frozen weights")
-            policy = whole.updated(policy)
+        policy = Checkpoint(Description.read(header["policy"], self._state, self._model), weights).migrated()
+        prefixes = policy.description.frozen
+        if whole := self.checkpoints.newest():  # Only checkpoints hold the frozen weights and the graph.
+            frozen = {name: array for name, array in whole.weights.items() if name.startswith(prefixes)}
+            policy = Checkpoint(policy.description, frozen | policy.weights, whole.graph)
+        elif prefixes:
+            raise NavolError(f"{self.path} has no whole checkpoint left, and those held the frozen weights")
         return LearnerState(policy, optimiser, header["updates"]), parse(Tally, header["tally"], self._state)
 
     def save(self, state: LearnerState, tally: Tally) -> None:

@@ -1,7 +1,6 @@
 """Everything that can be set for a training run."""
 
 import math
-import sys
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,6 +18,7 @@ from navol.scenes.readers.source import Reading
 from navol.services.cli.arguments import Flat
 from navol.services.cli.policy_options import Device
 from navol.services.rpc.access import Listener
+from navol.services.training.schedules import NEVER, Alternating, Schedule, Streaming
 from navol.sim.isaac.settings import IsaacSettings
 
 
@@ -42,6 +42,8 @@ class TrainSettings:
     """A preset or a YAML file. By default that of --init, or `standard`."""
     simulator: str = "embedded"
     """What renders and moves the robots: `embedded`, `isaac`, or package.module:Class."""
+    simulator_set: tuple[str, ...] = ()
+    """Settings of a simulator that declares any, as NAME=VALUE."""
     model: str | None = None
     """`compact`, `navdp`, `naver` or package.module:Class; by default that of --init. Each brings its own defaults."""
     model_settings: Annotated[dict[str, Any], tyro.conf.Suppress] = field(default_factory=dict)
@@ -67,7 +69,7 @@ class TrainSettings:
     actor_gpus: float | None = None
     """Share of a GPU for each actor. By default they share what the learner leaves for Isaac or `navdp`, else none."""
     policy_needs_gpu: Annotated[bool, tyro.conf.Suppress] = False
-    """Whether the actors are given GPUs as Isaac's are, whatever the simulator."""
+    """Whether the actors are given GPUs even if the simulator uses none."""
     learner_gpus: float | None = None
     """Share of a GPU for each rank. By default a whole one, or 0.6 if that would leave the actors nothing."""
     address: str | None = None
@@ -118,27 +120,13 @@ class TrainSettings:
         return {option: name for option, name in names.items() if name and is_plugin(name)}
 
     @property
-    def rollout_chunks(self) -> int:
-        """Chunks in the rollout that `epochs` go through."""
-        require(self.actors or self.in_process, "--epochs needs --actors, whose number sets the size of a rollout")
-        return self.actors or 1
-
-    @property
-    def schedule(self) -> LearnerSettings:
-        """The learner's settings, with its pushes where the other settings need them."""
-        never = sys.float_info.max
+    def schedule(self) -> Schedule:
         if self.epochs:
-            rows = self.rollout_chunks * self.rollout.environments * self.rollout.chunk_steps
-            batch = self.learners * self.learner.batch_size
-            require(
-                rows % batch == 0,
-                f"with --epochs a rollout (actors x rollout.environments x rollout.chunk_steps = {rows} rows) must "
-                f"divide into whole updates (learners x learner.batch_size = {batch} rows)",
-            )
-            updates = self.epochs * rows // batch
-            return replace(self.learner, batches_at_once=1, push_updates=updates, push_seconds=never)
+            require(self.actors or self.in_process, "--epochs needs --actors, whose number sets the size of a rollout")
+            rows = self.rollout.environments * self.rollout.chunk_steps
+            return Alternating(self.learner, self.learners, self.epochs, self.actors or 1, rows)
         repeatable = self.in_process and self.steps and not self.minutes  # Nothing may then depend on the clock.
-        return replace(self.learner, push_seconds=never) if repeatable else self.learner
+        return Streaming(replace(self.learner, push_seconds=NEVER) if repeatable else self.learner, self.replay)
 
     def learns_on(self, gpus: float) -> bool:
         """Whether the learner runs on GPUs, given how many there are."""
@@ -153,13 +141,14 @@ class TrainSettings:
     def acts_on(self, gpus: float) -> bool:
         """Whether the actors run on GPUs, given how many there are."""
         if self.actor_gpus is None:
-            return (self.simulator == "isaac" or self.policy_needs_gpu) and self.device != "cpu" and gpus > 0
+            wanted = self.backend(gpu=False).traits.uses_gpu or self.policy_needs_gpu
+            return wanted and self.device != "cpu" and gpus > 0
         wanted = self.actor_gpus > 0 and self.device != "cpu"
         require(gpus or not wanted, "--actor-gpus asks for GPUs, and there are none: give --device cpu to do without")
         return wanted
 
     def backend(self, gpu: bool) -> Backend:
-        return Backend(self.simulator, self.isaac, gpu)
+        return Backend(self.simulator, gpu=gpu).configured(self.simulator_set, self.isaac)
 
     def progress(self, seconds: float, steps: int) -> float:
         """The share of the budget that is spent: 1 or more when the run is over."""

@@ -8,10 +8,10 @@ import numpy as np
 from navol.arrays import Bools, Floats
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
-from navol.sim.isaac.launch import launch
+from navol.sim.isaac.launch import check_installed, launch
 from navol.sim.isaac.settings import IsaacSettings
 from navol.sim.motion import Motion
-from navol.sim.simulator import Frames, Randomization
+from navol.sim.simulator import Frames, Randomization, SimulatorTraits
 from navol.types import Sensors
 
 if TYPE_CHECKING:
@@ -24,6 +24,8 @@ class IsaacSimulator:
     Isaac cannot add a building to a running world. So a reset to a new floor builds another world, at the next step or
     frame, with the floors that are in use or expected, and the other robots carry on in it as they were.
     """
+
+    traits = SimulatorTraits(IsaacSettings, uses_gpu=True, loads_slowly=True, check_installed=check_installed)
 
     def __init__(self, robot: Robot, sensors: Sensors, count: int, settings: IsaacSettings, device: str) -> None:
         launch(settings, device)

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 from support import box, floor_of
 
+from navol.actors.agents import Agent
 from navol.actors.backend import Backend
 from navol.actors.collector import Collector
 from navol.actors.curriculum import training_episodes
 from navol.actors.rollout import Rollout
 from navol.actors.training_rollout import RolloutSettings
-from navol.evaluation.driving import Agent, drive
+from navol.evaluation.driving import Drive
 from navol.planner.episodes import Episode
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.description import Description
@@ -23,7 +24,7 @@ POLICY = Checkpoint.untrained(Description("compact", {"width": 16, "head_width":
 def test_outcomes_count_time_distance_and_contact():
     floor = floor_of(box(0, 0, 0.2, 2))
     clear, blocked = (Episode(floor, (-2, y, 0), (2, y), 4.0) for y in (3.0, 0.0))
-    arrived, stuck = drive(Agent.named("straight"), [clear, blocked], Robot())
+    arrived, stuck = Drive(Agent.named("straight"), [clear, blocked], Robot()).outcomes()
     assert (arrived.success, arrived.contacts) == (True, 0) and 3.5 <= arrived.travelled < 3.67
     assert (stuck.success, stuck.seconds) == (False, 120) and stuck.contacts >= 1
     assert stuck.travelled == pytest.approx(1.7, abs=0.01)

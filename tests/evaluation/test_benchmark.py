@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from navol.actors.agents import Agent
 from navol.actors.rules import Outcome
-from navol.evaluation.driving import Agent, drive
+from navol.evaluation.driving import Drive
 from navol.evaluation.scores import summarise
 from navol.evaluation.suites import file_suite, generated_suite
 from navol.policy.checkpoint import Checkpoint
@@ -25,7 +26,7 @@ def generated():
 
 def score(policy, episodes):
     agent = Agent.named(policy) if isinstance(policy, str) else Agent.of(policy)
-    return summarise(drive(replace(agent, batch=64), episodes, Robot()), 0.8)
+    return summarise(Drive(replace(agent, batch=64), episodes, Robot()).outcomes(), 0.8)
 
 
 def test_the_generated_suite_is_pinned(generated):
@@ -55,12 +56,12 @@ def test_the_real_suite_has_the_reference_lengths_and_the_expert_solves_it(data)
 
 def test_a_short_run_beats_its_untrained_self_by_far(trained, generated):
     episodes = [episode for scene in generated for episode in scene[:2]]
-    before, after = (score(Checkpoint.load(path).model(), episodes) for path in (version_path(trained, 0), trained))
+    before, after = (score(Checkpoint.load(path), episodes) for path in (version_path(trained, 0), trained))
     assert after["success"] >= before["success"] + 0.6
 
 
 def test_the_pretrained_policy_is_small_and_drives_well(generated):
-    scores = score(Checkpoint.load(PRETRAINED).model(), [episode for scene in generated for episode in scene[:4]])
+    scores = score(Checkpoint.load(PRETRAINED), [episode for scene in generated for episode in scene[:4]])
     assert PRETRAINED.stat().st_size < 10e6 and scores["clean_success"] >= 0.9 and scores["spl"] >= 0.8
 
 

@@ -12,8 +12,9 @@ import pyarrow.parquet as parquet
 import pytest
 from support import NAVOL, box, eventually, floor_of, navol, save_mesh, walled
 
+from navol.actors.agents import Agent
 from navol.evaluation.compare import _change
-from navol.evaluation.driving import Agent, drive
+from navol.evaluation.driving import Drive
 from navol.evaluation.protocols import PROTOCOLS
 from navol.planner.episodes import Episode
 from navol.policy.versions import stored_versions
@@ -137,7 +138,8 @@ def test_the_published_protocols_have_their_radii_and_end_a_stuck_robot():
     floor = floor_of(box(0, 0, 0.2, 2), radius=0.25, height=0.4)
     episodes = [Episode(floor, (-2, y, 0), (x, y), 9) for x, y in ((2, 3), (0.9, 0), (2, 0))]
     outcomes = {
-        n: drive(Agent.named("straight"), episodes, PRESETS["dingo"], rules=p.rules) for n, p in PROTOCOLS.items()
+        n: Drive(Agent.named("straight"), episodes, PRESETS["dingo"], rules=p.rules).outcomes()
+        for n, p in PROTOCOLS.items()
     }
     assert [[o.success for o in outcomes[name]] for name in ("standard", "navol", "navdp")] == [
         [1, 0, 0],
@@ -164,7 +166,9 @@ def test_a_published_protocol_scores_against_the_straight_line_and_writes_its_ta
 
 def test_the_mapper_finds_its_way_out_of_a_dead_end_that_it_could_not_know_of():
     floor = floor_of(box(3, 0, 0.2, 5), box(0, 2.5, 6, 0.2), box(0, -2.5, 6, 0.2), size=16)
-    (outcome,) = drive(Agent.named("mapper"), [Episode(floor, (-4.5, 0, 0), (5, 0), 12)], PRESETS["standard"])
+    (outcome,) = Drive(
+        Agent.named("mapper"), [Episode(floor, (-4.5, 0, 0), (5, 0), 12)], PRESETS["standard"]
+    ).outcomes()
     assert outcome.success and not outcome.contacts
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from navdp_support import observation, random_frames, small_policy
+from navdp_support import driver_of, observation, random_frames, small_policy
 
 from navol.actors.backend import Backend
 from navol.actors.collector import Collector
@@ -12,7 +12,6 @@ from navol.learner.group import Group
 from navol.learner.learner import Learner, LearnerSettings, LearnerState
 from navol.policy.acceleration import Accelerator
 from navol.policy.navdp.settings import NavdpSettings
-from navol.runtime.pipeline import PolicyDriver
 from navol.settings import plain
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -42,21 +41,21 @@ def test_a_graph_is_captured_once_for_each_shape_and_its_results_are_not_overwri
 @pytest.mark.parametrize("settings", [{}, {"train_compressor": True}, FULL_SIZE], ids=["small", "learning", "full"])
 def test_decisions_are_those_of_the_cpu_for_every_kind_of_goal(settings):
     policy = small_policy(**settings)
-    drivers = [PolicyDriver(policy.model().to(device), 2, 0) for device in ("cuda", "cpu")]
-    assert drivers[0].model.decoder.layers[0].linear1.weight.dtype == torch.float16
-    for step, kind in enumerate(drivers[0].model.goal_kinds):
+    drivers = [driver_of(policy, 2, device=device) for device in ("cuda", "cpu")]
+    assert drivers[0].engine.model.decoder.layers[0].linear1.weight.dtype == torch.float16
+    for step, kind in enumerate(drivers[0].engine.model.goal_kinds):
         goals = {"goal_kind": kind, "goal_image": random_frames(2, 9)[0], "goal_pixel": np.array([[30, 18], [2, 2]])}
         seen = observation(*random_frames(2, step), first=[step == 0, step in (0, 3)], **goals)
         assert_alike(*(driver.plan(seen) for driver in drivers))
 
 
 def test_a_captured_graph_uses_the_weights_that_are_pushed_to_it():
-    drivers = [PolicyDriver(small_policy().model().to(device), 1, 0) for device in ("cuda", "cuda", "cpu")]
+    drivers = [driver_of(small_policy(), 1, device=device) for device in ("cuda", "cuda", "cpu")]
     seen = observation(*random_frames(1, 0))
     for driver in drivers:
         driver.plan(seen)
     for driver in drivers[1:]:
-        driver.model.load_weights(small_policy(seed=1).trained_part().weights)
+        driver.engine.model.load_weights(small_policy(seed=1).trained_part().weights)
     stale, ours, theirs = (driver.plan(seen) for driver in drivers)
     assert_alike(ours, theirs)
     assert np.abs(ours.candidates - stale.candidates).mean() > 0.05

@@ -1,7 +1,5 @@
 import io
 import json
-import subprocess
-import sys
 from fractions import Fraction
 
 import numpy as np
@@ -32,7 +30,7 @@ def test_a_checkpoint_describes_itself(tmp_path):
     assert all((array == POLICY.weights[name]).all() for name, array in loaded.model().weights().items())
     with safetensors.safe_open(tmp_path / "policy", "numpy") as file:
         header = json.loads(file.metadata()["navol"])
-    assert (header["format"], header["model"], header["robot"]["max_speed"]) == (1, "compact", 0.5)
+    assert (header["format"], header["model"], header["robot"]["max_speed"]) == (2, "compact", 0.5)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +38,7 @@ def test_a_checkpoint_describes_itself(tmp_path):
     [
         (POLICY.to_bytes()[:-10], "damaged"),
         (safetensors.numpy.save({"a": np.zeros(1)}), "not a navol policy"),
-        (safetensors.numpy.save({}, {"navol": '{"kind": "policy", "format": 2}'}), "upgrade navol"),
+        (safetensors.numpy.save({}, {"navol": '{"kind": "policy", "format": 3}'}), "upgrade navol"),
         (Checkpoint(POLICY.description, POLICY.weights | {"levels": np.full(1, np.nan)}).to_bytes(), "not finite"),
         (Checkpoint(POLICY.description, POLICY.weights | {"levels": np.zeros(1)}).to_bytes(), "(?s)do not fit.*levels"),
         (Checkpoint(POLICY.description, POLICY.weights | {"spare": np.zeros(1)}).to_bytes(), "has no spare"),
@@ -73,9 +71,3 @@ def test_an_array_is_saved_whatever_its_layout_in_memory(view):
     array = view(np.arange(12, dtype=np.float32).reshape(3, 4))
     saved = safetensors.numpy.load(tensor_bytes("policy", {}, {"a": array}))["a"]
     assert saved.shape == array.shape and (saved == array).all()
-
-
-def test_compact_does_not_import_transformers(tmp_path):
-    (tmp_path / "policy").write_bytes(POLICY.to_bytes())
-    code = "import navol, sys; navol.Navigator.load(sys.argv[1]); sys.exit('transformers' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code, tmp_path / "policy"]).returncode == 0

@@ -3,8 +3,7 @@ import runpy
 import numpy as np
 import pytest
 import torch
-from diffusers import DDPMScheduler
-from navdp_support import SMALL, observation, random_frames, small_policy
+from navdp_support import SMALL, driver_of, observation, random_frames, small_policy
 from support import ROOT
 from transformers import Dinov2Config, Dinov2Model
 
@@ -12,34 +11,32 @@ from navol.errors import NavolError
 from navol.policy.acceleration import Accelerator
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.description import Description
-from navol.policy.navdp.diffusion import NoiseDiffusion
 from navol.policy.navdp.frames import prepare_colour, prepare_mark
-from navol.policy.navdp.model import critic_label
+from navol.policy.navdp.loss import critic_label
 from navol.robot.settings import Robot
 from navol.runtime.navigator import Navigator
-from navol.runtime.pipeline import PolicyDriver
 from navol.services.cli import export
-from navol.services.http.stop_rule import apply_rules
+from navol.services.http.stop_rule import apply_stop_rule
 from navol.types import Plan
 
 POLICY = small_policy()
 
 
 def test_a_robot_that_begins_again_forgets_its_frames_and_its_neighbour_does_not():
-    model = POLICY.model()
-    memory, fresh = model.new_memory(2), model.new_memory(2)
-    memory.update(observation(*random_frames(2, 0)))
+    driver, fresh = driver_of(POLICY, 2), driver_of(POLICY, 2)
+    driver.plan(observation(*random_frames(2, 0)))
     now = observation(*random_frames(2, 1), first=[True, False])
-    change = np.abs(memory.update(now)["tokens"] - fresh.update(now)["tokens"]).max((1, 2))
+    driver.plan(now), fresh.plan(now)
+    change = (driver.state.last_step["tokens"] - fresh.state.last_step["tokens"]).abs().amax((1, 2))
     assert change[0] == 0 and change[1] > 1e-3
 
 
 def test_decisions_equal_those_of_stock_torch_also_after_new_weights_arrive():
     stock_navdp = runpy.run_path(ROOT / "benchmarks/navdp_stock.py")["StockNavdp"]
-    driver, generator = PolicyDriver(small_policy(seed=1).model(), 2, 0), torch.Generator().manual_seed(0)
-    driver.model.load_weights(POLICY.trained_part().weights)
+    driver, generator = driver_of(small_policy(seed=1), 2), torch.Generator().manual_seed(0)
+    driver.engine.model.load_weights(POLICY.trained_part().weights)
     weights = {name: torch.tensor(w) for name, w in small_policy(seed=1).updated(POLICY.trained_part()).weights.items()}
-    stocks = [stock_navdp(weights, driver.model.settings) for _ in range(2)]
+    stocks = [stock_navdp(weights, driver.engine.model.settings) for _ in range(2)]
     for step in range(3):  # One more than the memory holds.
         rgb, depth = random_frames(2, step)
         plan, noises = driver.plan(observation(rgb, depth)), torch.randn((10, 2, 16, 24, 3), generator=generator)
@@ -49,26 +46,13 @@ def test_decisions_equal_those_of_stock_torch_also_after_new_weights_arrive():
             assert np.allclose(plan.candidates[n], paths, atol=1e-3) and np.allclose(plan.scores[n], values, atol=1e-4)
 
 
-@pytest.mark.parametrize("steps", [2, 3, 10])
-def test_a_sampler_of_any_length_stays_on_the_noise_schedule(steps):
-    diffusion, noises = NoiseDiffusion(steps), torch.randn((steps, 200_000), generator=torch.Generator().manual_seed(0))
-    signals = DDPMScheduler(10, beta_schedule="squaredcos_cap_v2").alphas_cumprod[diffusion.levels]
-
-    def true_noise(noisy, step):
-        noise = (noisy - signals[step].sqrt() * 0.25) / (1 - signals[step]).sqrt()
-        assert (noise.mean(), noise.std()) == pytest.approx((0, 1), abs=0.05)
-        return noise
-
-    assert torch.allclose(diffusion.sample(true_noise, noises), torch.tensor(0.25), atol=1e-4)
-
-
 @pytest.mark.parametrize("train_compressor", [False, True])
 def test_what_a_gpu_would_capture_reads_no_value_and_takes_nothing_from_the_host(monkeypatch, train_compressor):
-    model, calls = small_policy(train_compressor=train_compressor).model(), []
+    policy, calls = small_policy(train_compressor=train_compressor), []
     monkeypatch.setattr(
         Accelerator, "run", lambda _, function, *inputs: calls.append((function, inputs)) or function(*inputs)
     )
-    driver, (rgb, depth) = PolicyDriver(model, 1, 0), random_frames(1, 0)
+    driver, (rgb, depth) = driver_of(policy, 1), random_frames(1, 0)
     driver.plan(observation(rgb, depth, goal_kind="image+point", goal_image=rgb))
     assert len(calls) == 4
     forbidden = {"_local_scalar_dense", "is_nonzero", "item", "lift_fresh", "nonzero", "randn"}
@@ -110,7 +94,7 @@ def test_a_step_that_the_policy_cannot_take_says_why(arguments, message):
 
 def test_a_clipped_goal_is_the_nearest_that_navdp_knows():
     def plan(policy, goal):
-        return PolicyDriver(policy.model(), 1, 0).plan(observation(*random_frames(1, 0), goal=np.array([goal])))
+        return driver_of(policy, 1).plan(observation(*random_frames(1, 0), goal=np.array([goal])))
 
     assert (plan(small_policy(clip_goal=True), (-4.0, 30.0)).candidates == plan(POLICY, (0.0, 10.0)).candidates).all()
     assert (plan(POLICY, (-4.0, 30.0)).candidates != plan(POLICY, (0.0, 10.0)).candidates).any()
@@ -138,11 +122,9 @@ def test_navdps_rules_hold_for_each_robot_apart():
     ends = np.array([[0.3, 0.0], [2.0, -1.0], [2.0, 0.5]])
     candidates = np.tile(ends[:, None] * np.linspace(0, 1, 24)[:, None], (2, 1, 1, 1))
     plan = Plan.best_of(candidates, np.array([[0.0, -1.0, -2.0], [-6.0, -4.0, -5.0]]))
-    creeping, trapped = apply_rules(plan, True, -3.0).waypoints
+    creeping, trapped = apply_stop_rule(plan, True, -3.0).waypoints
     assert not creeping.any() and (trapped == [0, -1]).all()
-    assert (apply_rules(plan, False, -3.0).waypoints[0] == candidates[0, 1]).all()
-    driver = PolicyDriver(POLICY.model(), 1, 0, stop_threshold=1e9)
-    assert (np.abs(driver.plan(observation(*random_frames(1, 0))).waypoints) == [0, 1]).all()
+    assert (apply_stop_rule(plan, False, -3.0).waypoints[0] == candidates[0, 1]).all()
 
 
 def test_a_new_policy_starts_from_dinov2_and_then_no_longer_needs_it(tmp_path):

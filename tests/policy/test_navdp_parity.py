@@ -12,6 +12,7 @@ from support import DATA
 from navol.errors import NavolError
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.navdp.frames import prepare_colour, prepare_depth
+from navol.policy.torch_engine import TorchEngine
 from navol.services.cli import export
 from navol.services.outputs import is_signed
 from navol.services.rpc.store import PolicyStore
@@ -37,18 +38,20 @@ def test_every_reference_output_is_matched(file):
     goals = {name: reference.pop(name)[None] for name in ("goal_point", "goal_image", "goal_pixel")}
     goals["goal"] = goals.pop("goal_point")[:, :2]
     actions, levels = torch.tensor(actions)[None], torch.tensor(levels)[None]
-    model = Checkpoint.load(file).model()
+    model = TorchEngine(Checkpoint.load(file)).model
     ours = {
         "prepared_rgb": prepare_colour(torch.tensor(rgb[-1:]), 224)[0].permute(1, 2, 0),
         "prepared_depth": prepare_depth(torch.tensor(depth)[None], 224)[0, 0],
     }
-    memory = model.new_memory(1)
+    memory, state = model.new_memory(1), model.initial_state(1)
     for index, frame in enumerate(rgb):
-        features = memory.update(observation(frame[None], depth[None], first=[index == 0]))
-    tokens = ours["visual_tokens"] = torch.tensor(features["tokens"][0])
+        rows = memory.update(observation(frame[None], depth[None], first=[index == 0]))
+        features, state = model.recurrent_step(model.network_inputs(rows), state)
+    tokens = ours["visual_tokens"] = features["tokens"][0]
     for kind in ("point", "image", "pixel", "none"):  # A goal's token depends on the last frame alone.
-        features = memory.update(observation(rgb[-1:], depth[None], goal_kind=kind, **goals))
-        context = model.context(tokens[None], model.goal_tokens(model.tensors(features)), levels)
+        rows = memory.update(observation(rgb[-1:], depth[None], goal_kind=kind, **goals))
+        features, _ = model.recurrent_step(model.network_inputs(rows), state)
+        context = model.context(tokens[None], model.goal_tokens(features), levels)
         ours[f"noise_{kind}"] = torch.cat([model.predict_noise(actions, context, step) for step in range(3)])
     ours["critic"] = model.judge(actions, context)[0]
 

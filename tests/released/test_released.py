@@ -34,7 +34,8 @@ def read_json(path):
 def test_a_checkpoint_keeps_its_weights_is_served_and_drives(run):
     file = version_path(run, 4)
     weights = Checkpoint.load(file).model().weights()
-    assert all((weights[name] == array).all() for name, array in safetensors.numpy.load_file(file).items())
+    for name, array in safetensors.numpy.load_file(file).items():
+        assert (weights[name.replace("odometer", "distance_head")] == array).all()
     assert [(version.number, version.best) for version in PolicyStore(run).versions()] == [(3, False), (4, True)]
     decision = Navigator.load(file).step(depth=np.full((48, 87), 3.0), goal=(3, 0), pose=(0, 0, 0))
     assert decision.stopped is None and np.isfinite(decision.command).all()

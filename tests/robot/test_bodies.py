@@ -9,10 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import box, distance_to_obstacles, floor_of
 
+from navol.actors.agents import Agent
 from navol.actors.backend import Backend
 from navol.body import body_gap
 from navol.errors import NavolError
-from navol.evaluation.driving import Agent, drive
+from navol.evaluation.driving import Drive
 from navol.frames import to_world
 from navol.planner.cost_field import geodesics
 from navol.planner.episodes import Episode
@@ -81,7 +82,7 @@ def test_a_long_robot_cannot_take_a_tight_corner_that_a_round_one_as_wide_can():
 def test_a_cart_is_led_through_a_door_that_is_narrower_than_its_diagonal(start):
     floor = floor_of(box(0, 2.75, 0.15, 4.5), box(0, -2.75, 0.15, 4.5), length=1.0, width=0.7)
     episode = Episode(floor, start, (2.0, 2.5), geodesics(floor, (2.0, 2.5), [start[:2]])[0])
-    (outcome,) = drive(Agent.named("expert"), [episode], Robot(floor.footprint))
+    (outcome,) = Drive(Agent.named("expert"), [episode], Robot(floor.footprint)).outcomes()
     assert episode.geodesic < 9 and outcome.success and not outcome.contacts
 
 

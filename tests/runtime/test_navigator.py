@@ -7,6 +7,7 @@ import pytest
 from support import ROOT, box, eventually, floor_of, free_port
 
 from navol import Camera, Follower, Navigator, NavolError
+from navol.actors.agents import Agent
 from navol.actors.backend import Backend
 from navol.actors.collector import Collector
 from navol.actors.rollout import Rollout
@@ -21,7 +22,6 @@ from navol.policy.versions import PRETRAINED, best_path, version_path
 from navol.replay.rows import from_arrow
 from navol.robot.lidar import Lidar
 from navol.robot.settings import PRESETS, Robot
-from navol.runtime.pipeline import PolicyDriver
 from navol.services.rpc.access import Listener
 from navol.services.rpc.server import policy_server
 from navol.services.rpc.store import PolicyStore
@@ -33,9 +33,10 @@ PLAIN = {"depth": np.full((48, 64), 3.0), "goal": (2, 1), "pose": (0, 0, 0)}
 
 
 def test_its_commands_are_those_of_evaluation():
-    navigator, model = Navigator.load("pretrained", seed=3), Checkpoint.load(PRETRAINED).model()
-    rollout = Rollout(iter([Episode(WALL, (-2, 0.2, 1), (2, 0), 6)]), model.robot, model.sensors, model.horizon, 1)
-    driver, command = PolicyDriver(model, 1, seed=3), (0, 0)
+    navigator, agent = Navigator.load("pretrained", seed=3, engine="torch"), Agent.of(Checkpoint.load(PRETRAINED))
+    episodes = iter([Episode(WALL, (-2, 0.2, 1), (2, 0), 6)])
+    rollout = Rollout(episodes, Robot(), agent.sensors, agent.horizon, 1, seed=3)
+    driver, command = agent.new_driver(rollout), (0, 0)
     for _ in range(25):
         seen = rollout.observe()
         assert seen.command[0] == pytest.approx(command)
@@ -61,7 +62,7 @@ def test_it_drives_round_a_wall_on_noisy_millimetres_from_an_off_centre_camera_o
             break
         assert not simulator.step(np.array([decision.command]))[0]
         if not step:  # The wall is remembered where it is.
-            scan, angles = navigator._driver.features["scan"][0], (np.arange(64) - 31.5) * np.pi / 32
+            scan, angles = navigator._driver.inputs["scan"][0], (np.arange(64) - 31.5) * np.pi / 32
             assert scan[27:37] * np.cos(angles[27:37]) == pytest.approx(1.87, abs=0.07)
     assert (decision.stopped, decision.command) == ("arrived", (0, 0))
 
@@ -85,6 +86,8 @@ def test_every_way_of_writing_depth_gives_the_same_decision():
         ({"goal": (np.nan, 0)}, "goal is not finite"),
         ({"pose": (0, 0, np.inf)}, "pose is not finite"),
         ({"pose": (1e300, 0, 0)}, "pose is not finite"),
+        ({"goal": (1e300, 0)}, "goal is not finite"),
+        ({"velocity": (np.inf, 0)}, "velocity is not finite"),
         ({"time": np.nan}, "time is not finite"),
         ({"time": 10.0}, "stale"),
         ({"now": 11.0}, "0.80 s old"),
@@ -136,7 +139,8 @@ def test_a_policy_that_was_exported_for_another_robot_remembers_its_own(call):
         Navigator.load("go2.safetensors").step(**PLAIN)
 
 
-def test_it_follows_the_best_weights_of_a_service_that_starts_late_and_keeps_its_memory(tmp_path):
+@pytest.mark.parametrize("engine", ["onnx", "torch"])
+def test_it_follows_the_best_weights_of_a_service_that_starts_late_and_keeps_its_memory(tmp_path, engine):
     def publish(version, best, **settings):
         policy = Checkpoint.untrained(replace(known, version=version, settings=settings), version)
         write_atomically(version_path(tmp_path, version), policy.to_bytes())
@@ -146,13 +150,14 @@ def test_it_follows_the_best_weights_of_a_service_that_starts_late_and_keeps_its
     known, listener = Checkpoint.load(PRETRAINED).description, Listener(port=free_port())
     (tmp_path / "checkpoints").mkdir()
     with Follower(f"127.0.0.1:{listener.port}") as follower:
-        navigator = Navigator.load("pretrained", weights=follower)
+        navigator = Navigator.load("pretrained", weights=follower, engine=engine)
         navigator.step(**PLAIN)
         best, _ = publish(1, best=1), publish(2, best=1)
         with policy_server(listener, PolicyStore(tmp_path), dict):
             eventually(lambda: navigator.step(**PLAIN | {"pose": (0, 0, 3)}) and navigator.version == 1, 30)
-            assert all((array == best.weights[name]).all() for name, array in navigator._model.weights().items())
-            assert navigator._driver.features["scan"][0, 0] < 3.1  # What it first saw is now behind it.
+            took = navigator._engine.model.weights() if engine == "torch" else navigator._engine._weights
+            assert all((array == best.weights[name]).all() for name, array in took.items())
+            assert navigator._driver.inputs["scan"][0, 0] < 3.1  # What it first saw is now behind it.
             publish(3, best=3, width=16)
             with pytest.warns(UserWarning, match="version 3 is not taken") as said:
                 eventually(lambda: navigator.step(**PLAIN) and len(said), 30)
@@ -175,7 +180,8 @@ def test_colour_a_lidar_and_more_cameras_each_reach_the_network_in_training_and_
     learner.learn(rows, 0)
     trained = learner.push().state.policy
     assert (
-        from_arrow(rows)["rgb"].std() > 10 and (trained.weights["eye.0.weight"] != policy.weights["eye.0.weight"]).any()
+        from_arrow(rows)["rgb"].std() > 10
+        and (trained.weights["rgb_encoder.0.weight"] != policy.weights["rgb_encoder.0.weight"]).any()
     )
 
     def candidates(**sensed):

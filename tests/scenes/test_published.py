@@ -8,8 +8,9 @@ import pytest
 import trimesh
 from support import box, save_mesh
 
+from navol.actors.agents import Agent
 from navol.errors import NavolError
-from navol.evaluation.driving import Agent, drive
+from navol.evaluation.driving import Drive
 from navol.evaluation.episode_file import read_tasks
 from navol.evaluation.suites import file_suite
 from navol.robot.settings import Robot
@@ -132,7 +133,7 @@ def test_blocked_episodes_are_refused_by_row_or_else_reported_and_driven(benchma
     (episodes,) = suite(scene, table=table, on_blocked=reports.append)
     assert [math.isinf(episode.geodesic) for episode in episodes] == [False, True, True]
     assert [report.split(": ")[0] for report in reports] == [f"{table}, row 1", f"{table}, row 2"]
-    outcomes = drive(Agent.named("expert"), episodes, Robot())
+    outcomes = Drive(Agent.named("expert"), episodes, Robot()).outcomes()
     assert outcomes[0].success and not outcomes[2].success
 
 

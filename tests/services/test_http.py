@@ -9,14 +9,16 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import numpy as np
 import pytest
 import requests
-from navdp_support import small_policy
+from navdp_support import driver_of, small_policy
 from PIL import Image
 from support import NAVOL, box, free_port, navol, save_mesh, walled
 
+from navol import Navigator
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.versions import PRETRAINED
-from navol.runtime.pipeline import PolicyDriver
+from navol.runtime.engines import load_engine
 from navol.services.http.server import http_server
+from navol.services.http.stop_rule import apply_stop_rule
 from navol.services.http.wire import to_waypoints
 from navol.types import Observation
 
@@ -43,13 +45,13 @@ def post(url, route, **content):
 
 @pytest.fixture(scope="module")
 def navdp():
-    with http_server(0, small_policy().model(), seed=0) as url:
+    with http_server(0, load_engine(small_policy()), seed=0) as url:
         yield url
 
 
 @pytest.fixture(scope="module")
 def compact():
-    with http_server(0, Checkpoint.load(PRETRAINED).model(), seed=0) as url:
+    with http_server(0, load_engine(Checkpoint.load(PRETRAINED)), seed=0) as url:
         yield url
 
 
@@ -67,7 +69,7 @@ def test_each_route_gives_what_the_policy_does_with_true_colours_and_metres(navd
     assert "algo" in post(navdp, "navigator_reset", json=RESET).json()
     files = FILES | ({extra: file_of(RGB[::-1, ..., ::-1], "PNG")} if extra else {})
     driver, goals, zeros = (
-        PolicyDriver(small_policy().model(), 2, 0, stop_threshold=-99),
+        driver_of(small_policy(), 2),
         np.array([[3.0, 1], [20, 12]]),
         np.zeros((2, 3)),
     )
@@ -79,6 +81,7 @@ def test_each_route_gives_what_the_policy_does_with_true_colours_and_metres(navd
         plan = driver.plan(
             Observation(**vars(sensed) | {"goal_kind": kind, "goal_image": RGB[::-1], "goal_pixel": goals})
         )
+        plan = apply_stop_rule(plan, kind != "none", -99)
         assert [np.shape(reply[name]) for name in ("trajectory", "all_trajectory", "all_values")] == [
             (2, 24, 3),
             (2, 16, 24, 3),
@@ -91,14 +94,15 @@ def test_each_route_gives_what_the_policy_does_with_true_colours_and_metres(navd
 def test_compact_remembers_with_a_pose_and_not_without(compact):
     def second_reply(with_pose, first_depth):
         post(compact, "navigator_reset", json=RESET)
-        form = GOALS | ({"pose_data": json.dumps({"x": [5, 5], "y": [0, 0], "yaw": [1, 1]})} if with_pose else {})
-        for metres in (first_depth, 0):
+        form = dict(GOALS)
+        for metres, yaw in ((first_depth, 3), (5.9, 2)):
+            form |= {"pose_data": json.dumps({"x": [5, 5], "y": [0, 0], "yaw": [yaw, yaw]})} if with_pose else {}
             depth = file_of(np.full((2, 36, 64), metres * 10_000, np.uint16), "PNG")
             reply = post(compact, "pointgoal_step", files=FILES | {"depth": depth}, data=form).json()
         return np.array(reply["all_trajectory"])
 
-    assert np.abs(second_reply(True, 1) - second_reply(True, 0)).max() > 0.3
-    assert (second_reply(False, 1) == second_reply(False, 0)).all()
+    assert np.abs(second_reply(True, 1) - second_reply(True, 5.9)).max() > 0.3
+    assert (second_reply(False, 1) == second_reply(False, 5.9)).all()
 
 
 @pytest.mark.parametrize(
@@ -157,6 +161,38 @@ def test_a_body_that_cannot_be_decoded_gets_a_400(compact, caplog, route, header
     assert post(compact, route, headers=headers, data=body).status_code == 400
     assert post(compact, "pointgoal_step", files=FILES, data=GOALS).ok
     assert "Unhandled" not in caplog.text
+
+
+def test_a_blind_robot_is_stopped_and_told_why_while_its_neighbour_drives(compact, navdp):
+    blind = file_of((DEPTH * [[[0]], [[10_000]]]).astype(np.uint16), "PNG")
+    for url in (compact, navdp):
+        post(url, "navigator_reset", json=RESET)
+        reply = post(url, "pointgoal_step", files=FILES | {"depth": blind}, data=GOALS).json()
+        assert not np.any(reply["trajectory"][0]) and np.any(reply["trajectory"][1])
+        assert "camera is blind" in reply["stopped"][0] and reply["stopped"][1] is None
+
+
+def test_the_stop_threshold_turns_navdp_aside_and_leaves_other_critics_alone(compact, navdp):
+    def path(url):
+        post(url, "navigator_reset", json=RESET | {"stop_threshold": 1e6})
+        return np.abs(post(url, "pointgoal_step", files=FILES, data=GOALS).json()["trajectory"])
+
+    assert (path(navdp)[:, -1] == [0, 1, 0]).all() and (path(compact)[:, -1, 0] > 0.5).all()
+
+
+def test_a_stall_over_http_is_handled_as_navigator_handles_it(compact):
+    """The robot does not move, as against glass, so after a while an obstacle is put at its nose."""
+    navigator = Navigator.load("pretrained", intrinsics=(34, 34, 31.5, 17.5))
+    post(compact, "navigator_reset", json={"intrinsic": [[34, 0, 32], [0, 34, 18], [0, 0, 1]]})
+    depth = (0.45 * 34 / (np.arange(36) - 17.5).clip(3)).round(2)[:, None].repeat(64, axis=1)  # A floor and a wall.
+    files = {"depth": file_of([(depth * 10_000).round().astype(np.uint16)], "PNG")}
+    form = {"goal_data": '{"goal_x": [3], "goal_y": [0]}', "pose_data": '{"x": [0], "y": [0], "yaw": [0]}'}
+    sideways = []
+    for _ in range(8):
+        path = np.array(post(compact, "pointgoal_step", files=files, data=form).json()["trajectory"])[0, 1::2, :2]
+        assert path == pytest.approx(navigator.step(depth, (3, 0), (0, 0, 0)).waypoints, abs=1e-3)
+        sideways.append(np.abs(path[:, 1]).max())
+    assert sideways[0] < 0.1 and sideways[-1] > 0.2
 
 
 def test_resampling_keeps_a_paths_shape_and_end():

@@ -54,7 +54,7 @@ DECODER = {"input_embed", "cond_pos_embed", "out_pos_embed", "decoder", "layerno
 
 def test_the_recipe_has_the_papers_numbers_and_fits_eight_gpus():
     settings = parse(TrainSettings, PAPER, "paper.yaml")
-    assert settings.schedule.push_updates == 160
+    assert settings.schedule.learner.push_updates == 160
     assert settings.steps == 1000 * 128 * 256 == 1000 * 128 * settings.actors * settings.rollout.environments
     assert settings.rollout.mounts.around(load_robot("dingo").camera) == {"height": [0.25, 1.25], "pitch": [-30, 0]}
     assert load_robot("dingo").camera.intrinsics(640, 360) == pytest.approx([476.6, 476.6, 320, 180], abs=0.1)

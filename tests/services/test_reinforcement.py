@@ -11,7 +11,8 @@ from navol.planner.episodes import Episode
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.checkpoint_file import read_tensors
 from navol.policy.description import Description
-from navol.policy.naver import SCAN_BINS
+from navol.policy.naver_preprocessing import SCAN_BINS
+from navol.policy.torch_engine import TorchEngine
 from navol.robot.settings import PRESETS
 from navol.runtime.pipeline import PolicyDriver
 
@@ -25,14 +26,15 @@ def test_the_commands_are_navers_28():
 
 
 def test_the_scan_is_of_all_four_cameras_and_the_chosen_command_is_sent_as_it_is():
-    model = Checkpoint.untrained(Description("naver", {}, AROUND), 0).model()
+    engine = TorchEngine(Checkpoint.untrained(Description("naver", {}, AROUND), 0))
+    model = engine.model
     floor = floor_of(box(0, 1.6, 1, 0.2), box(-2.6, 0, 0.2, 1), radius=0.27, height=1.0)
     rollout = Rollout(iter([Episode(floor, (0, 0, 0), (4, 0), 4)]), AROUND, model.sensors, model.horizon, 1)
-    ranges = 0.27 - np.log((model.inputs(rollout.observe())[0, :SCAN_BINS] + 1) / 3)
+    ranges = 0.27 - np.log((model.new_memory(1).update(rollout.observe())["inputs"][0, :SCAN_BINS] + 1) / 3)
     assert ranges[[0, 45, 90, 135]] == pytest.approx([2.5, 6, 6, 1.5], abs=0.02)
     with torch.no_grad():
         model.action_net.bias[7 * 2 + 3] = 100
-    rollout.advance(PolicyDriver(model, 1, 0).plan(rollout.observe()))
+    rollout.advance(PolicyDriver(engine, 1, 0).plan(rollout.observe()))
     assert rollout.observe().command[0] == pytest.approx([0.664, 1.943], abs=1e-3)
 
 

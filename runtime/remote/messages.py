@@ -1,4 +1,4 @@
-"""The messages of policy.proto.
+"""The messages of services/rpc/policy.proto.
 
 They are built from its compiled descriptor, which unlike generated code does not tie navol to one release of protobuf.
 """
@@ -20,6 +20,11 @@ class Version(NamedTuple):
     size: int
     sha256: str
     best: bool
+
+    @staticmethod
+    def of(entry: Any) -> "Version":
+        """From the message of the same name."""
+        return Version(entry.number, entry.size, entry.sha256, entry.best)
 
 
 def message(name: str, **fields: Any) -> Any:

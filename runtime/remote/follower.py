@@ -4,12 +4,12 @@ import logging
 import threading
 from collections import deque
 from pathlib import Path
-from typing import Self
 
 from navol.errors import NavolError
-from navol.files import scratch_folder
+from navol.files import replacing, scratch_folder
 from navol.policy.checkpoint import Checkpoint
-from navol.services.rpc.client import Credentials, PolicyClient
+from navol.runtime.remote.connection import Connection
+from navol.runtime.remote.credentials import Credentials
 
 _RETRY_SECONDS = 2.0
 
@@ -26,21 +26,23 @@ class Follower:
     ) -> None:
         """`address` is HOST:PORT of `navol train` or `navol serve`. `model` names a model of your own."""
         credentials = Credentials(*(Path(file).expanduser() if file else None for file in (token_file, tls_ca)))
-        self._client, self._model = PolicyClient(address, credentials), model
+        self._connection, self._model = Connection(address, credentials), model
         self._arrived: deque[Checkpoint] = deque(maxlen=1)
+        self._known_sha256 = ""
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._follow, daemon=True)
         self._thread.start()
 
     def newer(self) -> Checkpoint | None:
+        """The version that has been downloaded since the last call, if there is one."""
         return self._arrived.pop() if self._arrived else None
 
     def close(self) -> None:
         self._closed.set()
-        self._client.close()
+        self._connection.close()
         self._thread.join()
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Follower":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -52,12 +54,19 @@ class Follower:
             file = folder / "best.safetensors"
             while not self._closed.is_set():
                 try:
-                    for _ in self._client.watch(best=True):
-                        if self._client.fetch(file, "best")[1]:
-                            self._arrived.append(Checkpoint.load(file, self._model))
+                    for _ in self._connection.watch(best=True):
+                        self._take_best(file)
                         complaint = ""
                 except (NavolError, ValueError) as error:  # gRPC raises the second once `close` has been called.
                     if str(error) != complaint and not self._closed.is_set():
                         logging.getLogger("navol").warning("driving on with the weights it has: %s", error)
                     complaint = str(error)
                 self._closed.wait(_RETRY_SECONDS)
+
+    def _take_best(self, path: Path) -> None:
+        version, chunks = self._connection.request("best", self._known_sha256, timeout=None)
+        if chunks is not None:
+            with replacing(path) as file:
+                self._connection.download(version, chunks, file)
+            self._known_sha256 = version.sha256  # Now, so that a file which cannot be loaded is not fetched again.
+            self._arrived.append(Checkpoint.load(path, self._model))

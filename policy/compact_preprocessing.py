@@ -1,0 +1,95 @@
+"""The settings of `compact`, and its inputs: a scan and a route from the obstacle memory."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from navol.arrays import Rows
+from navol.errors import require, require_within
+from navol.mapping.obstacle_memory import ObstacleMemory
+from navol.mapping.obstacle_points import SCAN_BINS
+from navol.mapping.views import thinned
+from navol.policy.noise_schedule import Scheduler
+from navol.policy.preprocessing import Preprocessing
+from navol.robot.settings import Robot
+from navol.types import Horizon, Sensors
+
+
+@dataclass(frozen=True)
+class CompactSettings:
+    depth_size: tuple[int, int] = (80, 32)
+    """Width and height of the simulated frames."""
+    depth: bool = True
+    """Whether it reads the robot's depth cameras, all of them."""
+    lidar: bool = True
+    """Whether it reads the robot's lidar, if there is one."""
+    colour: bool = False
+    """Whether it reads the main camera's colour too, at `depth_size`."""
+    route: bool = True
+    """Whether the memory also offers its best route through what has been seen."""
+    width: int = 256
+    """Width of the encoder, which runs once for each decision."""
+    blocks: int = 2
+    """Residual blocks in the encoder."""
+    head_width: int = 128
+    """Width of the denoiser and of the critic, which run once for each candidate."""
+    denoising_steps: int = 4
+    candidates: int = 8
+    regret_weight: float = 1.0
+    """Score lost for each unit of predicted regret. Predicted safety counts 1."""
+    route_weight: float = 1.5
+    """Score lost for each metre of mean distance from the memory's route."""
+    frustration_weight: float = 2.0
+    """Added to `route_weight` for each second by which the robot has fallen behind on that route."""
+    persistence: float = 0.7
+    """Score lost for each metre of mean distance from the previous plan."""
+
+    def __post_init__(self) -> None:
+        require(all(8 <= side <= 2048 for side in self.depth_size), "depth_size must be two numbers from 8 to 2048")
+        sizes = {"width": 4096, "head_width": 4096, "blocks": 32, "denoising_steps": 100, "candidates": 256}
+        weights = ("regret_weight", "route_weight", "frustration_weight", "persistence")
+        require_within(self, {name: (1, most) for name, most in sizes.items()} | dict.fromkeys(weights, (0, 1000)))
+
+
+class CompactPreprocessing(Preprocessing):
+    Settings = CompactSettings
+    settings: CompactSettings
+    horizon = Horizon(count=12, spacing=0.2)
+    renamed_weights = {"eye.": "rgb_encoder.", "odometer.": "distance_head."}  # noqa: RUF012
+
+    def __init__(self, settings: CompactSettings, robot: Robot) -> None:
+        super().__init__(settings, robot)
+        require(
+            settings.depth or settings.colour or (settings.lidar and robot.lidar),
+            "compact needs depth, colour or a lidar",
+        )
+        self.sensors = Sensors(*settings.depth_size, settings.depth, settings.colour, settings.depth, settings.lidar)
+        self.critic_weights = 1.0, -settings.regret_weight
+        self.route_weight, self.frustration_weight = settings.route_weight, settings.frustration_weight
+        self.persistence = settings.persistence
+
+    @staticmethod
+    def diffusion_scheduler(settings: CompactSettings) -> Scheduler:
+        """It trains on just the noise levels that sampling visits."""
+        return Scheduler("DDIMScheduler", settings.denoising_steps, settings.denoising_steps, "sample")
+
+    def robot_constants(self) -> Rows:
+        body = self.robot.footprint
+        angles = (np.arange(SCAN_BINS) + 0.5) * math.tau / SCAN_BINS - math.pi
+        bearings = np.column_stack([np.cos(angles), np.sin(angles)])
+        to_the_sides = np.divide((body.half_length, body.half_width), np.abs(bearings)).min(1)
+        constants = {
+            "bearings": bearings,
+            "outline": to_the_sides if body.length else np.full(SCAN_BINS, body.radius),
+            "half_width": [body.half_width],
+            "velocity_limits": [self.robot.max_speed, self.robot.max_turn_rate],
+        }
+        return {name: np.array(values, np.float32) for name, values in constants.items()}
+
+    def frame_size(self, width: int, height: int) -> tuple[int, int]:
+        return thinned(width, height, self.sensors)
+
+    def new_memory(self, count: int) -> ObstacleMemory:
+        colour_size = self.settings.depth_size if self.settings.colour else None
+        return ObstacleMemory(self.robot, self.horizon, count, self.settings.route, colour_size)

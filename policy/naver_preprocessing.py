@@ -1,0 +1,95 @@
+"""The settings of `naver`, and its inputs: one scan of ranges from the present frames."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from navol.arrays import Floats, Rows, kernel
+from navol.errors import require, require_within
+from navol.mapping.views import depth_views, thinned
+from navol.policy.preprocessing import Preprocessing
+from navol.robot.camera import pixel_rays
+from navol.robot.settings import Robot
+from navol.types import Horizon, Observation, Sensors
+
+SCAN_BINS = 180
+INPUTS = SCAN_BINS + 8
+_SCAN_RANGE = 6.0
+
+
+@dataclass(frozen=True)
+class NaverSettings:
+    depth_size: tuple[int, int] = (64, 16)
+    """Width and height of the simulated frames that the scan is made of."""
+    width: int = 128
+    """Width of the features and the recurrent state."""
+
+    def __post_init__(self) -> None:
+        require(all(8 <= side <= 2048 for side in self.depth_size), "depth_size must be two numbers from 8 to 2048")
+        require_within(self, {"width": (8, 4096)})
+
+
+class NaverPreprocessing(Preprocessing):
+    Settings = NaverSettings
+    settings: NaverSettings
+    horizon = Horizon(count=6, spacing=0.2)
+    noise_distribution = "gumbel"
+
+    def __init__(self, settings: NaverSettings, robot: Robot) -> None:
+        require(robot.command_levels, "naver needs a robot with command_levels, such as `around`")
+        super().__init__(settings, robot)
+        self.sensors = Sensors(*settings.depth_size, depth=True, more_cameras=True, lidar=True)
+        self.commands = robot.commands
+
+    def robot_constants(self) -> Rows:
+        """Where each command would lead if it were held. Those arcs are drawn in reports, and not followed."""
+        seconds = np.arange(1, self.horizon.count + 1) * self.horizon.spacing / self.robot.max_speed
+        lengths, turns = self.robot.commands.T[..., None] * seconds
+        chords = lengths * np.sinc(turns / math.tau) * np.exp(0.5j * turns)
+        return {"arcs": np.stack([chords.real, chords.imag], axis=-1).astype(np.float32)}
+
+    def frame_size(self, width: int, height: int) -> tuple[int, int]:
+        return thinned(width, height, self.sensors)
+
+    def new_memory(self, count: int) -> "_Scanner":
+        return _Scanner(self.robot)
+
+
+class _Scanner:
+    """It remembers nothing, since the network is recurrent."""
+
+    def __init__(self, robot: Robot) -> None:
+        self._robot = robot
+
+    def update(self, observation: Observation) -> Rows:
+        """`inputs` (N, INPUTS): the nearness of obstacles anticlockwise from astern, goal, velocity, last command."""
+        robot, count = self._robot, len(observation.goal)
+        ranges = np.full((count, SCAN_BINS), _SCAN_RANGE)
+        for view in depth_views(robot, observation, np.zeros((count, 3))):
+            _add_to_scan(ranges, view.eyes, view.depth, view.intrinsics, robot.footprint.step, robot.footprint.height)
+        nearness = 3 * np.exp(robot.footprint.half_width - ranges) - 1
+        distance = np.linalg.norm(observation.goal, axis=1, keepdims=True).clip(1e-3)
+        goal = [observation.goal / distance, np.log1p(distance) - 1.5, distance.clip(max=3) / 3]
+        limits = robot.max_speed, robot.max_turn_rate
+        motion = [observation.velocity / limits, observation.command / limits]
+        return {"inputs": np.hstack([nearness, *goal, *motion], dtype=np.float32), "first": observation.first}
+
+
+@kernel
+def _add_to_scan(ranges: Floats, eyes: Floats, depth: Floats, intrinsics: Floats, step: float, top: float) -> None:
+    """Lower `ranges` (N, B) to the nearest thing in each column of the frames that lies between two heights."""
+    (count, height, width), bins = depth.shape, ranges.shape[1]
+    for n in range(count):
+        x, y, level, yaw, pitch = eyes[n]
+        forward, left, up = pixel_rays(intrinsics[n], pitch, width, height)
+        for column in range(width):
+            nearest, where = np.inf, 0
+            for row in range(height):
+                distance = depth[n, row, column]
+                if 0 < distance < nearest and step <= level + distance * up[row] <= top:
+                    nearest, where = distance, row
+            if nearest < np.inf:
+                point = complex(x, y) + nearest * complex(forward[where], left[column]) * np.exp(1j * yaw)
+                k = int((np.angle(point) / math.tau + 0.5) * bins) % bins
+                ranges[n, k] = min(ranges[n, k], abs(point))

@@ -1,0 +1,69 @@
+"""Driving with a checkpoint's ONNX graph, on one CPU core and without torch."""
+
+import os
+
+import numpy as np
+
+from navol.arrays import Bools, Floats, Rows
+from navol.errors import NavolError, require
+from navol.policy.checkpoint import Checkpoint
+from navol.policy.engine import EngineState
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Or onnxruntime reports to its makers, from its import on.
+
+import onnxruntime
+
+WEIGHT_PREFIX, NEXT_PREFIX = "model.", "next_"
+"""The graph's inputs `model.NAME` are weights. Its output `next_NAME` is the input `NAME` of the next step."""
+
+
+class OnnxEngine:
+    def __init__(self, policy: Checkpoint) -> None:
+        self.model = policy.description.preprocessing()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            self._session = onnxruntime.InferenceSession(policy.graph, options, ["CPUExecutionProvider"])
+        except Exception as error:  # onnxruntime's errors have no base class of their own.
+            raise NavolError(f"onnxruntime cannot load the policy's graph; try a newer one: {error}") from error
+        self._shapes = {given.name: given.shape for given in self._session.get_inputs()}
+        self._outputs = [output.name for output in self._session.get_outputs()]
+        self._take(policy.weights)
+
+    def load(self, policy: Checkpoint) -> None:
+        """Take another version's weights. If they do not fit, nothing changes."""
+        policy.check_fits(self._weights)
+        self._take(policy.weights)
+
+    def new_state(self, count: int, seed: int) -> EngineState:
+        names = [name.removeprefix(NEXT_PREFIX) for name in self._outputs if name.startswith(NEXT_PREFIX)]
+        zeros = {name: np.zeros((count, *self._shapes[name][1:]), np.float32) for name in names}
+        return EngineState(np.random.default_rng(seed), zeros)
+
+    def propose(self, inputs: Rows, state: EngineState, wanted: Bools) -> tuple[Floats, Floats]:
+        draw = getattr(state.generator, self.model.noise_distribution)
+        outputs = state.last_step = self.run(
+            inputs | state.recurrent | {"noise": draw(size=(len(wanted), *self._shapes["noise"][1:]))}
+        )
+        state.recurrent = {name: outputs[NEXT_PREFIX + name] for name in state.recurrent}
+        return outputs["candidates"], outputs["scores"]
+
+    def estimate_remaining(self, state: EngineState) -> Floats | None:
+        return state.last_step.get("remaining")
+
+    def run(self, inputs: Rows) -> Rows:
+        """All the graph's outputs for all its inputs but the weights."""
+        given = {name: a.astype(np.float32, copy=False) if a.dtype.kind == "f" else a for name, a in inputs.items()}
+        try:
+            return dict(zip(self._outputs, self._session.run(self._outputs, given | self._fixed), strict=True))
+        except Exception as error:
+            raise NavolError(f"the policy's graph does not run with this navol: {error}") from error
+
+    def _take(self, weights: Rows) -> None:
+        arrays = {WEIGHT_PREFIX + name: array for name, array in (weights | self.model.robot_constants()).items()}
+        names = [name for name in self._shapes if name.startswith(WEIGHT_PREFIX)]
+        wrong = [name for name in names if name not in arrays or list(arrays[name].shape) != self._shapes[name]]
+        require(not wrong, f"the weights do not fit the model {self.model.name} on this robot: {', '.join(wrong)}")
+        self._weights = weights
+        self._fixed = {name: onnxruntime.OrtValue.ortvalue_from_numpy(arrays[name]) for name in names}

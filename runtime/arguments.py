@@ -1,0 +1,58 @@
+"""Checking the arguments of `Navigator`, and making each a batch of one."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from navol.arrays import Array, Floats
+from navol.errors import NavolError, require
+from navol.types import GoalKind
+
+MOST_PIXELS = 8192 * 8192
+
+
+def numbers(values: ArrayLike, length: int, name: str) -> Floats:
+    """The values as an array (1, length)."""
+    try:
+        row = np.array(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise NavolError(f"{name} must be {length} numbers: {error}") from error
+    require(row.shape == (length,), f"{name} must be {length} numbers, not an array of shape {row.shape}")
+    return row[None]
+
+
+def picture(values: ArrayLike | None, name: str) -> Array | None:
+    if values is None:
+        return None
+    pixels = np.asarray(values)
+    require(
+        pixels.dtype == np.uint8 and pixels.shape[2:] == (3,) and pixels.size,
+        f"{name} must be bytes of the shape (height, width, 3), not {pixels.dtype} of the shape {pixels.shape}",
+    )
+    return pixels[None]
+
+
+def goal_kind(point: bool, image: bool, pixel: bool) -> GoalKind:
+    require(not (pixel and (point or image)), "goal_pixel goes with no other goal: give goal=None and no goal_image")
+    if image:
+        return "image+point" if point else "image"
+    return "point" if point else "pixel" if pixel else "none"
+
+
+def depth_frame(frame: ArrayLike) -> Array:
+    """The frame as an array (1, H, W), in its own type."""
+    depth = np.asarray(frame)
+    depth = depth[..., 0] if depth.shape[2:] == (1,) else depth
+    require(depth.ndim == 2 and min(depth.shape) > 1, f"depth must have the shape (height, width), not {depth.shape}")
+    require(depth.size <= MOST_PIXELS, f"a depth frame may have up to {MOST_PIXELS:,} pixels, not {depth.size:,}")
+    millimetres = depth.dtype.type is np.uint16
+    require(millimetres or depth.dtype.kind == "f", f"depth must be float metres or uint16 mm, not {depth.dtype}")
+    return depth[None]
+
+
+def calibration(intrinsics: ArrayLike) -> Floats:
+    """navol's fx, fy, cx, cy from OpenCV's. OpenCV counts from the first pixel's centre, and navol from its corner."""
+    given = np.asarray(intrinsics, np.float64).ravel()
+    require(given.size in (4, 9), f"intrinsics must be (fx, fy, cx, cy) or a 3 x 3 matrix, not {given.size} numbers")
+    given = given[[0, 4, 2, 5]] if given.size == 9 else given
+    require(np.isfinite(given).all() and given.min() > 0, f"fx, fy, cx and cy must be above 0, not {given.tolist()}")
+    return given + np.array([0, 0, 0.5, 0.5])

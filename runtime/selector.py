@@ -1,0 +1,49 @@
+"""Choosing the path to follow among a network's candidates. All ranking is here; the model only gives the weights."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from navol.arrays import Bools, Floats, Rows
+from navol.frames import to_robot, to_world
+from navol.policy.preprocessing import Preprocessing
+from navol.types import Plan
+
+_ROUTE_INPUTS = {"route", "frustration", "odometry"}
+
+
+class Selector:
+    """For `count` robots. It remembers each one's previous plan."""
+
+    def __init__(self, model: Preprocessing, count: int) -> None:
+        self._model = model
+        self._previous: Floats = np.zeros((count, model.horizon.count, 2))
+
+    def choose(self, candidates: Floats, critic: Floats, inputs: Rows, poses: Floats, first: Bools) -> Plan:
+        """The best of each robot's `candidates` (N, K, H, 2). The `first` step of an episode has no previous plan."""
+        departure = _mean_distance(candidates, to_robot(poses, self._previous))
+        wide = {name: inputs[name].astype(np.float32) for name in inputs.keys() & _ROUTE_INPUTS}
+        scores = score_candidates(self._model, candidates, critic, wide)
+        scores = scores - self._model.persistence * np.where(first[:, None], 0, departure)
+        plan = Plan.best_of(candidates, scores, self._model.commands)
+        self._previous = to_world(poses, plan.waypoints)
+        return plan
+
+
+def score_candidates(model: Preprocessing, candidates: Any, critic: Any, inputs: Mapping[str, Any]) -> Any:
+    """The part of the scores (N, K) that does not depend on earlier steps. It takes NumPy arrays or torch tensors.
+
+    The longer a robot makes no progress, the more it is held to its route, which does explore dead ends.
+    """
+    scores = critic if critic.ndim == 2 else sum(w * critic[..., k] for k, w in enumerate(model.critic_weights))
+    if model.route_weight + model.frustration_weight and "route" in inputs:
+        weight = (model.route_weight + model.frustration_weight * inputs["frustration"][:, None]) * inputs["odometry"]
+        return scores - weight * _mean_distance(candidates, inputs["route"][:, : model.horizon.count])
+    return scores
+
+
+def _mean_distance(candidates: Any, paths: Any) -> Any:
+    """Metres (N, K) from each candidate's waypoints to those of its robot's path (N, H, 2)."""
+    offsets = candidates - paths[:, None]
+    return ((offsets[..., 0] ** 2 + offsets[..., 1] ** 2) ** 0.5).mean(2)
