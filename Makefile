@@ -5,6 +5,8 @@ CLUSTER ?= deploy/own-machines.yaml
 FILES ?= configs
 ARGS ?= --config cluster.yaml
 PYTHON_312 ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.12*/bin/python) python3.12)
+PYTHON_310 ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.10*/bin/python) python3.10)
+ROBOT_PYTHONS ?= $(PYTHON_310) $(PYTHON_312)
 # The third-party scenes, which benchmarks use if they are there.
 SCENES ?= $(wildcard $(or $(NAVOL_TEST_DATA),../shared/data)/scenes)
 BUILDING ?= $(wildcard $(SCENES)/hospital)
@@ -14,7 +16,7 @@ BIN := .venv/bin
 FOLDERS := actors evaluation learner mapping planner policy replay robot runtime scenes services sim
 KERNELS := $(shell grep -rl --include='*.py' '^@kernel' navol $(FOLDERS))
 
-.PHONY: train pretrained ablations bench wheel test test-install test-isaac test-gpu test-cluster check format proto setup cluster-up cluster-dashboard cluster-submit cluster-down
+.PHONY: train pretrained ablations bench wheel test test-install test-robot bench-robot test-isaac test-gpu test-cluster check format proto setup cluster-up cluster-dashboard cluster-submit cluster-down
 
 train: setup  ## Train for ten minutes, evaluate, and write the report
 	$(BIN)/navol train --out $(RUN) --minutes 10
@@ -41,6 +43,16 @@ wheel: setup
 
 test-install: wheel  ## From the wheel and from git's last commit, in clean environments. ONLY=wheel takes one
 	$(BIN)/pytest tests/deploy/installed.py $(if $(ONLY),-k $(ONLY))
+
+test-robot: setup  ## navol-robot in a clean environment for each of ROBOT_PYTHONS
+	ROBOT_PYTHONS="$(ROBOT_PYTHONS)" $(BIN)/pytest tests/deploy/robot.py
+
+bench-robot: setup  ## A decision in navol-robot and in navol, beside the first release
+	rm -rf build/robot build/release && mkdir -p build/release
+	$(PYTHON) -m venv build/robot && build/robot/bin/pip install --quiet ./deploy/robot
+	git archive 9f58576 | tar -x -C build/release && $(MAKE) -C build/release build/typing/navol
+	$(BIN)/python benchmarks/robot/run.py "navol 0.1.0=env PYTHONPATH=build/release/build/typing $(BIN)/python" \
+		"navol=$(BIN)/python" "navol-robot=build/robot/bin/python"
 
 bench: setup  ## A quarter of an hour, on a machine that does nothing else. ONLY names some of its parts
 	$(BIN)/python benchmarks/speed/run.py $(if $(SCENES),--scenes $(SCENES)) $(if $(ONLY),--only $(ONLY))

@@ -45,6 +45,6 @@ def names_a_checkpoint(name: str) -> bool:
         return False
     require(
         policy_path(name).exists(),
-        f"{name!r} is not a checkpoint, a run folder, package.module:Class or a baseline ({', '.join(DRIVERS)})",
+        f"{name!r} is not a checkpoint, a run folder or a baseline ({', '.join(DRIVERS)})",
     )
     return True

@@ -110,7 +110,8 @@ def _roles(settings: TrainSettings) -> str:
 
 
 def _isaac(settings: TrainSettings) -> str:
-    """It is tried whenever it is installed. If the run needs it and it is not, the next check says so."""
+    """It is tried whenever it is installed, even if the run does not need it."""
+    _backend(settings).check_installed()
     if not find_spec("isaaclab"):
         raise _Absent("Isaac Lab is not installed, and the embedded simulator does not need it")
     backend = Backend("isaac", settings.isaac, _backend(settings).gpu)

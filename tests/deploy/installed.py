@@ -36,5 +36,4 @@ def test_an_installed_navol_trains_evaluates_and_serves(source, tmp_path):
         finally:
             server.terminate()
     assert (work / "fetched.safetensors").read_bytes() == (ROOT / "policy/pretrained.safetensors").read_bytes()
-    lacking = subprocess.run([navol, "export", "pretrained", "--out", "p.onnx"], cwd=work, capture_output=True)
-    assert b"needs navol's extra `onnx`" in lacking.stderr
+    run(navol, "export", "pretrained", "--set", "denoising_steps=2", "--out", "policy.onnx")

@@ -16,7 +16,7 @@ from navol.errors import NavolError
 from navol.learner.learner import Learner, LearnerSettings, LearnerState
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.checkpoint_file import read_tensors
-from navol.policy.navdp.model import critic_label
+from navol.policy.navdp.loss import critic_label
 from navol.replay.rows import STAMPS, from_arrow
 from navol.robot.settings import load_robot
 from navol.services.cli import train

@@ -210,6 +210,6 @@ def test_the_compiled_descriptor_is_that_of_the_proto_file(tmp_path):
     subprocess.run([sys.executable, "-m", "grpc_tools.protoc", *arguments], cwd=ROOT, check=True)
     new, shipped = (
         descriptor_pb2.FileDescriptorSet.FromString(f.read_bytes())
-        for f in (tmp_path / "new", ROOT / "services/rpc/policy.binpb")
+        for f in (tmp_path / "new", ROOT / "runtime/remote/policy.binpb")
     )
     assert new == shipped, "run `make proto`"
