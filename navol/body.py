@@ -1,4 +1,4 @@
-"""How near a body on the floor is to what it must not touch."""
+"""Collision checks: the distance between a robot's footprint and the obstacles."""
 
 import math
 
@@ -6,14 +6,15 @@ from navol.arrays import kernel
 from navol.grid import Grid, sample
 
 Body = tuple[float, float, float]
-"""Half the length and half the width of a rectangle, and a margin all round it. A disc is all margin."""
+"""Half the length and half the width of a rectangle, and a margin around it, in metres. A disc has only a margin."""
 
 
 @kernel
 def body_gap(distances: Grid, body: Body, x: float, y: float, yaw: float) -> float:
-    """Metres between a body and the nearest obstacle, below zero if they overlap. `distances` has those of points.
+    """Return the distance in metres from a body at (x, y, yaw) to the nearest obstacle: negative if they overlap.
 
-    It walks round the rectangle, in strides over which nothing can be nearer than the nearest so far.
+    `distances` has the distance from each node to the nearest obstacle. The rectangle's outline is sampled in steps
+    that are short enough not to skip a point nearer than the nearest so far.
     """
     along, across, margin = body
     nearest = sample(distances, x, y)
@@ -21,7 +22,8 @@ def body_gap(distances: Grid, body: Body, x: float, y: float, yaw: float) -> flo
         cos, sin = math.cos(yaw), math.sin(yaw)
         x, y = x + along * cos - across * sin, y + along * sin + across * cos
         for length in (2 * across, 2 * along, 2 * across, 2 * along):
-            cos, sin, walked = sin, -cos, 0.0
+            cos, sin = sin, -cos
+            walked = 0.0
             while walked < length:
                 here = sample(distances, x + walked * cos, y + walked * sin)
                 nearest = min(nearest, here)
@@ -32,7 +34,7 @@ def body_gap(distances: Grid, body: Body, x: float, y: float, yaw: float) -> flo
 
 @kernel
 def free_run(distances: Grid, body: Body, x: float, y: float, yaw: float, most: float) -> float:
-    """How far a body can go straight ahead before it touches something, up to `most`."""
+    """Return how many metres a body can move straight ahead before it touches an obstacle, up to `most`."""
     gap = body_gap(distances, body, x, y, yaw)
     touching, run = min(gap, 0.0), 0.0
     while run + gap < most:

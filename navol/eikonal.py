@@ -1,6 +1,6 @@
-"""Least travel cost to a goal over a grid of slowness, and the way down it.
+"""An eikonal solver: the least travel cost to a goal over a grid of cost per metre, and gradient descent on it.
 
-The planner solves this on the true floor, and a policy's memory on what its camera has seen.
+The planner solves this on the ground-truth floor. A policy's obstacle memory solves it on what the camera has seen.
 """
 
 import math
@@ -15,15 +15,15 @@ _BUCKETS = 4096
 _IDLE, _END = -2, -1
 _HALF: Any = np.float32(0.5)
 IMPROVEMENT = np.float32(1 - 1e-5)
-"""A node's cost is replaced only by less than this share of it."""
+"""A node's cost is replaced only if the new cost is less than the old cost times this factor."""
 
 
 @kernel
 def upwind_update(along_x: float, along_y: float, crossing: float) -> float:
-    """A cell's cost from its cheaper neighbour on each axis and the cost of crossing it (first order).
+    """Return a node's cost from its cheaper neighbour on each axis and the cost of crossing a cell (first order).
 
-    Scalars in, scalar out, so that any order of visiting cells, on any device, can share it. It keeps to single
-    precision, in which most GPUs are many times faster.
+    It takes and returns scalars, so that every solver can use it, on any device and in any order of nodes. It uses
+    single precision, in which most GPUs are many times faster.
     """
     low, high = min(along_x, along_y), max(along_x, along_y)
     if not high - low < crossing:
@@ -98,7 +98,7 @@ def march(slowness: Grid, goal_x: float, goal_y: float, limit: float, start_x: f
 
 @kernel
 def cost_at(field: Grid, x: float, y: float) -> float:
-    """The cost from a point, by way of the best of the four nodes around it."""
+    """Return the cost-to-go from a point, through the best of the four nodes around it."""
     i, j, u, v = locate(field, x, y)
     best = np.inf
     for di in range(2):
@@ -123,7 +123,7 @@ def downhill(field: Grid, x: float, y: float) -> tuple[float, float]:
                 if here < lowest:
                     lowest, best_x, best_y = here, dx, dy
     length = math.sqrt(sum_x * sum_x + sum_y * sum_y)
-    if length < 0.4:  # On a ridge between two routes the directions cancel: take a side.
+    if length < 0.4:  # On a ridge between two routes the directions cancel: follow the cheapest node.
         return best_x, best_y
     return sum_x / length, sum_y / length
 

@@ -1,4 +1,4 @@
-"""Values on a square lattice over the floor."""
+"""A regular 2D grid of values in the world frame, and the kernels that read it."""
 
 import math
 from typing import NamedTuple
@@ -20,7 +20,10 @@ class Grid(NamedTuple):
 
 @kernel
 def locate(grid: Grid, x: float, y: float) -> tuple[int, int, float, float]:
-    """The square that holds a point, or the nearest one: its first node, and how far across it the point lies."""
+    """Return (i, j, u, v): the lowest node of the cell that holds a point, and the point's offsets from 0 to 1 in it.
+
+    A point outside the grid is moved to the nearest cell.
+    """
     u = min(max((x - grid.x) / grid.cell, 0.0), grid.values.shape[0] - 1.001)
     v = min(max((y - grid.y) / grid.cell, 0.0), grid.values.shape[1] - 1.001)
     return int(u), int(v), u - int(u), v - int(v)
@@ -28,7 +31,7 @@ def locate(grid: Grid, x: float, y: float) -> tuple[int, int, float, float]:
 
 @kernel
 def sample(grid: Grid, x: float, y: float) -> float:
-    """Interpolate a grid of finite values."""
+    """Return the bilinear interpolation at a point. The grid's values must be finite."""
     i, j, u, v = locate(grid, x, y)
     values = grid.values
     near = values[i, j] * (1 - v) + values[i, j + 1] * v
@@ -38,7 +41,7 @@ def sample(grid: Grid, x: float, y: float) -> float:
 
 @kernel
 def view(grid: Grid, x: float, y: float, reach: float) -> Grid:
-    """The nodes within `reach` of a point along both axes, not copied."""
+    """Return the part of a grid within `reach` metres of a point along both axes, without copying it."""
     low_i, low_j, _, _ = locate(grid, x - reach, y - reach)
     high_i, high_j, _, _ = locate(grid, x + reach, y + reach)
     values = grid.values[low_i : high_i + 2, low_j : high_j + 2]
@@ -47,7 +50,7 @@ def view(grid: Grid, x: float, y: float, reach: float) -> Grid:
 
 @kernel
 def window(grid: Grid, x: float, y: float, reach: float) -> Grid:
-    """A contiguous copy of that view."""
+    """Return a contiguous copy of what `view` returns."""
     part = view(grid, x, y, reach)
     return Grid(part.values.copy(), part.x, part.y, part.cell)
 
@@ -60,7 +63,10 @@ def empty_grid() -> Grid:
 
 @kernel
 def empty_grids(count: int) -> list[Grid]:
-    """A list that kernels can read. Fill it with `put`: its own methods are compiled anew in every process."""
+    """Return a typed list of `count` empty grids that kernels can read.
+
+    Fill it with `put`, because the list's own methods are compiled again in every process.
+    """
     return List([empty_grid() for _ in range(count)])
 
 

@@ -11,15 +11,16 @@ from navol.errors import NavolError, require
 from navol.text import warn
 
 Cells = Iterator[tuple[dict[str, str], str]]
-"""Each row's cells by their column, and where the row stands, for messages."""
+"""For each row: its cells by column name, and its file and line for error messages."""
 _SUMMARY = re.compile(r"\s*(grand |sub-?)?(total|sum|gesamt|ergebnis|somme|mean|average|avg|mittel|moyenne)", re.I)
-"""How the label of a row of totals or means begins."""
+"""Matches the start of the label of a row of totals or means."""
 
 
 def text_rows(path: Path, columns: Sequence[str], optional: Sequence[str] = ()) -> Cells:
-    """The header is the first line that names the first of `columns`. Other columns and empty rows are ignored.
+    """Yield the data rows of a CSV file that has all of `columns`, and may have the `optional` ones.
 
-    So are a spreadsheet's rows of totals and of means, with a line that says so.
+    The header is the first line that names the first of `columns`. Other columns and empty rows are ignored. A
+    spreadsheet's rows of totals or means are left out with a warning.
     """
     above, end = _Sums(columns), (dict[str, str](), "")
     for (cells, source), following in pairwise(chain(_all_rows(path, columns, optional), [end])):
@@ -32,7 +33,7 @@ def text_rows(path: Path, columns: Sequence[str], optional: Sequence[str] = ()) 
 
 
 class _Sums:
-    """Of each column, over the rows so far and over those since the last summary."""
+    """The running sum of each column, over all rows so far and over the rows since the last summary row."""
 
     def __init__(self, columns: Sequence[str]) -> None:
         self._columns, self._rows = columns, 0
@@ -50,7 +51,11 @@ class _Sums:
         self._group_start, self._sums_before_group = self._rows, self._sums.copy()
 
     def are_summarised_by(self, cells: dict[str, str], last: bool) -> bool:
-        """A label may be only a remark, so the numbers must bear it out. Without one, they must leave little doubt."""
+        """Whether `cells` is a row of totals or means of the rows above. `last` says that it is the file's last row.
+
+        A label such as "total" may be only a remark, so the numbers must agree too. A row without a label counts only
+        if it is the last, and its numbers are unlikely to agree by chance.
+        """
         labelled = any(map(_SUMMARY.match, cells.values()))
         if not (self._rows and (labelled or last)):
             return False
@@ -60,15 +65,15 @@ class _Sums:
             group = [total - before for total, before in zip(self._sums, self._sums_before_group, strict=True)]
             spans = (self._sums, self._rows), (group, self._rows - self._group_start)
             return any(_agree(texts, sums, rows, divisor) for sums, rows in spans if rows for divisor in (1, rows))
-        if labelled:  # It has gaps, so it is no row of data either.
+        if labelled:  # Some cells are not numbers, so it cannot be a row of data.
             return all(not text.strip() or _SUMMARY.match(text) for text in texts if math.isnan(_to_float(text)))
         by_chance = self._rows < 3 and all(value.is_integer() for value in values)
-        telling = sum(terms > 1 for terms in self._terms) >= 3
-        return telling and not by_chance and _agree(texts, self._sums, self._rows, 1)
+        conclusive = sum(terms > 1 for terms in self._terms) >= 3
+        return conclusive and not by_chance and _agree(texts, self._sums, self._rows, 1)
 
 
 def _agree(texts: list[str], sums: list[float], rows: int, divisor: int) -> bool:
-    """Whether each cell is its column's sum over `divisor`, given that a spreadsheet rounds every cell as it saves."""
+    """Whether each cell equals its column's sum divided by `divisor`, allowing for the rounding of every saved cell."""
     for text, total in zip(texts, sums, strict=True):
         decimals = len(re.split("[.,]", text.strip() + ".")[1])
         rounding = 0.5 * 10.0**-decimals * (1 + rows / divisor) if decimals > 1 else 0.051 * decimals
@@ -86,7 +91,7 @@ def _all_rows(path: Path, columns: Sequence[str], optional: Sequence[str]) -> Ce
     try:
         for cells in reader:
             source = f"{path}, line {first + reader.line_num}"
-            if not "".join(cells).strip() or cells[0].startswith("# "):  # Not "#N/A", which is a lost number.
+            if not "".join(cells).strip() or cells[0].startswith("# "):  # Not "#N/A", which is a missing number.
                 continue
             require(
                 not "".join(cells[len(names) :]).strip(),

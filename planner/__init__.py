@@ -1,1 +1,1 @@
-"""What only the map can tell: cost-to-go fields, expert paths, path scores and episodes."""
+"""The privileged expert, which uses the true map: cost-to-go fields, expert paths, path scores and episodes."""

@@ -1,4 +1,4 @@
-"""Cost-to-go and distance-to-go on the true floor."""
+"""Cost-to-go and distance-to-go fields on the ground-truth floor."""
 
 import math
 from collections.abc import Sequence
@@ -13,12 +13,13 @@ from navol.scenes.floor import Floor
 
 Point = tuple[float, float]
 _FIRST_REACH = 18.0
-ROUGH = 2.0
-"""A stride, in cells, that measures the expert's routes well enough for a label."""
+"""Metres from the goal to the edge of a field's window, at first. It is doubled when a route needs more room."""
+COARSE_STRIDE = 2.0
+"""A step length for `route_length`, in cells. It is accurate enough for a training label."""
 
 
 def distance_field(floor: Floor, goal: Point, reach: float) -> Grid:
-    """Distances to `goal` for the robot's body, along routes of up to `reach` metres."""
+    """Return each node's distance to `goal` for the robot's body, in metres, for routes of up to `reach` metres."""
     clearance = window(floor.clearance, *goal, reach + 0.5)
     passable = np.where(clearance.values >= floor.footprint.radius, np.float32(1), np.float32(math.inf))
     return march(clearance._replace(values=passable), *goal, math.inf, *goal)
@@ -26,8 +27,13 @@ def distance_field(floor: Floor, goal: Point, reach: float) -> Grid:
 
 @kernel
 def route_length(field: Grid, goal: Point, start: Point, cells: float = 0.5) -> float:
-    """Walk down a field in strides of some `cells`. A distance field's own value runs up to 4% long round corners."""
-    (x, y), stride, walked = start, cells * field.cell, 0.0
+    """Return the length in metres of the route from `start` down `field` to `goal`, in steps of `cells` grid cells.
+
+    This is more accurate than a distance field's own value, which is up to 4% too long around corners.
+    """
+    x, y = start
+    stride = cells * field.cell
+    walked = 0.0
     bound = cost_at(field, x, y)
     while walked < bound < np.inf:
         remaining = math.hypot(goal[0] - x, goal[1] - y)
@@ -39,7 +45,7 @@ def route_length(field: Grid, goal: Point, start: Point, cells: float = 0.5) -> 
 
 
 def geodesics(floor: Floor, goal: Point, starts: Sequence[Point]) -> Floats:
-    """The shortest ways from `starts` to `goal`, in metres: infinite where there is none."""
+    """Return the length in metres of the shortest route from each start to `goal`: infinite if there is no route."""
     reach = max(_FIRST_REACH, *(math.dist(start, goal) + 1 for start in starts))
     while True:
         field = distance_field(floor, goal, reach)
@@ -50,9 +56,9 @@ def geodesics(floor: Floor, goal: Point, starts: Sequence[Point]) -> Floats:
 
 
 class Target(NamedTuple):
-    """What one of the expert's cost fields is solved for.
+    """The floor, the goal and the window size (`reach`, in metres) that define one of the expert's cost fields.
 
-    A field covers only a window around its goal, so that its price does not grow with the building.
+    A field covers only a window around its goal, so the time to solve it does not grow with the building.
     """
 
     floor: Floor
@@ -61,10 +67,10 @@ class Target(NamedTuple):
 
     @property
     def clearance(self) -> Grid:
-        """The floor's within the window, not copied."""
+        """The part of the floor's clearance grid that is inside the window. It is a view, not a copy."""
         return view(self.floor.clearance, *self.goal, self.reach)
 
     @property
     def solid(self) -> float:
-        """The clearance under which a node is a wall. Every node around a robot in contact has more."""
+        """The clearance in metres below which a node is a wall. All nodes around a robot in contact have more."""
         return min(self.floor.footprint.half_width, self.floor.footprint.half_length) - 1.5 * self.floor.clearance.cell

@@ -10,8 +10,8 @@ from navol.arrays import Floats, kernel
 from navol.body import Body
 from navol.eikonal import cost_at, march
 from navol.grid import Grid, empty_grids, put, window
-from navol.planner.cost_field import ROUGH, Target, route_length
-from navol.planner.safety import judge_path
+from navol.planner.cost_field import COARSE_STRIDE, Target, route_length
+from navol.planner.safety import FIRST_GAP, judge_path
 from navol.robot.routing import descend, to_slowness
 from navol.types import Footprint, Horizon
 
@@ -19,7 +19,7 @@ _CACHE_BYTES, _CACHE_FIELDS = 128 << 20, 64
 
 
 class CpuFields:
-    """It keeps the most recently used fields, since several episodes share a goal."""
+    """Implements `Fields` on the CPU. It caches the most recently used fields, since several episodes share a goal."""
 
     def __init__(self, footprint: Footprint, count: int) -> None:
         self._radius, self._body = footprint.radius, footprint.body
@@ -27,7 +27,8 @@ class CpuFields:
         self._cache: OrderedDict[Target, Grid] = OrderedDict()
 
     def put(self, slot: int, target: Target) -> None:
-        cache, (floor, goal, reach) = self._cache, target
+        cache = self._cache
+        floor, goal, reach = target
         field = cache.pop(target, None)
         if field is None:
             field = march(
@@ -41,7 +42,7 @@ class CpuFields:
         put(self._distances, slot, floor.distances)
 
     def expect(self, targets: Sequence[Target]) -> None:
-        """One core gains nothing from solving them together."""
+        """Do nothing: on one core it is no faster to solve the fields together."""
 
     def descend(self, poses: Floats, goals: Floats, horizon: Horizon) -> tuple[Floats, Floats]:
         paths = np.empty((len(poses), horizon.count, 2))
@@ -59,14 +60,14 @@ def _descend_all(
     for n in range(len(poses)):
         descend(fields[n], clearances[n], radius, poses[n], goals[n], spacing, out[n])
         start = poses[n, 0], poses[n, 1]
-        costs[n] = cost_at(fields[n], *start), route_length(fields[n], (goals[n, 0], goals[n, 1]), start, ROUGH)
+        costs[n] = cost_at(fields[n], *start), route_length(fields[n], (goals[n, 0], goals[n, 1]), start, COARSE_STRIDE)
     return costs
 
 
 @kernel
 def _judge_all(fields: list[Grid], distances: list[Grid], body: Body, poses: Floats, paths: Floats) -> Floats:
     count, each, length, _ = paths.shape
-    verdicts = np.empty((count, each, 2 + length))
+    scores = np.empty((count, each, FIRST_GAP + length))
     for n, k in np.ndindex(count, each):
-        judge_path(fields[n], distances[n], body, poses[n], paths[n, k], verdicts[n, k])
-    return verdicts
+        judge_path(fields[n], distances[n], body, poses[n], paths[n, k], scores[n, k])
+    return scores

@@ -12,14 +12,14 @@ from navol.eikonal import IMPROVEMENT, upwind_update
 from navol.grid import Grid, locate
 
 THREADS = 256
-"""In the block that works on one grid."""
+"""The number of threads in the block that works on one grid."""
 
 # A batch of robots is too small to fill a GPU, and Numba would say so at every launch.
 warnings.filterwarnings("ignore", "Grid size .* will likely result in GPU under-utilization")
 
 
 class Place(NamedTuple):
-    """Where a grid is in an arena. Kernels take places as rows of float64."""
+    """The position of a grid in an arena, with its shape, origin and cell size. Kernels take it as a float64 row."""
 
     start: int
     rows: int
@@ -29,8 +29,12 @@ class Place(NamedTuple):
     cell: float
 
 
+_START, _ROWS, _COLUMNS, _X, _Y, _CELL = range(len(Place._fields))
+"""The index of each field of a `Place` in such a row."""
+
+
 class Arena:
-    """It only fills up. To free it, make another."""
+    """One GPU array that holds many grids. Space is never given back: to free it, make a new arena."""
 
     def __init__(self, nodes: int) -> None:
         self.values = cuda.device_array(nodes, np.float32)
@@ -53,10 +57,8 @@ class Arena:
     def solve(self, places: list[Place], goals: Floats) -> None:
         """Replace grids of slowness by the cost of reaching their goals (M, 2), as `march` gives it."""
         sizes = np.array([place.rows * place.columns for place in places])
-        crossings, work = (
-            cuda.device_array(int(sizes.sum()), np.float32),
-            cuda.device_array((3, int(sizes.sum())), np.int32),
-        )
+        crossings = cuda.device_array(int(sizes.sum()), np.float32)
+        work = cuda.device_array((3, int(sizes.sum())), np.int32)
         offsets = cuda.to_device(sizes.cumsum() - sizes)
         solve_kernel[len(places), THREADS](self.values, on_device(places), on_device(goals), offsets, crossings, work)
 
@@ -67,21 +69,25 @@ def on_device(numbers: object) -> Floats:
 
 @cuda.jit(device=True)
 def grid_at(arena: Floats, place: Floats) -> Grid:
-    start, rows, columns = int(place[0]), int(place[1]), int(place[2])
-    return Grid(arena[start : start + rows * columns].reshape(rows, columns), place[3], place[4], place[5])
+    start, rows, columns = int(place[_START]), int(place[_ROWS]), int(place[_COLUMNS])
+    return Grid(arena[start : start + rows * columns].reshape(rows, columns), place[_X], place[_Y], place[_CELL])
 
 
 @cuda.jit
 def solve_kernel(arena: Floats, places: Floats, goals: Floats, offsets: Array, crossings: Floats, work: Array) -> None:
     """The fast iterative method, with a block for each field.
 
-    In each round the block recomputes the nodes in a queue, and those that improve queue their dearer neighbours for
+    In each round the block recomputes the nodes in a queue, and those that improve queue their costlier neighbours for
     the next. It ends when no node improves, however long the maze, and it never waits for the host or another block.
     """
-    number, thread, threads = cuda.blockIdx.x, cuda.threadIdx.x, cuda.blockDim.x
+    number = cuda.blockIdx.x
+    thread = cuda.threadIdx.x
+    threads = cuda.blockDim.x
     field = grid_at(arena, places[number])
     rows, columns = field.values.shape
-    start, first, last = int(places[number, 0]), offsets[number], offsets[number] + rows * columns
+    start = int(places[number, _START])
+    first = offsets[number]
+    last = offsets[number] + rows * columns
     cost, crossing = arena[start : start + rows * columns], crossings[first:last]
     queued_for = work[2, first:last]
     # The queue's length in this round, in the next, and one that is being cleared for the round after.

@@ -1,4 +1,4 @@
-"""Episodes, and drawing them by the benchmark's rules."""
+"""Point-goal navigation episodes, and how they are sampled by the benchmark's rules."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,15 +17,15 @@ from navol.scenes.scene import Scene
 from navol.types import Footprint
 
 LENGTHS = (3.0, 15.0)
-"""The shortest and longest geodesic, in metres."""
+"""The shortest and longest geodesic distance from start to goal, in metres."""
 LEAST_DETOUR = 1.1
-"""The least ratio of the geodesic to the straight line."""
+"""The smallest allowed ratio of the geodesic distance to the straight-line distance."""
 TRIES = 50
-"""Goals that are tried before a floor is taken to have no episode."""
+"""How many goals are tried before a floor is considered to have no episode."""
 PATIENT_TRIES = 1000
-"""The same for a floor that is known to have some, though they may be rare."""
-_MOST = 0.75
-"""The share of a storey's room to drive in, under which a user is told that episodes keep to a part of it."""
+"""How many goals are tried on a floor that is known to have episodes, which may be rare."""
+_LEAST_COVERAGE = 0.75
+"""The user gets a note if starts and goals cover less than this share of a storey's drivable area."""
 
 
 @dataclass(frozen=True)
@@ -34,17 +34,20 @@ class Episode:
     start: tuple[float, float, float]
     goal: Point
     geodesic: float
-    """Metres. Infinite for a listed episode that is driven though the floor has no way for it."""
+    """Length of the shortest route, in metres. Infinite for a listed episode that is driven although it has none."""
     mount: tuple[float, float] | None = None
-    """The camera's height and pitch (radians), if not the robot's own."""
+    """The camera's height (metres) and pitch (radians). None means the robot's own mount."""
     disturbed: bool | None = None
-    """Whether it has the rollout's conditions, if that is not left to chance."""
+    """Whether the rollout's domain randomization applies to this episode. None means that it is drawn at random."""
 
 
 def draw_episodes(
     floor: Floor, count: int, rng: np.random.Generator, within: tuple[float, float] = LENGTHS, tries: int = TRIES
 ) -> list[Episode]:
-    """Up to `count` episodes, and at least one, that share a goal and so a cost field. Their lengths lie `within`."""
+    """Sample from 1 to `count` episodes that share a goal, and therefore a cost field.
+
+    Their geodesic distances are in the range `within`, in metres. Raises NavolError if none of `tries` goals has one.
+    """
     grid = floor.clearance
     places = np.flatnonzero(floor.roomy)
     detour = 0.0 if floor.scene.straight_routes else LEAST_DETOUR
@@ -79,9 +82,9 @@ def draw_episodes(
 
 
 def choose_routes(floor: Floor) -> Floor:
-    """A user's floor as episodes are drawn on it: by the benchmark's rules or, if no route bends, with straight ones.
+    """Return a user's floor, ready for sampling episodes: by the benchmark's rules or, if no route bends, straight.
 
-    It is an error if it has neither.
+    Raises NavolError if the floor has neither kind of route.
     """
     # In a long corridor, only the goals near a corner have a route that bends.
     tries = max(TRIES, round(sum(floor.clearance.values.shape) * CELL / 2))
@@ -94,14 +97,14 @@ def choose_routes(floor: Floor) -> Floor:
 
 
 def episode_notes(floor: Floor) -> list[str]:
-    """What a user should know of the episodes that are drawn on a floor, as phrases that follow its name."""
+    """Return notes for the user about a floor's episodes. Each is a phrase that follows the scene's name."""
     notes = []
     if floor.scene.straight_routes:
         notes.append("has no route that bends, so its episodes are straight, and easier than the benchmark's")
     elif _has_few_goals(floor):
         notes.append("has routes that bend in only a small part of it, so its episodes keep to that part")
     used, room = np.count_nonzero(floor.roomy) * CELL**2, floor.islands()[1].sum() * CELL**2
-    if used < _MOST * room:
+    if used < _LEAST_COVERAGE * room:
         notes.append(f"has starts and goals in only {used:,.0f} of {room:,.0f} m2: the robot cannot get to the rest")
     return notes
 
@@ -125,7 +128,10 @@ def report_notes(name: str, notes: Iterable[str], report: Callable[[str], object
 def drivable(
     storeys: Sequence[Scene], footprint: Footprint, report: Callable[[str], object]
 ) -> Iterator[tuple[int, Floor]]:
-    """The storeys of a building that have episodes. The others are reported, and it is an error if all are such."""
+    """Yield the index and the floor of each storey that has episodes.
+
+    The other storeys are passed to `report`. Raises NavolError if no storey has episodes.
+    """
     faults = []
     for number, storey in enumerate(storeys):
         try:

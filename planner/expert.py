@@ -1,4 +1,4 @@
-"""The planner: for robots anywhere on their floors, the path to take and the worth of any other."""
+"""The expert planner: it gives the best path from any pose on a floor, and scores other paths."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -10,23 +10,24 @@ from navol.arrays import Floats
 from navol.frames import to_robot, to_world
 from navol.planner.cost_field import Point, Target
 from navol.planner.episodes import Episode
+from navol.planner.safety import FIRST_GAP, PROGRESS, SAFETY
 from navol.scenes.floor import Floor
 from navol.types import Horizon
 
 
 class Fields(Protocol):
-    """The cost fields of N robots, on some device, and what is read from them. All is in the world frame."""
+    """The cost fields of N robots on one device, and the queries on them. Everything is in the world frame."""
 
     def put(self, slot: int, target: Target) -> None: ...
 
     def expect(self, targets: Sequence[Target]) -> None:
-        """A hint of the next targets, for a device that would rather solve many at once."""
+        """Announce the next targets. This is a hint for a device that solves many fields faster together."""
 
     def descend(self, poses: Floats, goals: Floats, horizon: Horizon) -> tuple[Floats, Floats]:
-        """The expert's paths (N, H, 2), and (N, 2) the cost and the length of the whole routes that they begin."""
+        """Return the expert's paths (N, H, 2), and the cost and the length (N, 2) of each whole route to the goal."""
 
     def judge(self, poses: Floats, paths: Floats) -> Floats:
-        """(N, K, 2 + H) for paths (N, K, H, 2), as `judge_path` fills it."""
+        """Return the scores (N, K, 2 + H) of paths (N, K, H, 2), in the layout that `judge_path` writes."""
 
 
 class Planner:
@@ -37,7 +38,7 @@ class Planner:
         self._targets: dict[int, Target] = {}
         self._goals, self._reaches = np.zeros((count, 2)), np.full(count, math.inf)
         self.remaining: Floats = np.zeros(count)
-        """Metres along the expert's routes, from where `paths` was last asked for."""
+        """Length (N,) in metres of each expert route, from the poses of the last call to `paths`."""
 
     def assign(self, slot: int, floor: Floor, goal: Point) -> None:
         self._put(slot, Target(floor, goal))
@@ -51,21 +52,22 @@ class Planner:
         distances = np.linalg.norm(poses[:, :2] - self._goals, axis=1)
         while True:
             paths, costs = self._fields.descend(poses, self._goals, horizon or self._horizon)
-            # Where a route that leaves the field's window could be cheaper than the one within it.
-            strayed = np.maximum(costs[:, 0], distances + 1) + distances > 2 * self._reaches
-            if not strayed.any():
+            # The window is too small if a route that leaves it could be cheaper than the best route inside it.
+            too_small = np.maximum(costs[:, 0], distances + 1) + distances > 2 * self._reaches
+            if not too_small.any():
                 self.remaining = costs[:, 1]
                 return to_robot(poses, paths)
-            for slot in np.flatnonzero(strayed).tolist():
+            for slot in np.flatnonzero(too_small).tolist():
                 self._put(slot, self._targets[slot]._replace(reach=2 * self._targets[slot].reach))
 
     def judge(self, poses: Floats, paths: Floats) -> tuple[Floats, Floats, Floats]:
-        """The safety (N, K), the progress (N, K) and the gaps (N, K, H) of paths (N, K, H, 2) in each robot's frame.
+        """Return the safety (N, K), progress (N, K) and gaps (N, K, H) of paths (N, K, H, 2) in each robot's frame.
 
-        Progress is the fall in cost-to-go as a share of the horizon's length. `judge_path` defines all three.
+        Progress is the decrease in cost-to-go, divided by the horizon's length. `judge_path` defines all three.
         """
-        verdicts = self._fields.judge(np.ascontiguousarray(poses, np.float64), to_world(poses, paths))
-        return verdicts[..., 0], verdicts[..., 1] / (self._horizon.count * self._horizon.spacing), verdicts[..., 2:]
+        scores = self._fields.judge(np.ascontiguousarray(poses, np.float64), to_world(poses, paths))
+        progress = scores[..., PROGRESS] / (self._horizon.count * self._horizon.spacing)
+        return scores[..., SAFETY], progress, scores[..., FIRST_GAP:]
 
     def _put(self, slot: int, target: Target) -> None:
         whole = target.clearance.values.shape == target.floor.clearance.values.shape

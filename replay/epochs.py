@@ -1,4 +1,4 @@
-"""The paper's buffer: one rollout of the newest policy, gone through a fixed number of times."""
+"""The buffer of the NavOL paper: one rollout of the newest policy, used for a fixed number of epochs."""
 
 from typing import NamedTuple
 
@@ -10,12 +10,12 @@ from navol.replay.rows import from_arrow, to_arrow
 
 
 class Place(NamedTuple):
-    """How far the learner has come. It says so in each request, so none that is lost or repeated upsets an epoch."""
+    """The learner's position in the epochs. Each request has it, so a lost or repeated request does no harm."""
 
     version: int
-    """Of the policy that it is improving."""
+    """The version of the policy that the learner is improving."""
     rows: int
-    """Of the shuffled epochs, laid end to end, that come before those it asks for."""
+    """How many rows come before the requested ones, counted through all the shuffled epochs."""
 
 
 class EpochBuffer:
@@ -27,10 +27,12 @@ class EpochBuffer:
     def __init__(self, chunks: int, epochs: int, seed: int) -> None:
         self._chunks, self._epochs, self._seed = chunks, epochs, seed
         self._columns: Rows = {}
-        self._version, self._held, self._capacity = -1, 0, 0
+        self._version = -1
+        self._held = 0
+        self._capacity = 0
 
     def add(self, number: int, batch: pa.RecordBatch) -> int:
-        """Returns how many rows the buffer has."""
+        """Store a chunk if it is of the newest version and there is room. Returns how many rows the buffer has."""
         rows = from_arrow(batch)
         if not self._columns:
             self._capacity = self._chunks * len(batch)
@@ -45,7 +47,7 @@ class EpochBuffer:
         return self._held
 
     def sample(self, count: int, place: Place, ranks: int | None = None) -> pa.RecordBatch | None:
-        """The next `count` rows, or None unless that version's rollout is whole and has an epoch left."""
+        """Return the `count` rows at `place`, or None unless that version's rollout is complete and has rows left."""
         if place.version != self._version or self._held < self._capacity or place.rows >= self._epochs * self._held:
             return None
         epoch, start = divmod(place.rows, self._held)

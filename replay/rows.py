@@ -12,12 +12,12 @@ _METADATA = {"navol.format": str(FORMAT)}
 
 
 def to_arrow(rows: Rows) -> pa.RecordBatch:
-    """A column with more than one axis becomes Arrow's fixed-shape tensor, and one of bytes fixed-size binary."""
+    """Make a record batch. Columns with several axes become fixed-shape tensors, and bytes become fixed-size binary."""
     return pa.record_batch([_column(array) for array in rows.values()], names=list(rows), metadata=_METADATA)
 
 
 def from_arrow(batch: pa.RecordBatch) -> Rows:
-    """Read-only views of the columns."""
+    """Return read-only NumPy views of a batch's columns, by name."""
     return {name: _array(column) for name, column in zip(batch.schema.names, batch.columns, strict=True)}
 
 

@@ -28,7 +28,7 @@ class Shards:
         return sorted(int(path.stem) for path in self._folder.glob("*.arrow") if path.stem.isdecimal())
 
     def __iter__(self) -> Iterator[tuple[int, pa.RecordBatch]]:
-        """Numbers and chunks, oldest first."""
+        """Yield the number and the record batch of each chunk, oldest first."""
         for number in self.numbers():
             path = self._path(number)
             try:
