@@ -1,9 +1,9 @@
-"""Depth frames to obstacle points on a grid, and those points to ranges all round.
+"""Converts depth frames to obstacle points on a grid, and those points to 360-degree range scans.
 
-For each of N robots, `points` (N, SIZE, SIZE, 5) has at most one point in a cell, in the bytes that `_X` and the names
-after it index. `clearances` (N, SIZE, SIZE) has each node's distance to the nearest point, up to the `open` clearance
-beyond which routes do not care. Poses are in metres from the grid's corner, and must be well inside it. Only
-the robots in `slots` are worked on.
+For each of N robots, `points` (N, SIZE, SIZE, 5) has at most one point per cell, stored as five bytes (see `_X`).
+`clearances` (N, SIZE, SIZE) has each node's distance to the nearest point. It is capped at `max_clearance`, beyond
+which obstacles do not affect routes. Poses are in metres from the grid's corner, and must be well inside the grid. Only
+the robots in `slots` are processed.
 """
 
 import math
@@ -20,11 +20,13 @@ CHANNELS = 5
 SCAN_BINS = 64
 SCAN_RANGE = 6.0
 
-_X, _Y, _HEIGHT, _SEEN_FROM, _LIVES = range(CHANNELS)
-"""Its place in 255ths of the cell, counted from 1; its height and how far off it was seen, in `_UNIT`; and how many
-more frames must see through it before it is forgotten."""
+_X, _Y, _HEIGHT, _SEEN_FROM, _MISSES_LEFT = range(CHANNELS)
+"""The bytes of a point. `_X` and `_Y` are its position in 255ths of the cell, counted from 1, so 0 marks an empty cell.
+`_HEIGHT` and `_SEEN_FROM`, the distance from which it was seen, are in steps of `_UNIT` metres. `_MISSES_LEFT` is how
+many more frames must show free space there before the point is removed.
+"""
 _UNIT = 0.025
-_FULL_LIFE = 3
+_MISSES_TO_FORGET = 3
 
 
 @kernel
@@ -38,31 +40,39 @@ def absorb(
     band: tuple[float, float],
     near: float,
     edge_range: float,
-    open: float,
+    max_clearance: float,
 ) -> None:
-    """Remember the obstacles in each frame and the edges of the floor, and forget those that it shows to be gone.
+    """Add the obstacles and drop-offs in depth frames (N, H, W) to the grids, and remove points that are gone.
 
-    `eyes` (N, 5) has the x, y, height, yaw and pitch of each camera. Obstacles lie in the `band` of heights.
+    `eyes` (N, 5) has the x, y, height, yaw and pitch of each camera. Obstacles are the points whose height is within
+    `band`. `near` is the camera's least depth, and drop-offs are detected up to `edge_range` metres away.
     """
     step, top = band
     _, height, width = depth.shape
     nearest = np.empty(width)
     for n in slots:
-        kept, clearance, (x, y, level, yaw, pitch) = points[n], clearances[n], eyes[n]
+        kept = points[n]
+        clearance = clearances[n]
+        x, y, camera_z, yaw, pitch = eyes[n]
         cos, sin = math.cos(yaw), math.sin(yaw)
         forward, left, up = pixel_rays(intrinsics[n], pitch, width, height)
         for column in range(width):
             on_floor, nearest[column] = False, 0.0 if height > 1 else np.inf
-            count, sum_ahead, sum_aside, clearest = 0, 0.0, 0.0, 0.0
+            count, sum_ahead, sum_aside = 0, 0.0, 0.0
+            point_z = 0.0
             for row in range(height - 1, -2, -1):
                 distance = 1.0 * depth[n, row, column] if row >= 0 else 0.0
-                z = level + distance * up[row]
+                z = camera_z + distance * up[row]
                 obstacle = distance > 0 and step <= z <= top
-                if distance > 0 and nearest[column] == 0:  # Until then the column may be blinded.
+                if distance > 0 and nearest[column] == 0:  # A column with no depth at all may be blocked.
                     nearest[column] = np.inf
                 unknown = distance == 0 and on_floor and row >= 0
-                if level < -up[row] * edge_range and (z < -step or (unknown and _is_void(depth[n], up, row, column))):
-                    distance, z, obstacle = level / -up[row], 0.0, True  # Where this ray should have met the floor.
+                if camera_z < -up[row] * edge_range and (
+                    z < -step or (unknown and _is_void(depth[n], up, row, column))
+                ):
+                    distance = camera_z / -up[row]  # A drop-off: mark where this ray should have met the floor.
+                    z = 0.0
+                    obstacle = True
                 on_floor = not obstacle and distance > 0 and abs(z) < step
                 ahead = distance * forward[row]
                 # An upright surface gives one point in many rows, and their mean has less of the camera's noise.
@@ -70,19 +80,30 @@ def absorb(
                     far, aside = sum_ahead / count, sum_aside / count
                     nearest[column] = min(nearest[column], far)
                     remember(
-                        kept, clearance, x + cos * far - sin * aside, y + sin * far + cos * aside, clearest, x, y, open
+                        kept,
+                        clearance,
+                        x + cos * far - sin * aside,
+                        y + sin * far + cos * aside,
+                        point_z,
+                        x,
+                        y,
+                        max_clearance,
                     )
                     count, sum_ahead, sum_aside = 0, 0.0, 0.0
                 if obstacle:
-                    clearest = z if not count or abs(z - level) < abs(clearest - level) else clearest
+                    point_z = z if not count or abs(z - camera_z) < abs(point_z - camera_z) else point_z
                     count, sum_ahead, sum_aside = count + 1, sum_ahead + ahead, sum_aside + distance * left[column]
-        _see_through(kept, clearance, eyes[n], depth[n], intrinsics[n], nearest, near, open)
+        _clear_free_space(kept, clearance, eyes[n], depth[n], intrinsics[n], nearest, near, max_clearance)
 
 
 @kernel
 def _is_void(depth: Floats, up: Floats, row: int, column: int) -> bool:
-    """Whether nothing is seen from a pixel up to the horizon, nor for some way across. Less is just a hole."""
-    width, first, last = depth.shape[1], column, column
+    """Whether depth is missing from this pixel up to the horizon, and across at least an eighth of the frame's width.
+
+    Such a region is taken for a drop-off. A smaller one is only a hole in the depth frame.
+    """
+    width = depth.shape[1]
+    first = last = column
     while first > 0 and depth[row, first - 1] == 0:
         first -= 1
     while last < width - 1 and depth[row, last + 1] == 0:
@@ -93,19 +114,25 @@ def _is_void(depth: Floats, up: Floats, row: int, column: int) -> bool:
 
 
 @kernel
-def _see_through(
+def _clear_free_space(
     points: Array,
     clearance: Floats,
-    eye: Floats,
+    camera_pose: Floats,
     depth: Floats,
     intrinsics: Floats,
     nearest: Floats,
     near: float,
-    open: float,
+    max_clearance: float,
 ) -> None:
-    """Take a life from each point that is in plain view with nothing there, unless it was once seen from nearer."""
-    (x, y, level, yaw, pitch), (fx, fy, cx, cy), (height, width) = eye, intrinsics, depth.shape
-    cos, sin, reach = math.cos(yaw), math.sin(yaw), int(SCAN_RANGE / CELL)
+    """Count a miss for each point where the frame shows free space, and remove the points that have no misses left.
+
+    A point that was seen from much nearer than the camera is now is left alone.
+    """
+    x, y, camera_z, yaw, pitch = camera_pose
+    fx, fy, cx, cy = intrinsics
+    height, width = depth.shape
+    cos, sin = math.cos(yaw), math.sin(yaw)
+    reach = int(SCAN_RANGE / CELL)
     cos_pitch, sin_pitch = math.cos(pitch), math.sin(pitch)
     middle_i, middle_j = int((x + cos * SCAN_RANGE / 2) / CELL), int((y + sin * SCAN_RANGE / 2) / CELL)
     for i in range(max(middle_i - 3 * reach // 4, 0), min(middle_i + 3 * reach // 4, SIZE)):
@@ -113,14 +140,14 @@ def _see_through(
             point = points[np.uint32(i), np.uint32(j)]
             if not point[_X]:
                 continue
-            dx, dy = _place(points, i, j)
+            dx, dy = _position(points, i, j)
             ahead, aside = cos * (dx - x) + sin * (dy - y), cos * (dy - y) - sin * (dx - x)
-            rise = point[_HEIGHT] * _UNIT - level
+            rise = point[_HEIGHT] * _UNIT - camera_z
             distance = ahead * cos_pitch - rise * sin_pitch
             if distance < near + 0.1 or math.hypot(ahead, aside) > 1.2 * point[_SEEN_FROM] * _UNIT + 0.5:
                 continue
             column, row = cx - fx * aside / distance, cy - fy * (ahead * sin_pitch + rise * cos_pitch) / distance
-            if height == 1:  # A lidar can speak only of its own level.
+            if height == 1:  # A lidar sees only the points at its own height.
                 row = 0 if abs(rise) <= _UNIT else -1
             if not (1 <= column < width - 1 and 0 <= row < height):
                 continue
@@ -129,78 +156,86 @@ def _see_through(
             in_view = measured > distance - margin or (measured == 0 and not on_the_floor)
             beyond = min(nearest[int(column) - 1], nearest[int(column)], nearest[int(column) + 1])
             if in_view and beyond > ahead + margin:
-                point[_LIVES] = 0 if on_the_floor else point[_LIVES] - 1
-                if not point[_LIVES]:
-                    _forget(points, clearance, i, j, open)
+                point[_MISSES_LEFT] = 0 if on_the_floor else point[_MISSES_LEFT] - 1
+                if not point[_MISSES_LEFT]:
+                    _forget(points, clearance, i, j, max_clearance)
 
 
 @kernel
-def _place(points: Array, i: int, j: int) -> tuple[float, float]:
+def _position(points: Array, i: int, j: int) -> tuple[float, float]:
     return (i + (points[i, j, _X] - 0.5) / 255) * CELL, (j + (points[i, j, _Y] - 0.5) / 255) * CELL
 
 
 @kernel
 def remember(
-    points: Array, clearance: Floats, x: float, y: float, z: float, from_x: float, from_y: float, open: float
+    points: Array, clearance: Floats, x: float, y: float, z: float, from_x: float, from_y: float, max_clearance: float
 ) -> None:
-    """Keep a point, unless its cell has one that is as near to where it is seen from."""
+    """Store the point (x, y, z), seen from (from_x, from_y), unless its cell has a point as near to that viewpoint."""
     u, v = x / CELL, y / CELL
     if not (0 <= u < SIZE and 0 <= v < SIZE):
         return
-    i, j, distance = int(u), int(v), math.sqrt((x - from_x) ** 2 + (y - from_y) ** 2)
+    i, j = int(u), int(v)
+    distance = math.sqrt((x - from_x) ** 2 + (y - from_y) ** 2)
     point, seen_from = points[i, j], min(int(distance / _UNIT), 255)
     if point[_X]:
-        old_x, old_y = _place(points, i, j)
+        old_x, old_y = _position(points, i, j)
         old = math.sqrt((old_x - from_x) ** 2 + (old_y - from_y) ** 2)
         if old < distance + 0.015:
             if old > distance - 0.04:
-                point[_LIVES] = _FULL_LIFE
+                point[_MISSES_LEFT] = _MISSES_TO_FORGET
                 if seen_from < 0.8 * point[_SEEN_FROM]:
                     point[_SEEN_FROM] = seen_from
-                    _stamp(points, clearance, i, j, i, j, open)
+                    _update_clearance(points, clearance, i, j, i, j, max_clearance)
             return
     point[_X], point[_Y], point[_HEIGHT] = 1 + int((u - i) * 255), 1 + int((v - j) * 255), min(round(z / _UNIT), 255)
-    point[_SEEN_FROM], point[_LIVES] = seen_from, _FULL_LIFE
-    _stamp(points, clearance, i, j, i, j, open)
+    point[_SEEN_FROM], point[_MISSES_LEFT] = seen_from, _MISSES_TO_FORGET
+    _update_clearance(points, clearance, i, j, i, j, max_clearance)
 
 
 @kernel
-def _forget(points: Array, clearance: Floats, i: int, j: int, open: float) -> None:
-    reach = int(open / CELL)
+def _forget(points: Array, clearance: Floats, i: int, j: int, max_clearance: float) -> None:
+    reach = int(max_clearance / CELL)
     points[i, j] = 0
-    clearance[max(i - reach, 0) : i + reach + 2, max(j - reach, 0) : j + reach + 2] = open
+    clearance[max(i - reach, 0) : i + reach + 2, max(j - reach, 0) : j + reach + 2] = max_clearance
     for a in range(max(i - 2 * reach - 1, 0), min(i + 2 * reach + 2, SIZE)):
         for b in range(max(j - 2 * reach - 1, 0), min(j + 2 * reach + 2, SIZE)):
             if points[a, b, _X]:
-                _stamp(points, clearance, a, b, i, j, open)
+                _update_clearance(points, clearance, a, b, i, j, max_clearance)
 
 
 @kernel
-def _stamp(points: Array, clearance: Floats, i: int, j: int, near_i: int, near_j: int, open: float) -> None:
-    """Lower the clearance of the nodes around a cell to their distance from the point in the cell (i, j).
+def _update_clearance(
+    points: Array, clearance: Floats, i: int, j: int, near_i: int, near_j: int, max_clearance: float
+) -> None:
+    """Lower the clearance of the nodes around (near_i, near_j) to their distance from the point in cell (i, j).
 
-    A point that was seen only from afar may be misplaced. It gets the benefit of that doubt, lest it shut a door.
+    A point that was seen only from far away may be misplaced. Its uncertainty is added to the distance, so that it does
+    not block a doorway.
     """
-    (x, y), reach = _place(points, i, j), int(open / CELL)
-    doubt = min(0.006 * (points[i, j, _SEEN_FROM] * _UNIT) ** 2, 0.08)
+    (x, y), reach = _position(points, i, j), int(max_clearance / CELL)
+    uncertainty = min(0.006 * (points[i, j, _SEEN_FROM] * _UNIT) ** 2, 0.08)
     for a in range(max(max(i, near_i) - reach, 0), min(min(i, near_i) + reach + 2, SIZE)):
         for b in range(max(max(j, near_j) - reach, 0), min(min(j, near_j) + reach + 2, SIZE)):
-            clearance[a, b] = min(clearance[a, b], math.sqrt((a * CELL - x) ** 2 + (b * CELL - y) ** 2) + doubt)
+            clearance[a, b] = min(clearance[a, b], math.sqrt((a * CELL - x) ** 2 + (b * CELL - y) ** 2) + uncertainty)
 
 
 @kernel
 def scan(points: Array, slots: Array, poses: Floats) -> Floats:
-    """Ranges (N, SCAN_BINS), anticlockwise from dead astern. A point fills the bins that its cell covers."""
+    """Return ranges (N, SCAN_BINS) in metres, anticlockwise from straight behind each robot at `poses` (N, 3).
+
+    A point fills all the bins that its cell covers.
+    """
     scans = np.full((len(poses), SCAN_BINS), SCAN_RANGE, np.float32)
     reach, bins_per_radian = int(SCAN_RANGE / CELL), SCAN_BINS / math.tau
     for n in slots:
-        kept, x, y = points[n], poses[n, 0], poses[n, 1]
+        kept = points[n]
+        x, y = poses[n, 0], poses[n, 1]
         cos, sin = math.cos(poses[n, 2]), math.sin(poses[n, 2])
         for i in range(int(x / CELL) - reach, int(x / CELL) + reach + 1):
             for j in range(int(y / CELL) - reach, int(y / CELL) + reach + 1):
                 if not kept[np.uint32(i), np.uint32(j), _X]:
                     continue
-                dx, dy = _place(kept, i, j)
+                dx, dy = _position(kept, i, j)
                 dx, dy = dx - x, dy - y
                 distance = math.sqrt(dx * dx + dy * dy)
                 middle = (math.atan2(cos * dy - sin * dx, cos * dx + sin * dy) + math.pi) * bins_per_radian

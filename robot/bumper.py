@@ -1,4 +1,4 @@
-"""The software bumper of a real robot's base, which overrules its navigation near obstacles."""
+"""The software bumper of a real robot's base: it limits the commanded speed near obstacles."""
 
 from dataclasses import dataclass
 
@@ -9,9 +9,9 @@ from navol.errors import require
 @dataclass(frozen=True)
 class Bumper:
     stop_distance: float = 0.05
-    """Metres that the body could still go straight ahead, at which its forward speed is held to zero."""
+    """Free distance straight ahead of the body, in metres, at which the forward speed is limited to zero."""
     slow_distance: float = 0.9
-    """Metres at which slowing begins. About a second's travel at top speed lets a robot stop in time."""
+    """Free distance in metres at which slowing begins. About one second at top speed lets a robot stop in time."""
 
     def __post_init__(self) -> None:
         require(
@@ -21,5 +21,5 @@ class Bumper:
 
 @kernel
 def speed_limit(top_speed: float, run: float, stop_distance: float, slow_distance: float) -> float:
-    """The speed that a bumper allows with a free run of that many metres ahead."""
+    """Return the highest forward speed, in m/s, that the bumper allows with `run` metres free ahead."""
     return top_speed * min(max((run - stop_distance) / (slow_distance - stop_distance), 0.0), 1.0)

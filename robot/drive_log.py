@@ -1,4 +1,4 @@
-"""A log of what a robot was told to do, and what it did."""
+"""Reads a CSV log of a robot's commanded and measured velocities."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,17 +11,20 @@ from navol.errors import NavolError, require
 from navol.tables import column_name, number, text_rows
 
 COLUMNS = ("time", "command_speed", "command_turn_rate", "speed", "turn_rate")
-_MOST_BYTES, _LONGEST, _SHORTEST = 64 << 20, 3600.0, 10.0
+_MOST_BYTES = 64 << 20
+_SHORTEST, _LONGEST = 10.0, 3600.0
+"""The allowed duration of a log, in seconds."""
 _FASTEST = (5.0, 15.0)
+"""The highest plausible speed (m/s) and turn rate (rad/s). Larger values mean that the log has other units."""
 
 
 class DriveLog(NamedTuple):
     times: Floats
     """(T,) seconds from the first row."""
     commands: Floats
-    """(T, 2) m/s and rad/s. Each holds until the next."""
+    """(T, 2) commanded speed and turn rate, in m/s and rad/s. Each command holds until the next."""
     velocities: Floats
-    """(T, 2) as they were measured."""
+    """(T, 2) measured speed and turn rate, in m/s and rad/s."""
 
 
 def read_log(path: Path, columns: Sequence[str] = COLUMNS) -> DriveLog:

@@ -1,4 +1,4 @@
-"""How velocity answers a command: the second-order model of Janny et al. (CVPR 2025), with their values."""
+"""How velocity responds to a command: the second-order model of Janny et al. (CVPR 2025), with their values."""
 
 import math
 from dataclasses import astuple, dataclass
@@ -9,19 +9,23 @@ from navol.arrays import Floats, kernel
 from navol.errors import require
 
 RATE = 30.0
-"""Integration steps a second."""
+"""Integration steps per second."""
 LONGEST_DELAY = 0.5
-"""Seconds from a command to the base."""
+"""The longest supported delay between a command and its arrival at the base, in seconds."""
+LINEAR_AXIS, ANGULAR_AXIS = range(2)
+"""The order of the two axes of motion in commands, in velocities and in `Robot.axes`."""
+SPEEDING_TIME, BRAKING_TIME, DAMPING, SPEEDING_LIMIT, BRAKING_LIMIT, MIN_VELOCITY, MAX_VELOCITY = range(7)
+"""Indices into the array that `Response.axis` returns. The first five are the fields of `Response`, in order."""
 
 
 def shortest_time(damping: float) -> float:
-    """The shortest response time that can be integrated."""
+    """Return the shortest response time, in seconds, that can be integrated at `RATE` with this damping."""
     return max(1.0, 2 * damping) / RATE
 
 
 @dataclass(frozen=True)
 class Response:
-    """One axis of motion. Acceleration is in m/s^2 or rad/s^2."""
+    """The response of one axis of motion, linear or angular. Acceleration is in m/s^2 or rad/s^2."""
 
     speeding_time: float
     """Response time, in seconds, while gaining speed."""
@@ -40,7 +44,10 @@ class Response:
         )
 
     def axis(self, lowest: float, highest: float, sluggishness: float = 1.0, strength: float = 1.0) -> Floats:
-        """The form that `respond` takes, with the bounds on velocity last, and the times and limits multiplied."""
+        """Return the parameters (7,) that `respond` takes: the five fields, then the `lowest` and `highest` velocity.
+
+        The response times are multiplied by `sluggishness`, and the acceleration limits by `strength`.
+        """
         times = (
             max(time * sluggishness, shortest_time(self.damping)) for time in (self.speeding_time, self.braking_time)
         )
@@ -54,7 +61,7 @@ ANGULAR = Response(0.28, 0.27, 0.7, 5.082, 3.37)
 
 @kernel
 def respond(axis: Floats, velocity: float, acceleration: float, command: float, dt: float) -> tuple[float, float]:
-    """Velocity and acceleration after `dt`, by semi-implicit Euler."""
+    """Return the velocity and the acceleration of one axis after `dt` seconds, by a semi-implicit Euler step."""
     speeding_time, braking_time, damping, speeding_limit, braking_limit, lowest, highest = axis
     error = min(max(command, lowest), highest) - velocity
     time, limit = (speeding_time, speeding_limit) if error * velocity >= 0 else (braking_time, braking_limit)

@@ -1,4 +1,4 @@
-"""Fitting a robot's response to a log, by replaying the log's commands through it."""
+"""System identification: fits a robot's response to a log, by replaying the log's commands through the model."""
 
 from dataclasses import astuple, fields, replace
 from typing import NamedTuple
@@ -9,48 +9,50 @@ from scipy.optimize import least_squares
 from navol.arrays import Floats, kernel
 from navol.errors import require
 from navol.robot.drive_log import DriveLog
-from navol.robot.dynamics import LONGEST_DELAY, RATE, Response, respond, shortest_time
+from navol.robot.dynamics import DAMPING, LONGEST_DELAY, RATE, SPEEDING_LIMIT, Response, respond, shortest_time
 from navol.robot.settings import Robot
 
 AXES = (("linear", "max_speed", "m/s"), ("angular", "max_turn_rate", "rad/s"))
 _BOUNDS = np.array([(0.04, 3), (0.04, 3), (0.2, 3), (0.05, 50), (0.05, 50), (0.02, 10)]).T
-"""Of a response's values, and then of the top velocity."""
-_FIRST_LIMIT = 3
+"""Lower and upper bounds (2, 6) of the fitted values: the five fields of `Response`, then the top velocity."""
 _STARTS = ((0.15, 1.5), (0.3, 1.0), (0.3, 3.0), (0.6, 1.0))
-"""Response times, and limits of acceleration in top velocities a second, from which the search begins."""
+"""Initial guesses: a response time in seconds, and an acceleration limit in top velocities per second."""
 
 
 class Fit(NamedTuple):
     robot: Robot
     velocities: Floats
-    """(T, 2) what the fitted response does at the log's times."""
+    """(T, 2) the velocities that the fitted response predicts at the log's times."""
     unreached: list[str]
-    """The limits that the log never ran into. Each is left at least as high as it was."""
+    """The names of the limits that the log never reached. Each is left at least as high as it was."""
 
 
 def identify(log: DriveLog, base: Robot) -> Fit:
-    """`base` with the response, the top velocities and the delay that explain the log best."""
-    robot, curves, delays, unreached = base, [], [], []
+    """Fit the response, the top velocities and the delay to `log`. All other settings are taken from `base`."""
+    robot = base
+    curves = []
+    delays = []
+    unreached = []
     for axis, (name, top_name, _) in enumerate(AXES):
-        replay = _Replay(log.times, log.commands[:, axis], log.velocities[:, axis], name)
-        values, delay = replay.fit()
-        curves.append(replay.velocities(values, delay))
+        axis_fit = _AxisFit(log.times, log.commands[:, axis], log.velocities[:, axis], name)
+        values, delay = axis_fit.fit()
+        curves.append(axis_fit.velocities(values, delay))
         delays.append(delay)
         names = [*(f"{name}.{field.name}" for field in fields(Response)), top_name]
         given = (*astuple(getattr(base, name)), getattr(base, top_name))
-        for k in range(_FIRST_LIMIT, len(values)):
-            if not replay.runs_into(k, values, delay):
+        for k in range(SPEEDING_LIMIT, len(values)):  # Both acceleration limits, and the top velocity.
+            if not axis_fit.reaches_limit(k, values, delay):
                 unreached.append(names[k])
-                values[k] = max(given[k], replay.most_used(k, values))
+                values[k] = max(given[k], axis_fit.peak_use(k, values))
         *response, top = (float(f"{value:.4g}") for value in values)
-        shortest = shortest_time(response[2]) + 1e-4
-        response[:2] = (max(time, round(shortest, 4)) for time in response[:2])
+        shortest = shortest_time(response[DAMPING]) + 1e-4
+        response[:DAMPING] = (max(time, round(shortest, 4)) for time in response[:DAMPING])
         robot = replace(robot, **{name: Response(*response), top_name: top})  # type: ignore[arg-type]
     return Fit(replace(robot, delay=round(max(float(np.mean(delays)), 0.0), 3)), np.column_stack(curves), unreached)
 
 
-class _Replay:
-    """One axis of a log."""
+class _AxisFit:
+    """Fits the response of one axis, linear or angular, to its commands and measured velocities."""
 
     def __init__(self, times: Floats, commands: Floats, measured: Floats, name: str) -> None:
         self._times, self._measured, self._name = times, measured, name
@@ -59,15 +61,19 @@ class _Replay:
         require(np.ptp(commands) > 0.05, f"the {name} command never changes: drive with steps of several sizes")
 
     def velocities(self, values: Floats, delay: float) -> Floats:
-        return np.interp(self._times - delay, self._ticks, self._course(values))
+        return np.interp(self._times - delay, self._ticks, self._simulate(values))
 
     def fit(self) -> tuple[Floats, float]:
-        def misfit(x: Floats) -> Floats:
+        """Return the best values (6,), in the order of `_BOUNDS`, and the delay in seconds."""
+
+        def residuals(x: Floats) -> Floats:
             return self.velocities(np.exp(x[:-1]), x[-1]) - self._measured
 
-        def slopes(x: Floats) -> Floats:
-            """Over wide steps, since the response switches between two regimes and so is rough up close."""
-            return np.column_stack([(misfit(x + step) - misfit(x - step)) / 0.02 for step in 0.01 * np.eye(len(x))])
+        def jacobian(x: Floats) -> Floats:
+            """Use wide finite differences: the response switches between two regimes, so it is not smooth."""
+            return np.column_stack(
+                [(residuals(x + step) - residuals(x - step)) / 0.02 for step in 0.01 * np.eye(len(x))]
+            )
 
         top = np.clip(np.quantile(np.abs(self._measured), 0.95), 0.05, 9)
         # Some loggers write a command beside the velocity that it led to, which looks like a delay below zero.
@@ -77,7 +83,8 @@ class _Replay:
             for time, limit in _STARTS
         ]
         fits = [
-            least_squares(misfit, x, slopes, bounds, loss="soft_l1", f_scale=0.1 * top, max_nfev=60) for x in starts
+            least_squares(residuals, x, jacobian, bounds, loss="soft_l1", f_scale=0.1 * top, max_nfev=60)
+            for x in starts
         ]
         best = min(fits, key=lambda fit: fit.cost)
         require(
@@ -86,26 +93,27 @@ class _Replay:
         )
         return np.exp(best.x[:-1]), float(best.x[-1])
 
-    def runs_into(self, k: int, values: Floats, delay: float) -> bool:
-        """Whether the fit is clearly worse without the limit `k`."""
+    def reaches_limit(self, k: int, values: Floats, delay: float) -> bool:
+        """Whether the fit is clearly worse without the limit `values[k]`."""
         lifted = np.where(np.arange(len(values)) == k, 100.0, values)
         with_it, without = (np.square(self.velocities(v, delay) - self._measured) for v in (values, lifted))
         return bool(without.sum() - with_it.sum() > 25 * max(with_it.mean(), 1e-8))
 
-    def most_used(self, k: int, values: Floats) -> float:
-        course = self._course(values)
-        return float(np.abs(self._commands).max() if k == len(values) - 1 else np.abs(np.diff(course)).max() * RATE)
+    def peak_use(self, k: int, values: Floats) -> float:
+        """Return the largest command if `values[k]` is the top velocity, and else the largest acceleration."""
+        simulated = self._simulate(values)
+        return float(np.abs(self._commands).max() if k == len(values) - 1 else np.abs(np.diff(simulated)).max() * RATE)
 
-    def _course(self, values: Floats) -> Floats:
+    def _simulate(self, values: Floats) -> Floats:
         lowest = -values[-1] if self._commands.min() < 0 or self._name == "angular" else 0.0
         return _drive(np.array([*values[:-1], lowest, values[-1]]), self._commands, float(self._measured[0]))
 
 
 @kernel
 def _drive(axis: Floats, commands: Floats, velocity: float) -> Floats:
-    """The velocity at the start of each step."""
-    course, acceleration = np.empty(len(commands)), 0.0
+    """Simulate `commands` (T,) from an initial `velocity`. Returns the velocity (T,) at the start of each step."""
+    simulated, acceleration = np.empty(len(commands)), 0.0
     for step in range(len(commands)):
-        course[step] = velocity
+        simulated[step] = velocity
         velocity, acceleration = respond(axis, velocity, acceleration, commands[step], 1 / RATE)
-    return course
+    return simulated

@@ -1,6 +1,6 @@
-"""A level lidar over the robot's centre that sees all round.
+"""A horizontal 360-degree lidar above the robot's centre.
 
-To simulators and to the policy's memory it is four depth cameras of one row each, so neither has code for it.
+Simulators and the policy's memory treat it as four depth cameras with one row each, so they need no lidar code.
 """
 
 import math
@@ -15,7 +15,7 @@ from navol.robot.camera import Camera
 
 @dataclass(frozen=True)
 class Lidar:
-    """Its beams go anticlockwise from dead astern, evenly spaced. A range of 0 is unknown."""
+    """The beams are evenly spaced, anticlockwise from straight behind the robot. A range of 0 means unknown."""
 
     height: float = 0.2
     """Metres above the floor."""
@@ -30,11 +30,11 @@ class Lidar:
 
     @property
     def faces(self) -> tuple[Camera, ...]:
-        """Astern, right, ahead and left."""
+        """The four cameras that stand for the lidar: facing back, right, forward and left."""
         return tuple(Camera(90, 10, self.height, near=0, far=self.far, yaw=yaw) for yaw in (-180, -90, 0, 90))
 
     def to_ranges(self, faces: Floats) -> Floats:
-        """Ranges (N, beams) from the depths (N, 4, W) of its faces."""
+        """Convert the depths (N, 4, W) of the four `faces` to ranges (N, beams), in metres."""
         width, quarters = faces.shape[2], 4 * np.arange(self.beams) / self.beams
         face = np.rint(quarters).astype(int)
         column = ((1 - np.tan((quarters - face) * math.pi / 2)) * width / 2).astype(int).clip(0, width - 1)
@@ -42,7 +42,7 @@ class Lidar:
         return ranges * ((ranges >= self.near) & (ranges <= self.far))
 
     def to_faces(self, ranges: Floats) -> Floats:
-        """The inverse, with about a column for each beam."""
+        """Convert ranges (N, beams) to the depths (N, 4, W) of the four `faces`, with about one column per beam."""
         beams = ranges.shape[1]
         angles = np.arctan(_tangents(round(beams / 4)))
         beam = np.rint((np.arange(4)[:, None] / 4 + angles / math.tau) * beams).astype(int) % beams

@@ -1,4 +1,4 @@
-"""The solver of the tracker: a unicycle's next commands, fitted to a reference by Gauss-Newton within their limits."""
+"""The MPC solver: it fits a unicycle's next commands to a reference by Gauss-Newton, within the velocity limits."""
 
 import math
 from typing import NamedTuple
@@ -6,38 +6,49 @@ from typing import NamedTuple
 import numpy as np
 
 from navol.arrays import Floats, kernel
+from navol.robot.dynamics import ANGULAR_AXIS, LINEAR_AXIS
+
+REFERENCE_COLUMNS = 6
+X, Y, DIRECTION, HEADING, SPEED, TURN_RATE = range(REFERENCE_COLUMNS)
+"""The columns of a reference trajectory. `DIRECTION` is that of the path, and `HEADING` that of the robot."""
 
 
 class Problem(NamedTuple):
-    """What is the same at every solve, over S periods. The weights are square roots of those in the cost."""
+    """The parameters that all solves share, for a horizon of S periods. Weights are square roots of the cost's."""
 
     models: Floats
-    """(2, S, S or more) for each axis, the share of each period's command in each period's mean velocity."""
+    """(2, S, S or more) for each axis, the linear map from the periods' commands to the periods' mean velocities."""
     limits: Floats
-    """(2, 2) the lowest and highest speed and turn rate."""
+    """(2, 2) the lowest and highest speed, then the lowest and highest turn rate."""
     weights: Floats
-    """(S, 3) of the errors along the path, across it and of heading, at the end of each period."""
+    """(S, 3) weights of the along-track, cross-track and heading errors at the end of each period."""
     efforts: Floats
-    """(2,) of the speed and turn commands' departures from the reference's."""
+    """(2,) weights of the differences between the commanded and the reference speed and turn rate."""
     period: float
     lead: float
-    """How far through a period the heading is taken that moves the robot: 0.5 is the midpoint rule, and 0 Euler's."""
+    """The fraction of a period at which the heading is taken to move the robot: 0.5 is the midpoint rule, 0 Euler."""
     iterations: int
+    """Gauss-Newton iterations."""
     sweeps: int
+    """Coordinate descent passes in each iteration."""
 
 
 @kernel
 def solve(problem: Problem, reference: Floats, coasting: Floats, commands: Floats) -> None:
-    """Improve `commands` (2S,), the speeds and then the turn rates, for a robot at the origin.
+    """Improve `commands` (2S,) in place, for a robot at the origin. They are S speeds and then S turn rates.
 
     `reference` (S, 6) has x, y, the path's direction, heading, speed and turn rate. `coasting` (2, S) has the mean
-    velocities that the robot would have with no commands.
+    velocities that the robot would have if all commands were zero.
     """
     models, limits, weights, efforts, period, lead, iterations, sweeps = problem
     steps = len(reference)
     size = 2 * steps
-    room = np.empty((size + 6, size))
-    hessian, slopes, gradient, row, inverse = room[:size], room[size : size + 3], room[-3], room[-2], room[-1]
+    workspace = np.empty((size + 6, size))
+    hessian = workspace[:size]
+    slopes = workspace[size : size + 3]
+    gradient = workspace[-3]
+    row = workspace[-2]
+    inverse = workspace[-1]
     dx, dy, dheading = slopes[0], slopes[1], slopes[2]
     for _ in range(iterations):
         hessian[:], slopes[:] = 0.0, 0.0
@@ -45,25 +56,25 @@ def solve(problem: Problem, reference: Floats, coasting: Floats, commands: Float
             for step in range(steps):
                 i = axis * steps + step
                 hessian[i, i] = efforts[axis] ** 2
-                gradient[i] = hessian[i, i] * (commands[i] - reference[step, 4 + axis])
+                gradient[i] = hessian[i, i] * (commands[i] - reference[step, SPEED + axis])
         x = y = heading = 0.0
         for step in range(steps):
-            speed, turn_rate = coasting[0, step], coasting[1, step]
+            speed, turn_rate = coasting[LINEAR_AXIS, step], coasting[ANGULAR_AXIS, step]
             for j in range(step + 1):
-                speed += models[0, step, j] * commands[j]
-                turn_rate += models[1, step, j] * commands[steps + j]
+                speed += models[LINEAR_AXIS, step, j] * commands[j]
+                turn_rate += models[ANGULAR_AXIS, step, j] * commands[steps + j]
             midway = heading + turn_rate * period * lead
             cos, sin = math.cos(midway) * period, math.sin(midway) * period
             x, y, heading = x + speed * cos, y + speed * sin, heading + turn_rate * period
             for j in range(step + 1):
-                dmidway = dheading[steps + j] + models[1, step, j] * period * lead
-                dx[j] += models[0, step, j] * cos
-                dy[j] += models[0, step, j] * sin
+                dmidway = dheading[steps + j] + models[ANGULAR_AXIS, step, j] * period * lead
+                dx[j] += models[LINEAR_AXIS, step, j] * cos
+                dy[j] += models[LINEAR_AXIS, step, j] * sin
                 dx[steps + j] -= speed * sin * dmidway
                 dy[steps + j] += speed * cos * dmidway
-                dheading[steps + j] += models[1, step, j] * period
-            errors = x - reference[step, 0], y - reference[step, 1], heading - reference[step, 3]
-            cos, sin = math.cos(reference[step, 2]), math.sin(reference[step, 2])
+                dheading[steps + j] += models[ANGULAR_AXIS, step, j] * period
+            errors = x - reference[step, X], y - reference[step, Y], heading - reference[step, HEADING]
+            cos, sin = math.cos(reference[step, DIRECTION]), math.sin(reference[step, DIRECTION])
             for k, (a, b, c) in enumerate(((cos, sin, 0.0), (-sin, cos, 0.0), (0.0, 0.0, 1.0))):
                 weight = weights[step, k]
                 if weight != 0:
@@ -89,7 +100,7 @@ def solve(problem: Problem, reference: Floats, coasting: Floats, commands: Float
 def _add_residual(hessian: Floats, gradient: Floats, slopes: Floats, residual: float) -> None:
     for i in range(len(slopes)):
         slope = slopes[i]
-        if slope != 0:  # A later command has no part in an earlier error.
+        if slope != 0:  # A later command has no effect on an earlier error.
             gradient[i] += slope * residual
             for j in range(len(slopes)):
                 hessian[i, j] += slope * slopes[j]

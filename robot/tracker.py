@@ -10,13 +10,23 @@ import numpy as np
 
 from navol.arrays import Bools, Floats, kernel
 from navol.frames import wrap
-from navol.robot.dynamics import respond
-from navol.robot.mpc import Problem, solve
+from navol.robot.dynamics import (
+    ANGULAR_AXIS,
+    BRAKING_TIME,
+    DAMPING,
+    LINEAR_AXIS,
+    MAX_VELOCITY,
+    MIN_VELOCITY,
+    SPEEDING_LIMIT,
+    SPEEDING_TIME,
+    respond,
+)
+from navol.robot.mpc import REFERENCE_COLUMNS, SPEED, TURN_RATE, Problem, solve
 from navol.robot.settings import Robot
 from navol.types import Horizon, Plan
 
 _LOOK_AHEAD = 1.4
-"""Seconds."""
+"""The prediction horizon, in seconds."""
 # Square roots of the cost's weights. Leaving the path risks contact, while falling behind only costs time.
 _ALONG, _ACROSS, _HEADING = 2.5, 9.0, 1.0
 _SPEED_EFFORT, _TURN_EFFORT = 0.25, 0.15
@@ -27,11 +37,13 @@ class Tracker:
     """Tracks the plans of `count` robots."""
 
     def __init__(self, robot: Robot, horizon: Horizon, count: int) -> None:
-        self._robot, self._horizon, self._axes = robot, horizon, robot.axes
+        self._robot = robot
+        self._horizon = horizon
+        self._axes = robot.axes
         steps = max(round(_LOOK_AHEAD / robot.period), 3)
         self._problem = Problem(
             models=np.stack([_linear_model(axis, robot, steps) for axis in self._axes]),
-            limits=self._axes[:, -2:].copy(),
+            limits=self._axes[:, MIN_VELOCITY:].copy(),
             weights=np.tile((_ALONG, _ACROSS, _HEADING), (steps, 1)),
             efforts=np.array([_SPEED_EFFORT, _TURN_EFFORT]),
             period=float(robot.period),
@@ -42,7 +54,7 @@ class Tracker:
         self._accelerations = np.zeros((count, 2))  # No sensor gives these: they follow from the commands.
 
     def follow(self, plan: Plan, velocities: Floats, first: Bools) -> Floats:
-        """Commands (N, 2): the plan's own where it has any, and else those that track it."""
+        """Return commands (N, 2): the plan's own where it has them, and else commands that track its waypoints."""
         if plan.commands is not None and np.isfinite(plan.commands).all():
             return plan.commands
         tracked = self.track(plan.waypoints, velocities, first)
@@ -66,7 +78,7 @@ class Tracker:
 
 def _linear_model(axis: Floats, robot: Robot, steps: int) -> Floats:
     """The matrix from (commands..., velocity, acceleration) to the mean velocity in each coming period."""
-    time, damping = (axis[0] + axis[1]) / 2, axis[2]
+    time, damping = (axis[SPEEDING_TIME] + axis[BRAKING_TIME]) / 2, axis[DAMPING]
     unbounded = np.array([time, time, damping, np.inf, np.inf, -np.inf, np.inf])
     model = np.zeros((steps, steps + 2))
     for column, (*commands, velocity, acceleration) in enumerate(np.eye(steps + 2)):
@@ -79,17 +91,20 @@ def _linear_model(axis: Floats, robot: Robot, steps: int) -> Floats:
 
 @kernel
 def _at_top_speed(paths: Floats, spacing: float) -> Floats:
-    """The same paths (N, H, 2) with a waypoint at every `spacing` metres along them, resting at their ends."""
+    """Resample paths (N, H, 2) to one waypoint every `spacing` metres. Waypoints past a path's end stay at its end."""
     paced = np.empty_like(paths)
     for n in range(len(paths)):
-        x, y, index = 0.0, 0.0, 0
+        x, y = 0.0, 0.0
+        index = 0
         for waypoint in paced[n]:
             left = spacing
             while left > 0 and index < paths.shape[1]:
                 dx, dy = paths[n, index, 0] - x, paths[n, index, 1] - y
                 length = math.hypot(dx, dy)
                 share = left / max(length, left)
-                x, y, index, left = x + share * dx, y + share * dy, index + int(length <= left), left - length
+                x, y = x + share * dx, y + share * dy
+                index += int(length <= left)
+                left -= length
             waypoint[0], waypoint[1] = x, y
     return paced
 
@@ -105,7 +120,9 @@ def _track(
     substeps: int,
     levels: tuple[int, int],
 ) -> Floats:
-    models, period, steps = problem.models, problem.period, len(problem.weights)
+    models = problem.models
+    period = problem.period
+    steps = len(problem.weights)
     commands = np.empty((len(waypoints), 2))
     coasting = np.empty((2, steps))
     for n in range(len(waypoints)):
@@ -114,12 +131,13 @@ def _track(
                 from_velocity, from_acceleration = models[axis, step, steps], models[axis, step, steps + 1]
                 coasting[axis, step] = from_velocity * velocities[n, axis] + from_acceleration * accelerations[n, axis]
         reference = _reference(waypoints[n], velocities[n], axes, spacing, period, steps)
-        solution = np.concatenate((reference[:, 4], reference[:, 5]))
+        solution = np.concatenate((reference[:, SPEED], reference[:, TURN_RATE]))
         solve(problem, reference, coasting, solution)
         for axis in range(2):
             commands[n, axis] = solution[axis * steps]
             if levels[axis]:
-                lowest, interval = axes[axis, -2], (axes[axis, -1] - axes[axis, -2]) / (levels[axis] - 1)
+                lowest, highest = axes[axis, MIN_VELOCITY], axes[axis, MAX_VELOCITY]
+                interval = (highest - lowest) / (levels[axis] - 1)
                 commands[n, axis] = lowest + interval * round((commands[n, axis] - lowest) / interval)
             velocity, acceleration = velocities[n, axis], accelerations[n, axis]
             for _ in range(substeps):
@@ -132,7 +150,7 @@ def _track(
 
 @kernel
 def _along(waypoints: Floats, progress: float) -> tuple[float, float]:
-    """The point `progress` waypoints down the path, which begins at the robot."""
+    """Return the point at `progress` along a path, counted in waypoints. Progress 0 is the robot's position."""
     progress = min(progress, len(waypoints) - 1e-6)
     index = int(progress)
     share = progress - index
@@ -142,11 +160,19 @@ def _along(waypoints: Floats, progress: float) -> tuple[float, float]:
 
 @kernel
 def _reference(waypoints: Floats, velocity: Floats, axes: Floats, spacing: float, period: float, steps: int) -> Floats:
-    """For each period: x, y, the path's direction, heading, speed and turn rate. It waits while the robot turns."""
-    top_speed, top_turn_rate, speeding_limit = axes[0, -1], axes[1, -1], axes[0, 3]
-    reference = np.empty((steps, 6))
-    progress, speed, heading = 0.0, velocity[0], 0.0
-    direction = 0.2 * velocity[1]  # A path dead astern is turned to on the side that the robot already turns to.
+    """Return a reference trajectory (steps, 6): x, y, the path's direction, heading, speed and turn rate per period.
+
+    The reference point does not advance while the robot turns to face the path.
+    """
+    top_speed = axes[LINEAR_AXIS, MAX_VELOCITY]
+    top_turn_rate = axes[ANGULAR_AXIS, MAX_VELOCITY]
+    speeding_limit = axes[LINEAR_AXIS, SPEEDING_LIMIT]
+    reference = np.empty((steps, REFERENCE_COLUMNS))
+    progress = 0.0
+    speed = velocity[LINEAR_AXIS]
+    heading = 0.0
+    # If the path is straight behind the robot, this makes it go on turning the way that it already turns.
+    direction = 0.2 * velocity[ANGULAR_AXIS]
     x = y = 0.0
     for step in range(steps):
         ahead_x, ahead_y = _along(waypoints, progress + 1.5)

@@ -18,11 +18,24 @@ from navol.arrays import Array, Floats, kernel
 
 PACKET = 8
 # Rows of an RTCRayHit8.
-ORIGIN, DIRECTION, FAR, _MASK, U, V, TRIANGLE, _GEOMETRY = 0, 4, 8, 9, 15, 16, 17, 18
+ORIGIN = 0
+DIRECTION = 4
+FAR = 8
+_MASK = 9
+U = 15
+V = 16
+TRIANGLE = 17
+_GEOMETRY = 18
 _ROWS = 24
 _TINY = np.float32(1e-9)
-_TRIANGLES, _INDICES, _VERTICES, _UINT3, _FLOAT3 = 0, 0, 1, 0x5003, 0x9003
-_WATERTIGHT, _COHERENT, _ALL_FEATURES = 1 << 2, 1 << 16, -1
+_TRIANGLES = 0  # RTC_GEOMETRY_TYPE_TRIANGLE
+_INDICES = 0  # RTC_BUFFER_TYPE_INDEX
+_VERTICES = 1  # RTC_BUFFER_TYPE_VERTEX
+_UINT3 = 0x5003  # RTC_FORMAT_UINT3
+_FLOAT3 = 0x9003  # RTC_FORMAT_FLOAT3
+_WATERTIGHT = 1 << 2  # RTC_SCENE_FLAG_ROBUST
+_COHERENT = 1 << 16  # RTC_RAY_QUERY_FLAG_COHERENT
+_ALL_FEATURES = -1  # RTC_FEATURE_FLAG_ALL
 
 _library = ctypes.CDLL(rtcore_scene.__file__)  # Its symbols include those of the Embree that it links to.
 
@@ -38,9 +51,10 @@ _new_buffer = _bind("rtcSetNewGeometryBuffer", _handle, _handle, c_int, c_int, c
 
 @cache
 def _device() -> int:
-    """All threads are declared the user's, so that `rtcJoinCommitScene` builds on the caller's alone.
+    """Return the process's Embree device.
 
-    `threads=1` would limit TBB for the whole process, and leave a thread of any other user of Embree spinning for good.
+    All threads are declared as user threads, so that `rtcJoinCommitScene` builds on the calling thread alone.
+    `threads=1` would limit TBB for the whole process, and make a thread of any other user of Embree spin for ever.
     """
     cores = os.cpu_count()
     return _bind("rtcNewDevice", _handle, c_char_p)(f"threads={cores},user_threads={cores}".encode())
@@ -71,7 +85,7 @@ class Tracer:
 
 @kernel
 def new_packet() -> Floats:
-    """Aligned room for an RTCRayHit8, then a row for the mask of valid rays and one for the query's arguments."""
+    """Allocate an aligned RTCRayHit8, then a row for the mask of valid rays and one for the query's arguments."""
     memory = np.zeros((_ROWS + 4) * PACKET, np.float32)
     skip = (64 - np.int64(memory.ctypes.data) % 64) // 4
     packet = memory[skip : skip + (_ROWS + 2) * PACKET].reshape(_ROWS + 2, PACKET)
@@ -90,7 +104,7 @@ def trace(function: Any, handle: int, packet: Floats, words: Array) -> None:
     for ray in range(PACKET):
         words[TRIANGLE, ray] = words[_GEOMETRY, ray] = -1
         for axis in range(DIRECTION, DIRECTION + 3):
-            # One component that is negative and all but zero makes Embree miss with the whole packet.
+            # One component that is negative and almost zero makes all the rays of the packet miss.
             packet[axis, ray] = packet[axis, ray] if abs(packet[axis, ray]) > _TINY else _TINY
     address = np.int64(packet.ctypes.data)
     function(address + _ROWS * PACKET * 4, handle, address, address + (_ROWS + 1) * PACKET * 4)

@@ -1,4 +1,4 @@
-"""How N robots answer their commands: after a delay, through the bumper, by their response."""
+"""Simulates how N robots move: commands are delayed, limited by the bumper, and passed through the response model."""
 
 import math
 
@@ -9,7 +9,7 @@ from navol.body import Body, body_gap, free_run
 from navol.frames import wrap
 from navol.grid import Grid, empty_grids, put
 from navol.robot.bumper import speed_limit
-from navol.robot.dynamics import LONGEST_DELAY, respond
+from navol.robot.dynamics import ANGULAR_AXIS, LINEAR_AXIS, LONGEST_DELAY, MAX_VELOCITY, respond
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
 from navol.sim.simulator import Randomization
@@ -18,11 +18,9 @@ from navol.sim.simulator import Randomization
 class Motion:
     def __init__(self, robot: Robot, count: int) -> None:
         self._robot, self._dt = robot, robot.period / robot.substeps
-        self.poses, self.velocities, self.accelerations = (
-            np.zeros((count, 3)),
-            np.zeros((count, 2)),
-            np.zeros((count, 2)),
-        )
+        self.poses = np.zeros((count, 3))
+        self.velocities = np.zeros((count, 2))
+        self.accelerations = np.zeros((count, 2))
         self._axes, self._delays = np.tile(robot.axes, (count, 1, 1)), np.zeros(count, np.int64)
         self._commands = np.zeros((count, math.ceil(2 * LONGEST_DELAY / robot.period) + 2, 2))  # Newest first.
         self._distances = empty_grids(count)
@@ -35,7 +33,7 @@ class Motion:
         self._delays[slot] = round((self._robot.delay + randomization.delay) / self._dt)
 
     def advance(self, commands: Floats, collide: bool) -> tuple[Floats, Bools]:
-        """Go on for one period. Returns the velocities (S, N, 2) in its substeps, and who was stopped by contact."""
+        """Simulate one period. Returns the velocities (S, N, 2) in its S substeps, and a contact flag per robot."""
         robot, bumper = self._robot, self._robot.bumper
         self._commands[:, 1:], self._commands[:, 0] = self._commands[:, :-1], commands
         course = np.empty((robot.substeps, len(commands), 2))
@@ -67,27 +65,39 @@ def _advance(
     dt: float,
     course: Floats,
 ) -> Bools:
-    (substeps, count, _), (stop_distance, slow_distance) = course.shape, bumper
+    substeps, count, _ = course.shape
+    stop_distance, slow_distance = bumper
+    poses, velocities, accelerations = state
     contacts = np.zeros(count, np.bool_)
     for n in range(count):
-        distances, velocity, acceleration, (x, y, yaw) = grids[n], state[1][n], state[2][n], state[0][n]
+        distances = grids[n]
+        velocity = velocities[n]
+        acceleration = accelerations[n]
+        x, y, yaw = poses[n]
+        linear, angular = axes[n, LINEAR_AXIS], axes[n, ANGULAR_AXIS]
         for substep in range(substeps):
             speed, turn_rate = commands[n, (delays[n] - substep + substeps - 1) // substeps]
             if slow_distance:
                 run = free_run(distances, body, x, y, yaw, slow_distance)
-                speed = min(speed, speed_limit(axes[n, 0, -1], run, stop_distance, slow_distance))
-            velocity[0], acceleration[0] = respond(axes[n, 0], velocity[0], acceleration[0], speed, dt)
-            velocity[1], acceleration[1] = respond(axes[n, 1], velocity[1], acceleration[1], turn_rate, dt)
-            # A robot that was put down overlapping something may still move away from it.
+                speed = min(speed, speed_limit(linear[MAX_VELOCITY], run, stop_distance, slow_distance))
+            velocity[LINEAR_AXIS], acceleration[LINEAR_AXIS] = respond(
+                linear, velocity[LINEAR_AXIS], acceleration[LINEAR_AXIS], speed, dt
+            )
+            velocity[ANGULAR_AXIS], acceleration[ANGULAR_AXIS] = respond(
+                angular, velocity[ANGULAR_AXIS], acceleration[ANGULAR_AXIS], turn_rate, dt
+            )
+            # A robot that starts in collision may still move out of it.
             least = min(body_gap(distances, body, x, y, yaw), 0.0) if collide else -np.inf
-            if body_gap(distances, body, x, y, yaw + velocity[1] * dt) < least - 1e-9:
-                velocity[1], acceleration[1], contacts[n] = 0.0, 0.0, True
-            yaw = wrap(yaw + velocity[1] * dt)
-            dx, dy = velocity[0] * dt * math.cos(yaw), velocity[0] * dt * math.sin(yaw)
+            if body_gap(distances, body, x, y, yaw + velocity[ANGULAR_AXIS] * dt) < least - 1e-9:
+                velocity[ANGULAR_AXIS] = acceleration[ANGULAR_AXIS] = 0.0
+                contacts[n] = True
+            yaw = wrap(yaw + velocity[ANGULAR_AXIS] * dt)
+            dx, dy = velocity[LINEAR_AXIS] * dt * math.cos(yaw), velocity[LINEAR_AXIS] * dt * math.sin(yaw)
             if body_gap(distances, body, x + dx, y + dy, yaw) < least - 1e-9:
-                velocity[0], acceleration[0], contacts[n] = 0.0, 0.0, True
+                velocity[LINEAR_AXIS] = acceleration[LINEAR_AXIS] = 0.0
+                contacts[n] = True
             else:
                 x, y = x + dx, y + dy
             course[substep, n] = velocity
-        state[0][n] = x, y, yaw
+        poses[n] = x, y, yaw
     return contacts

@@ -1,4 +1,4 @@
-"""Depth and colour pictures of scenes."""
+"""Renders depth and colour frames of scenes by ray casting."""
 
 import math
 from functools import cached_property
@@ -13,21 +13,23 @@ from navol.sim.embree import DIRECTION, FAR, ORIGIN, PACKET, TRIANGLE, Tracer, U
 from navol.types import Sensors
 
 _TILE_WIDTH, _TILE_HEIGHT = 4, 2
+_YAW = 3
+"""The column of the yaw in an array of views."""
 _SIGHT = 200.0
-"""Metres that the colour camera sees."""
+"""The range of the colour camera, in metres."""
 _SKY = np.array([170, 195, 225], np.uint8)
 _SUN = np.array([0.35, 0.5, 0.79])
 
 
 class Stage:
-    """A scene made ready to be pictured."""
+    """A scene that is prepared for rendering."""
 
     def __init__(self, scene: Scene) -> None:
         self.scene, self.tracer = scene, Tracer(scene.triangles)
 
     @cached_property
     def surfaces(self) -> tuple[Array, ...]:
-        """What `_shade` needs, made only if colour is asked for."""
+        """The normals, colours and textures that `_shade` needs. They are computed only if colour is rendered."""
         scene = self.scene
         vectors = area_vectors(scene.triangles)
         normals = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-20)
@@ -40,7 +42,11 @@ class Stage:
 def render(
     stages: dict[int, Stage], handles: Array, views: Floats, intrinsics: Floats, camera: Camera, sensors: Sensors
 ) -> tuple[Floats | None, Array | None]:
-    """Pictures from views (N, 5) of x, y, z, yaw and pitch. Those whose tracer's handle is 0 stay blank."""
+    """Return depth (N, H, W) and RGB (N, H, W, 3) frames, or None for a sensor that is off.
+
+    `views` (N, 5) has each camera's x, y, z, yaw and pitch. `handles` (N,) has the handle of each camera's `Tracer`.
+    Where it is 0, the frames stay blank.
+    """
     if not (sensors.depth or sensors.colour):
         return None, None
     shape = (len(views), sensors.height, sensors.width)
@@ -48,11 +54,12 @@ def render(
     if not sensors.colour:
         _cast(intersect, handles, views, intrinsics, camera.near, camera.far, camera.far, depth, None, None)
         return depth, None
-    triangles, where = np.full(shape, -1, np.int32), np.zeros((*shape, 2), np.float32)
-    _cast(intersect, handles, views, intrinsics, camera.near, camera.far, _SIGHT, depth, triangles, where)
+    triangles, barycentric = np.full(shape, -1, np.int32), np.zeros((*shape, 2), np.float32)
+    _cast(intersect, handles, views, intrinsics, camera.near, camera.far, _SIGHT, depth, triangles, barycentric)
     rgb = np.zeros((*shape, 3), np.uint8)
     for n in np.flatnonzero(handles).tolist():
-        _shade(triangles[n].ravel(), where[n].reshape(-1, 2), views[n, 3], rgb[n].reshape(-1, 3), *stages[n].surfaces)
+        yaw = views[n, _YAW]
+        _shade(triangles[n].ravel(), barycentric[n].reshape(-1, 2), yaw, rgb[n].reshape(-1, 3), *stages[n].surfaces)
     return depth if sensors.depth else None, rgb
 
 
@@ -67,7 +74,7 @@ def _cast(
     sight: float,
     depth: Floats,
     triangles: Array | None,
-    where: Floats | None,
+    barycentric: Floats | None,
 ) -> None:
     _, height, width = depth.shape
     packet = new_packet()
@@ -93,14 +100,15 @@ def _cast(
                             depth[n, row, column] = packet[FAR, ray]
                         if triangles is not None:
                             triangles[n, row, column] = words[TRIANGLE, ray]
-                        if where is not None:
-                            where[n, row, column, 0], where[n, row, column, 1] = packet[U, ray], packet[V, ray]
+                        if barycentric is not None:
+                            barycentric[n, row, column, 0] = packet[U, ray]
+                            barycentric[n, row, column, 1] = packet[V, ray]
 
 
 @kernel
 def _shade(
     triangles: Array,
-    where: Floats,
+    barycentric: Floats,
     yaw: float,
     rgb: Array,
     normals: Floats,
@@ -117,7 +125,7 @@ def _shade(
         if face < 0:
             rgb[pixel] = _SKY
             continue
-        b, c = where[pixel, 0], where[pixel, 1]
+        b, c = barycentric[pixel, 0], barycentric[pixel, 1]
         a = 1 - b - c
         x, y, z = normals[face, 0], normals[face, 1], normals[face, 2]
         light = min(0.45 + 0.45 * abs(x * _SUN[0] + y * _SUN[1] + z * _SUN[2]) + 0.2 * abs(x * cos + y * sin), 1.0)

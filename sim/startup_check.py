@@ -1,4 +1,4 @@
-"""A trial in a known room. A simulator that is set up wrongly raises no error: its data just teach nothing."""
+"""Tests a simulator in a known room, since one that is set up wrongly raises no error but gives useless data."""
 
 import math
 from collections.abc import Callable
@@ -14,34 +14,34 @@ from navol.scenes.solids import Solid, solids_to_scene
 from navol.sim.simulator import Simulator
 from navol.types import Sensors
 
-_EYE = 0.5
+_CAMERA_HEIGHT = 0.5
 """The camera's height, in metres."""
 _TOLERANCE = 0.05
-"""Metres."""
+"""The largest error that is allowed in a depth or a position, in metres."""
 
 
 def check_simulator(
     new_simulator: Callable[[Robot, Sensors, int], Simulator], robot: Robot, sensors: Sensors, name: str
 ) -> None:
-    """One robot is driven into the wall at x = 0, while another stands looking at it and at the floor."""
+    """Raise NavolError if the simulator renders, moves or collides wrongly. `name` names it in the message.
+
+    One robot is driven into the wall at x = 0, while another stands still and looks at the wall and the floor.
+    """
 
     def expect(condition: object, fault: str) -> None:
         require(condition, f"{name} failed its start-up check: {fault}. `navol doctor` may say why")
 
-    robot, sensors = (
-        replace(robot, camera=Camera(near=0.0, far=20.0), bumper=None),
-        Sensors(16, 16, True, sensors.colour),
-    )
+    robot = replace(robot, camera=Camera(near=0.0, far=20.0), bumper=None)
+    sensors = Sensors(16, 16, True, sensors.colour)
     radius, both = robot.footprint.half_length, np.ones(2, bool)
     solids = [Solid(0, 0, 0, 20, 20, -0.1, 0, finish=2), Solid(0.01, 0, 0, 0.02, 20, 0, 3, finish=1)]
-    floor, simulator = (
-        Floor(solids_to_scene("the check's room", solids), robot.footprint),
-        new_simulator(robot, sensors, 2),
-    )
-    ground = _EYE / math.tan(math.radians(robot.camera.vertical_fov / 2)) * 16 / 15  # As the lowest row sees it.
+    floor = Floor(solids_to_scene("the check's room", solids), robot.footprint)
+    simulator = new_simulator(robot, sensors, 2)
+    # The depth of the floor in the lowest row of pixels.
+    ground = _CAMERA_HEIGHT / math.tan(math.radians(robot.camera.vertical_fov / 2)) * 16 / 15
 
     def stand(slot: int, distance: float) -> None:
-        simulator.reset(slot, floor, (-distance, 0.0, 0.0), (_EYE, 0.0))
+        simulator.reset(slot, floor, (-distance, 0.0, 0.0), (_CAMERA_HEIGHT, 0.0))
 
     def sees(slot: int, row: int, distance: float) -> bool:
         depth, rgb, *_ = simulator.observe(both)

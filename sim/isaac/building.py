@@ -1,4 +1,4 @@
-"""A floor as a USD file: what cameras see, and what the robot runs into."""
+"""Writes a floor as a USD file, with visual meshes for the cameras and collision meshes for the robot."""
 
 import math
 from collections.abc import Iterator
@@ -16,13 +16,13 @@ from navol.scenes.scene import Scene
 from navol.sim.isaac.stage import cached_usd, make_solid
 
 _SLAB = 0.5
-"""Thickness, in metres, of what the wheels run on."""
+"""The thickness, in metres, of the slab that the wheels run on."""
 _MOST_TINTS = 8
 _Types = Sdf.ValueTypeNames
 
 
 def building_usd(floor: Floor) -> Path:
-    """The file is in the scene's own frame."""
+    """Return the path of the cached USD file of `floor`. Its coordinates are in the scene's own frame."""
     footprint = floor.footprint
     content = f"{floor.scene.digest} {footprint.step} {footprint.height}".encode() + floor.distances.values.tobytes()
     return cached_usd(content, partial(_author, floor))
@@ -36,7 +36,7 @@ def _author(floor: Floor, stage: Usd.Stage, folder: Path) -> None:
         Image.fromarray(texture).save(folder / f"{number}.png", compress_level=1)
         UsdShade.MaterialBindingAPI.Apply(mesh.GetPrim()).Bind(_material(stage, number))
 
-    # The wheels run on a level slab, as the benchmark has them roll over whatever is lower than the step.
+    # The wheels run on a level slab, because in the benchmark they roll over anything lower than the step.
     grid = floor.distances
     size = grid.cell * np.array(grid.values.shape)
     slab = UsdGeom.Cube.Define(stage, "/Root/slab")
@@ -56,7 +56,7 @@ def _author(floor: Floor, stage: Usd.Stage, folder: Path) -> None:
 
 
 def _fence(floor: Floor, bottom: float, top: float) -> Floats:
-    """Upright triangles along the rim of all that is blocked, which bar the drops that have no wall."""
+    """Return vertical triangles (F, 3, 3) around all blocked regions. They stop the robot at drops without a wall."""
     grid = floor.distances
     blocked = grid.values <= 0
     rim = blocked & ndimage.maximum_filter(~blocked, 3)
@@ -72,7 +72,10 @@ def _fence(floor: Floor, bottom: float, top: float) -> Floats:
 
 
 def _surfaces(scene: Scene) -> Iterator[tuple[Floats, Floats, Array]]:
-    """Triangles with their texture coordinates and texture, into which all colour is baked: Warp shows no other."""
+    """Yield triangles, their texture coordinates and their texture, for each part of a scene.
+
+    All colour is baked into the textures, because the Warp renderer shows no other colour.
+    """
     for texture in np.unique(scene.texture_of).tolist():
         chosen = np.flatnonzero(scene.texture_of == texture)
         if texture < 0:
@@ -80,14 +83,17 @@ def _surfaces(scene: Scene) -> Iterator[tuple[Floats, Floats, Array]]:
             continue
         tints = scene.colours[chosen].mean(1)
         groups = np.unique(tints // 16 @ [1, 16, 256], return_inverse=True)[1]
-        groups *= groups.max() < _MOST_TINTS  # Or the texture would be stored once for each corner's colour.
+        groups *= groups.max() < _MOST_TINTS  # With many tints use one, or each would need a texture.
         for group in range(groups.max() + 1):
             faces, tint = chosen[groups == group], tints[groups == group].mean(0) / 255
             yield scene.triangles[faces], scene.uv[faces], (scene.textures[texture] * tint).round().astype(np.uint8)
 
 
 def _palette(colours: Array) -> tuple[Floats, Array]:
-    """Coordinates into a texture whose blocks of 2 x 2 texels blend each set of corner colours (F, 3, 3)."""
+    """Bake vertex colours (F, 3, 3) into a texture. Returns the texture coordinates (F, 3, 2) and the texture.
+
+    Each distinct set of three colours gets a block of 2 x 2 texels that blends them.
+    """
     distinct, index = np.unique(np.ascontiguousarray(colours).reshape(-1, 9).view("V9").ravel(), return_inverse=True)
     a, b, c = distinct.view(np.uint8).reshape(-1, 3, 3).astype(np.int16).transpose(1, 0, 2)
     side = math.isqrt(len(distinct) - 1) + 1

@@ -1,7 +1,7 @@
 """A differential-drive robot as a USD file, sized by the robot's settings.
 
-The settings' response is the truth about how the robot moves, so the chassis is built to add little of its own: its
-mass lies at floor level, and it is hard to tip.
+The response in the settings defines how the robot moves, so the chassis is built to add little dynamics of its own: its
+mass is at floor level, and it is hard to tip.
 """
 
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ _CASTER_LIFT = 0.0005
 
 @dataclass(frozen=True)
 class Chassis:
-    """Its origin is on the floor, under the middle of the axle."""
+    """The physical model of a robot. Its origin is on the floor, under the middle of the axle."""
 
     robot: Robot
 
@@ -35,15 +35,16 @@ class Chassis:
         return 0.65 * self.robot.footprint.half_width
 
     def motor(self, dt: float) -> dict[str, float]:
-        """A servo that reaches most of its speed within a physics step of `dt`.
+        """Return the actuator settings of a velocity servo that gets most of its speed in one physics step of `dt`.
 
-        Its rotor outweighs the robot. A stiff servo on a light wheel would make the robot lurch, and turn too fast.
+        The rotor's inertia is larger than the robot's. A stiff servo on a light wheel would make the robot jerk, and
+        turn too fast.
         """
         rotor = 2 * _MASS * self.wheel_radius**2
         return {"armature": rotor, "stiffness": 0.0, "damping": rotor / dt, "joint_effort_limit": 1e6}
 
     def wheel_speeds(self, velocities: Floats) -> Floats:
-        """Left and right (..., 2), in rad/s, for velocities (..., 2) in m/s and rad/s."""
+        """Return the left and right wheel speeds (..., 2), in rad/s, for velocities (..., 2) in m/s and rad/s."""
         return velocities @ np.array([[1, 1], [-self.half_track, self.half_track]]) / self.wheel_radius
 
     def usd(self) -> Path:

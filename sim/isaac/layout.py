@@ -1,4 +1,4 @@
-"""What a world holds, as Isaac Lab's configurations. Import it after `launch`."""
+"""The Isaac Lab configuration of a world: its buildings, robots and cameras. Import it after `launch`."""
 
 import math
 from collections.abc import Sequence
@@ -23,12 +23,12 @@ from navol.types import Sensors
 
 DEPTH = "distance_to_image_plane"
 _SIGHT = 60.0
-"""Metres that the colour camera sees, unless depth reaches further. Buildings stand that far apart."""
+"""The colour camera's range in metres, unless depth reaches further. It is also the gap between buildings."""
 _SKY = (0.67, 0.76, 0.88)
 
 
 class View(NamedTuple):
-    """The same camera on every robot."""
+    """One camera, which every robot has."""
 
     camera: Camera
     sensors: Sensors
@@ -54,7 +54,7 @@ class Layout:
         self.sim = sim_utils.SimulationCfg(device=device, dt=dt, physics=physics, save_logs_to_file=False)
         sight = max([_SIGHT, *(2 * view.camera.far for view in views.values())])
         self.offsets = dict(zip(floors, _spread(floors, sight), strict=True))
-        """What is added to a point of each floor's scene to give its place in the world."""
+        """For each floor, the translation (3,) from its scene's frame to the world frame."""
 
         scene = self.scene = InteractiveSceneCfg(num_envs=count, env_spacing=0.0)
         for number, (floor, offset) in enumerate(self.offsets.items()):
@@ -106,7 +106,7 @@ def _camera_config(name: str, view: View, settings: IsaacSettings, sight: float)
 
 
 def _spread(floors: Sequence[Floor], gap: float) -> Floats:
-    """Offsets (F, 3) that put floors at height 0 on a square lattice around the origin, where float32 is finest."""
+    """Return offsets (F, 3) that put floors at height 0 on a grid around the origin, where float32 is most precise."""
     corners = [floor.scene.triangles[:, :, :2].reshape(-1, 2) for floor in floors]
     low, high = np.array([c.min(0) for c in corners], float), np.array([c.max(0) for c in corners], float)
     side = math.isqrt(len(floors) - 1) + 1

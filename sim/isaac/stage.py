@@ -1,4 +1,4 @@
-"""USD files that are written once and then found by their content."""
+"""A cache of USD files, each written once and then found by a digest of its content."""
 
 import hashlib
 import os
@@ -14,12 +14,15 @@ from navol.files import cache_folder, prune_cache
 
 _CACHE_BYTES = 4 << 30
 _KEPT_ANYWAY = 256
-"""The newest entries, which another process may be about to load."""
+"""This many of the newest entries are never pruned, because another process may be about to load them."""
 _SOURCE = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
 def cached_usd(content: bytes, author: Callable[[Usd.Stage, Path], None]) -> Path:
-    """The file that `author` writes under /Root, with its textures in the folder that it is given."""
+    """Return the path of the cached USD file for the key `content`.
+
+    If there is none, `author(stage, folder)` is called to write the prims under /Root, and their textures in `folder`.
+    """
     cache = cache_folder("usd")
     entry = cache / hashlib.sha256(_SOURCE + content).hexdigest()[:32]
     try:
@@ -28,7 +31,7 @@ def cached_usd(content: bytes, author: Callable[[Usd.Stage, Path], None]) -> Pat
                 draft = Path(scratch) / "entry"
                 draft.mkdir()
                 _write(draft, author)
-                with suppress(OSError):  # Another process has been quicker.
+                with suppress(OSError):  # Another process wrote the same entry first.
                     draft.rename(entry)
             prune_cache(cache, _CACHE_BYTES, _KEPT_ANYWAY)
         os.utime(entry)

@@ -10,11 +10,13 @@ from navol.arrays import Array, Bools, Floats
 from navol.sim.isaac.layout import DEPTH, Layout
 
 _TOUCH = 0.5
-"""Newtons of level force on the base. Its casters have no friction, so only an obstacle can give any."""
+"""The horizontal force on the base, in newtons, that counts as a contact. The casters are frictionless, so only an
+obstacle can cause such a force.
+"""
 
 
 class World:
-    """A process can hold one: building another ends it."""
+    """A running simulation. A process can have only one: building another ends the previous one."""
 
     def __init__(self, layout: Layout) -> None:
         self.offsets, self._chassis, self.views = layout.offsets, layout.chassis, layout.views
@@ -44,9 +46,9 @@ class World:
         self._context.forward()
 
     def drive(self, velocities: Floats) -> Bools:
-        """Turn the wheels for velocities (S, N, 2), a row for each of the robot's substeps. Returns who touched.
+        """Drive the wheels at velocities (S, N, 2), one row per substep. Returns which robots had a contact (N,).
 
-        From its first touch a robot only turns, as the benchmark has it. Nothing waits for the device until the end.
+        After its first contact a robot only turns, as in the benchmark. The host waits for the device only at the end.
         """
         moving, turning = (self._tensor(self._chassis.wheel_speeds(velocities * keep)) for keep in ((1, 1), (0, 1)))
         touched = torch.zeros(velocities.shape[1], 1, dtype=torch.bool, device=self._device)
@@ -71,7 +73,7 @@ class World:
         return state[:, :3], Rotation.from_quat(state[:, 3:7]), state[:, 7:]
 
     def look(self, mounts: dict[str, Floats]) -> dict[str, tuple[Floats | None, Array | None]]:
-        """Depth and colour for each view, from cameras at heights and pitches (N, 2) on the robots."""
+        """Return each view's depth and colour frames. `mounts` has each view's camera heights and pitches (N, 2)."""
         positions, attitudes, _ = self.state()
         for name, (camera, _, _) in self.views.items():
             heights, pitches = mounts[name].T
