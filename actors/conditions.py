@@ -1,4 +1,4 @@
-"""The ways in which a real robot's world is not the simulator's. Each is off at 0."""
+"""Domain randomization: the ways in which the real world differs from the simulator. A value of 0 turns one off."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -18,48 +18,48 @@ _MOST = {"field_of_view": 0.5, "dynamics": 0.5, "command_delay": LONGEST_DELAY, 
 
 @dataclass(frozen=True)
 class Conditions:
-    """The levels are those of `--conditions realistic`, and the shares those of training."""
+    """Domain randomization. The default levels are those of `--conditions realistic`, and the shares are training's."""
 
     share: float = 0.5
-    """Share of episodes that have what follows. The others are exact."""
+    """Share of episodes that are randomized by the settings below. The others have no noise or variation."""
     field_of_view: float = 0.1
-    """The main camera's focal length is off by up to this share. The policy is told the true one."""
+    """Largest relative error of the main camera's focal length. The policy is given the true focal length."""
     dynamics: float = 0.25
-    """Response times and limits of acceleration are off by up to this share."""
+    """Largest relative error of the response times and the acceleration limits."""
     command_delay: float = 0.15
-    """Commands arrive up to this many seconds later."""
+    """Largest extra delay of commands, in seconds."""
     depth_noise: float = 0.004
     """Standard deviation of depth at 1 m, in metres. As in stereo, it grows with the square of the depth."""
     depth_holes: float = 0.05
     """Share of each depth frame that is missing, in patches."""
     odometry_drift: float = 0.02
-    """Standard deviation of odometry's scale, and twice that of its radians of false turn in each metre."""
+    """Standard deviation of the odometry's scale error. That of the heading drift, in rad per metre, is half of it."""
     goal_error: float = 0.1
-    """Standard deviation, in metres along each axis, of a wandering error in where the goal is said to be."""
+    """Standard deviation, in metres along each axis, of a slowly changing error in the goal's position."""
     lighting: float = 0.4
-    """Exposure is off by up to this share, and each colour by a third of it."""
+    """Largest relative change of exposure. Each colour channel also changes, by up to a third of this."""
     materials: float = 0.5
-    """How far the colours and textures of a scene are changed."""
+    """How strongly the colours and textures of a scene are changed, from 0 to 1."""
     obstacles: float = 5.0
-    """Boxes and drums that are added for each 100 square metres of floor."""
+    """Number of boxes and drums that are added per 100 square metres of floor."""
     no_odometry: float = 0.1
-    """Share of all episodes in which the robot has no pose or velocity, as over NavDP's protocol."""
+    """Share of all episodes in which the robot gets no pose or velocity, as in NavDP's protocol."""
 
     def __post_init__(self) -> None:
         require_within(self, {field.name: (0, _MOST.get(field.name, 1)) for field in fields(Conditions)}, "conditions.")
 
     def seen_by(self, sensors: Sensors) -> Self:
-        """Without the work of changing colours that nobody reads."""
+        """Return these conditions without material changes if `sensors` has no colour camera, to save the work."""
         return self if sensors.colour else replace(self, materials=0)
 
     def draw_randomization(self, rng: np.random.Generator) -> Randomization:
-        a, b, c, d = (1 + self.dynamics * rng.uniform(-1, 1, 4)).tolist()
-        return Randomization(
-            1 + self.field_of_view * rng.uniform(-1, 1), (a, b), (c, d), rng.uniform(0, self.command_delay)
-        )
+        sluggishness, strength = (1 + self.dynamics * rng.uniform(-1, 1, (2, 2))).tolist()
+        zoom = 1 + self.field_of_view * rng.uniform(-1, 1)
+        delay = rng.uniform(0, self.command_delay)
+        return Randomization(zoom, tuple(sluggishness), tuple(strength), delay)
 
     def vary(self, floor: Floor, rng: np.random.Generator, keep_clear: Sequence[Sequence[float]] = ()) -> Floor:
-        """A floor with added obstacles and other materials."""
+        """Return `floor` with added obstacles and other materials. No obstacle is put on the points `keep_clear`."""
         scene = add_obstacles(floor, self.obstacles, rng, keep_clear)
         scene = restyle(scene, self.materials, rng) if self.materials else scene
         return floor if scene is floor.scene else Floor(scene, floor.footprint)

@@ -1,4 +1,4 @@
-"""The endless supply of training episodes."""
+"""An endless stream of training episodes."""
 
 import math
 from collections import deque
@@ -23,7 +23,7 @@ _GOALS_PER_PASS = 4
 _STARTS_PER_GOAL = 4
 _BUILDING_TRIES = 20
 _TRIANGLES_PER_EPISODE = 3000
-"""How much loading an episode pays for."""
+"""Spreads the cost of loading a scene: it is used for at least one episode per this many triangles."""
 
 
 def training_episodes(
@@ -36,7 +36,10 @@ def training_episodes(
     conditions: Conditions = EXACT,
     buildings: Sequence[int] = TRAINING_SEEDS,
 ) -> Iterator[Episode]:
-    """Episodes in `scenes` or, if there are none, in `buildings` generated from those seeds, a few at a time."""
+    """Yield episodes for ever, shuffled across `scenes_at_once` scenes at a time.
+
+    They are in `scenes` or, if that is empty, in buildings that are generated from the seeds in `buildings`.
+    """
     if scenes:
         floors = _given_floors(scenes, robot.footprint, scenes_at_once, episodes_per_scene, rng)
         floors = _varied(floors, conditions, episodes_per_scene, rng)
@@ -76,40 +79,44 @@ def training_episodes(
 def _given_floors(
     scenes: Sequence[Scene], footprint: Footprint, at_once: int, episodes_each: int, rng: np.random.Generator
 ) -> Iterator[Floor]:
-    """Go round the few floors that are held, and change the oldest for another once the last one has paid for itself.
+    """Cycle through `at_once` loaded floors. Replace the oldest when the newest one's loading cost is used up.
 
-    So memory does not grow with the number of scenes, and large ones do not leave the actor loading most of the time.
+    Thus memory does not grow with the number of scenes, and an actor does not spend most of its time loading large
+    ones.
     """
     order = chain.from_iterable(rng.permutation(len(scenes)).tolist() for _ in count())
     held: deque[Floor] = deque(maxlen=min(at_once, len(scenes)))
-    debt = 0
+    cost_left = 0
     for turn in count():
-        if len(held) != held.maxlen or (debt <= 0 and len(held) < len(scenes)):
+        if len(held) != held.maxlen or (cost_left <= 0 and len(held) < len(scenes)):
             held.append(floor := choose_routes(Floor(scenes[next(order)], footprint)))
-            debt = _price(floor)
+            cost_left = _loading_cost(floor)
         else:
             floor = held[turn % len(held)]
-        debt -= episodes_each * _TRIANGLES_PER_EPISODE
+        cost_left -= episodes_each * _TRIANGLES_PER_EPISODE
         yield floor
 
 
 def _varied(
     floors: Iterator[Floor], conditions: Conditions, episodes_each: int, rng: np.random.Generator
 ) -> Iterator[Floor]:
-    """For a share of the visits, a floor with added obstacles and other materials. Each serves until it is paid for."""
+    """Yield `floors`, replacing a share of them by a variant with added obstacles and other materials.
+
+    A variant is reused until enough episodes have used up the cost of making it.
+    """
     variants: WeakKeyDictionary[Floor, tuple[Floor, int]] = WeakKeyDictionary()
     for floor in floors:
         if rng.random() >= conditions.share:
             yield floor
             continue
-        variant, debt = variants.pop(floor, (floor, 0))
-        if debt <= 0:
-            variant, debt = conditions.vary(floor, rng), 2 * _price(floor)
+        variant, cost_left = variants.pop(floor, (floor, 0))
+        if cost_left <= 0:
+            variant, cost_left = conditions.vary(floor, rng), 2 * _loading_cost(floor)
         if variant is not floor:
-            variants[floor] = variant, debt - episodes_each * _TRIANGLES_PER_EPISODE
+            variants[floor] = variant, cost_left - episodes_each * _TRIANGLES_PER_EPISODE
         yield variant
 
 
-def _price(floor: Floor) -> int:
-    """Of loading it, in triangles."""
+def _loading_cost(floor: Floor) -> int:
+    """Estimate the work of loading a floor, as an equivalent number of triangles."""
     return len(floor.scene.triangles) + floor.clearance.values.size // 16

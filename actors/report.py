@@ -1,4 +1,4 @@
-"""What a rollout actor says of each chunk. It stands alone so that replay can take chunks without importing torch."""
+"""A rollout actor's statistics for one chunk. It is a separate module so that replay need not import torch."""
 
 from dataclasses import dataclass, field
 
@@ -8,14 +8,15 @@ class ChunkReport:
     policy_version: int
     steps: int = 0
     trajectories: int = 0
-    """Episodes that ended in the chunk."""
+    """How many episodes ended in the chunk."""
     trajectory_steps: int = 0
-    """Their whole length."""
+    """The total length of those episodes, including their steps in earlier chunks."""
     results: list[tuple[bool, bool]] = field(default_factory=list)
-    """For each of them that the policy drove: whether it succeeded, and whether it touched something."""
+    """For each of those episodes that the policy drove: whether it succeeded, and whether it had a collision."""
     seconds: dict[str, float] = field(default_factory=dict)
-    """Where the time went."""
+    """The time spent in each stage of the rollout, by the stage's name."""
 
     def count(self, steps: int) -> None:
-        """An episode of that length has ended."""
-        self.trajectories, self.trajectory_steps = self.trajectories + 1, self.trajectory_steps + steps
+        """Record that an episode of `steps` steps has ended."""
+        self.trajectories += 1
+        self.trajectory_steps += steps

@@ -8,17 +8,17 @@ from navol.types import ARRIVAL_RADIUS
 
 @dataclass(frozen=True)
 class Rules:
-    """The defaults are the standard benchmark's. Distances are in metres."""
+    """When an episode ends and when it is a success. The defaults are the standard benchmark's, in metres."""
 
     seconds: float = 120.0
     arrival_radius: float = ARRIVAL_RADIUS
     arrival_speed: float = math.inf
-    """The robot has not arrived until its speeds along the world's two axes add up to less."""
+    """The robot has arrived only when its speeds along the world's x and y axes add up to less than this, in m/s."""
     success_radius: float = ARRIVAL_RADIUS
-    """However the episode ended."""
+    """An episode is a success if it ends within this distance of the goal, for whatever reason it ends."""
     stuck_seconds: float = math.inf
     stuck_radius: float = 0.5
-    """It also ends once the robot is this near to everywhere that it has been for `stuck_seconds`."""
+    """An episode also ends when all positions of the last `stuck_seconds` are within this distance of the robot."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Outcome:
     """How an episode ended. Distances are in metres."""
 
     number: int
-    """Its place among the episodes that the rollout was given."""
+    """The episode's index among the episodes that the rollout was given."""
     scene: str
     success: bool
     contacts: int
@@ -36,7 +36,7 @@ class Outcome:
     travelled: float
     geodesic: float
     straight: float
-    """From the start to the goal, as the crow flies."""
+    """The straight-line distance from the start to the goal."""
     final_distance: float
     least_gap: float
-    """Between the body and any obstacle, after any step."""
+    """The smallest distance between the body and an obstacle, measured after each step."""

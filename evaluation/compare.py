@@ -1,4 +1,4 @@
-"""Evaluations side by side, paired by episode."""
+"""Compares evaluations of the same episodes, with paired differences and confidence intervals."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -21,13 +21,13 @@ _SHOWN = {
     "seconds": "{:g} s",
     "changes": "{}",
 }
-"""What evaluations may differ in, and how each is written in a name."""
+"""The settings in which evaluations may differ, each with its format in a group's name."""
 _DIGESTS = ("sha256", "settings_sha256")
-"""Of the weights, and of the robot and the conditions. An evaluation may have none."""
+"""The keys of the digests of the weights, and of the robot and the conditions. An evaluation may have neither."""
 
 
 def group_by_seed(folders: Sequence[Path]) -> dict[str, list[Path]]:
-    """Evaluations that differ only in their seed, under a name made of what tells them from the others."""
+    """Group the evaluations that differ only in their seed. A group's name has the settings that set it apart."""
     scores = {folder: read_scores(folder) for folder in folders}
 
     def differ(name: str, among: Iterable[dict[str, Any]]) -> bool:
@@ -36,9 +36,9 @@ def group_by_seed(folders: Sequence[Path]) -> dict[str, list[Path]]:
     groups: dict[str, list[Path]] = {}
     for folder in folders:
         own = scores[folder]
-        namesakes = [other for other in scores.values() if other["policy"] == own["policy"]]
-        telling = [n for n in _SHOWN if n == "policy" or differ(n, namesakes if n == "version" else scores.values())]
-        name = ", ".join(_SHOWN[n].format(own[n]) for n in telling if own.get(n) not in (None, ""))
+        same_policy = [other for other in scores.values() if other["policy"] == own["policy"]]
+        shown = [n for n in _SHOWN if n == "policy" or differ(n, same_policy if n == "version" else scores.values())]
+        name = ", ".join(_SHOWN[n].format(own[n]) for n in shown if own.get(n) not in (None, ""))
         pooled = [scores[other] for other in groups.get(name, ())]
         if any(differ(n, [own, *pooled]) for n in _DIGESTS) or own["seed"] in (other["seed"] for other in pooled):
             name = str(folder) if str(folder) != name else f"{folder}/"
@@ -47,10 +47,10 @@ def group_by_seed(folders: Sequence[Path]) -> dict[str, list[Path]]:
 
 
 def compare(groups: dict[str, list[Path]]) -> list[dict[str, Any]]:
-    """For each group its means and, after the first, its `changes` from that one, all with 95% intervals.
+    """Return a row for each group, with its mean scores and their `changes` from the first group, with 95% intervals.
 
-    Each episode is first averaged over a group's seeds. The interval counts the spread between episodes and, if there
-    are several seeds, that between them.
+    Each episode is first averaged over a group's seeds. The interval includes the variance between episodes and, if
+    there are several seeds, the variance between seeds.
     """
     folders = [folder for group in groups.values() for folder in group]
     tables = {folder: read_outcomes(folder) for folder in folders}
@@ -77,10 +77,13 @@ def compare(groups: dict[str, list[Path]]) -> list[dict[str, Any]]:
 
 
 def _change(before: np.ndarray, after: np.ndarray, least: float = -1) -> dict[str, Any]:
-    """From scores (seeds, episodes). An episode's change is from `least` to 1."""
+    """Return the mean paired difference between two arrays of scores (seeds, episodes), and its 95% interval.
+
+    The difference in one episode is between `least` and 1.
+    """
     differences = after.mean(0) - before.mean(0)
     between_episodes = half_width(differences)
-    # Of the spread between seeds, only what exceeds their noise within episodes: that is counted already.
+    # The noise within episodes is already counted, so add only the variance between seeds that exceeds it.
     excess = sum(
         max(side.mean(1).var(ddof=1) - (side - side.mean(1, keepdims=True)).var(0, ddof=1).mean() / side.shape[1], 0)
         / len(side)

@@ -18,7 +18,7 @@ _ARRAY_COLUMNS = {
     7: ("start_x", "start_y", "floor_z", "goal_x", "goal_y", "goal_z", "start_yaw"),
     5: ("start_x", "start_y", "goal_x", "goal_y", "start_yaw"),
 }
-"""By their number: NavOL's and NavDP's."""
+"""The columns of a NumPy table, by how many there are: 7 in NavOL's files and 5 in NavDP's."""
 
 
 class Task(NamedTuple):
@@ -26,11 +26,11 @@ class Task(NamedTuple):
     goal: tuple[float, float]
     floor_z: float | None
     source: str
-    """The file and its line, or its row counted from 0, for messages."""
+    """For error messages: the file and its line, or for a NumPy file its row, counted from 0."""
 
 
 def table_beside(scene: Path) -> Path | None:
-    """The episodes that lie beside a scene file, under its own name or under one that a benchmark uses."""
+    """Return the episode table in a scene file's folder, or None. It is named after the scene, or as in a benchmark."""
     names = f"{scene.stem}_episodes.csv", f"{scene.stem}_episodes.npy", "episodes.csv", "episodes.npy"
     tables = [scene.with_name(name) for name in (*names, NAVOL_EPISODES, NAVDP_EPISODES)]
     return next(filter(Path.exists, [*tables, *sorted(scene.parent.glob("sample_*.npy"))]), None)
@@ -57,7 +57,7 @@ def _task(row: dict[str, str], source: str) -> Task:
 
 def _array_rows(path: Path) -> Cells:
     try:
-        # Mapped, so that a header which promises more than the file holds costs nothing. That also refuses pickles.
+        # With a memory map, a header that claims more data than the file has allocates nothing, and pickles fail.
         table = np.lib.format.open_memmap(path, "r")
     except (ValueError, EOFError) as error:
         raise NavolError(f"{path} is not a NumPy file of plain numbers: {error}") from error

@@ -12,11 +12,11 @@ ProtocolName = Literal["standard", "navol", "navdp"]
 class Protocol:
     rules: Rules = Rules()
     published: bool = False
-    """Whether SPL takes the straight line for the best route, and an episode that seems blocked is driven anyway."""
+    """Whether SPL uses the straight line as the best route, and episodes that seem blocked are driven anyway."""
     table: str | None = None
-    """The name of the authors' table of results."""
+    """The file name of the per-scene table of results that the benchmark's authors use."""
     robot: str = "standard"
-    """For drivers that have none of their own."""
+    """The robot preset for drivers that do not have a robot of their own."""
 
 
 _PUBLISHED = Rules(arrival_radius=1.0, arrival_speed=0.5, success_radius=1.0, stuck_seconds=4.35, stuck_radius=0.1)

@@ -30,14 +30,22 @@ def read_scores(folder: Path) -> dict[str, Any]:
 
 
 def files_to_write(folder: Path, protocol: Protocol, report: bool) -> list[Path]:
-    """The scenes' names are not known yet, so every published table that is there already is among them."""
+    """Return the paths in `folder` that an evaluation may write.
+
+    The scenes' names are not known yet, so this includes every per-scene table of the protocol that already exists.
+    """
     tables = folder.glob(f"*/{protocol.table}") if protocol.table else ()
-    return [*(folder / name for name in (SCORES, OUTCOMES, SPREADSHEET)), *[folder / REPORT] * report, *tables]
+    names = [SCORES, OUTCOMES, SPREADSHEET]
+    if report:
+        names.append(REPORT)
+    return [*(folder / name for name in names), *tables]
 
 
 def earlier_files(folder: Path) -> set[Path]:
-    """Those that an evaluation wrote. A table that has been edited since is not among them."""
-    found, scenes, published = set(), [], None
+    """Return the files in `folder` that an earlier evaluation wrote, except tables that were edited since."""
+    found = set()
+    scenes = []
+    published = None
     with suppress(NavolError, KeyError, TypeError):
         scores = read_scores(folder)
         found.add(folder / SCORES)
@@ -57,9 +65,9 @@ def earlier_files(folder: Path) -> set[Path]:
 
 
 def replace_files(folder: Path, files: Mapping[str, bytes], stale: set[Path]) -> None:
-    """Put an evaluation's files in the place of the `stale` ones. None is touched until all the new ones are on disk.
+    """Write `files` in `folder` and delete the `stale` ones. No old file changes until all new ones are on disk.
 
-    The scores come last, so a folder that has them has the rest too.
+    scores.json is put in place last, so a folder that has it has the other files too.
     """
     with ExitStack() as stack:  # It renames the files in the opposite order.
         for name in sorted(files, key=lambda name: name != SCORES):

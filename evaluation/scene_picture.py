@@ -22,7 +22,7 @@ from navol.types import Horizon, Sensors
 _ROUTE_COLOURS = ("#d62728", "#1f5fd0", "#e07b00", "#8a2bb8")
 ROUTES = len(_ROUTE_COLOURS)
 MAX_ROWS = 24
-_KEY = {
+_LEGEND = {
     "starts and goals": (205, 235, 200),
     "cut off": (250, 225, 150),
     "outdoors": (205, 220, 240),
@@ -30,13 +30,17 @@ _KEY = {
     "obstacle or no floor": (70, 70, 70),
     "keep-out or unknown": (150, 95, 110),
 }
-_PLAN, _VIEW, _GAP, _TITLE = (860, 560), (440, 275), 10, 34
-"""Pixels."""
-_WIDTH, _ROW = _PLAN[0] + 2 * _VIEW[0] + 4 * _GAP, _TITLE + _PLAN[1] + _GAP
+# All sizes are in pixels.
+_PLAN = (860, 560)
+_VIEW = (440, 275)
+_GAP = 10
+_TITLE = 34
+_WIDTH = _PLAN[0] + 2 * _VIEW[0] + 4 * _GAP
+_ROW = _TITLE + _PLAN[1] + _GAP
 _FONT = ImageFont.load_default(18)
 
 
-class Sheet:
+class ScenePicture:
     def __init__(self, path: Path, robot: Robot) -> None:
         self._path, self._robot = path, robot
         self._rows: list[Image.Image] = []
@@ -61,24 +65,25 @@ class Sheet:
         """Write the PNG file, with `comment` in its metadata."""
         if not self._rows:
             return
-        sheet = Image.new("RGB", (_WIDTH, _ROW * len(self._rows) + _TITLE), "white")
+        picture = Image.new("RGB", (_WIDTH, _ROW * len(self._rows) + _TITLE), "white")
         for k, row in enumerate(self._rows):
-            sheet.paste(row, (0, k * _ROW))
-        pen, x, y = ImageDraw.Draw(sheet), _GAP, sheet.height - _TITLE
-        for meaning, colour in _KEY.items():
+            picture.paste(row, (0, k * _ROW))
+        pen = ImageDraw.Draw(picture)
+        x, y = _GAP, picture.height - _TITLE
+        for meaning, colour in _LEGEND.items():
             pen.rectangle((x, y, x + 20, y + 20), colour)
             pen.text((x + 28, y), meaning, "black", _FONT)
             x += 55 + round(_FONT.getlength(meaning))
-        more = f" {self._left_out} more storeys are not drawn." * (self._left_out > 0)
+        more = f" {self._left_out} more storeys are not drawn." if self._left_out else ""
         pen.text((x, y), f"A route begins at its dot.{more}", "black", _FONT)
         metadata = PngInfo()
         metadata.add_text("Comment", comment)
         with replacing(self._path) as file:
-            sheet.save(file, "PNG", pnginfo=metadata)
+            picture.save(file, "PNG", pnginfo=metadata)
 
 
 def _routes(episodes: Sequence[Episode]) -> list[Floats]:
-    """The expert's way from each start to its goal, as points in the world."""
+    """Return the expert's route from each start to its goal, as points (P, 2) in the world frame."""
     if not episodes:
         return []
     horizon = Horizon(count=round(8 * LENGTHS[1] / Horizon().spacing))  # Waypoints crowd together in tight places.
@@ -90,7 +95,7 @@ def _routes(episodes: Sequence[Episode]) -> list[Floats]:
 
 
 def _plan(floor: Floor, routes: list[Floats]) -> Image.Image:
-    """With x to the right and y up."""
+    """Draw the floor from above with its routes, with x to the right and y up."""
     grid = floor.clearance
     fits = grid.values >= floor.footprint.radius
     roomy = floor.roomy if routes else np.zeros_like(fits)
@@ -102,7 +107,7 @@ def _plan(floor: Floor, routes: list[Floats]) -> Image.Image:
         "outdoors": fits & ~floor.indoors,
         "cut off": floor.islands()[0] > 0,
     }
-    colours = np.array([_KEY[meaning] for meaning in (*kinds, "too tight")], np.uint8)
+    colours = np.array([_LEGEND[meaning] for meaning in (*kinds, "too tight")], np.uint8)
     nodes = colours[np.select(list(kinds.values()), range(len(kinds)), len(kinds))]
     zoom = min(_PLAN[0] / fits.shape[0], (_PLAN[1] - _TITLE) / fits.shape[1])
     size = max(round(fits.shape[0] * zoom), 1), max(round(fits.shape[1] * zoom), 1)
@@ -124,7 +129,7 @@ def _plan(floor: Floor, routes: list[Floats]) -> Image.Image:
 
 
 def _views(floor: Floor, routes: list[Floats], robot: Robot) -> list[Image.Image]:
-    """From the start of each route, looking along it."""
+    """Render the camera's view from the start of each route, looking along the route."""
     if not routes:
         return []
     simulator = EmbeddedSimulator(robot, Sensors(*_VIEW, colour=True), len(routes))

@@ -1,4 +1,4 @@
-"""From outcomes to the benchmark's figures."""
+"""Computes the benchmark's metrics, with confidence intervals, from the outcomes of episodes."""
 
 import math
 from collections.abc import Sequence
@@ -16,18 +16,21 @@ _Z = 1.959964
 
 
 def episode_scores(outcome: Outcome, top_speed: float, straight: bool = False) -> dict[str, float]:
-    """With `straight`, the best route is taken to be the straight line and not the geodesic."""
+    """Return one episode's success, clean success (no contact), SPL and SCT. `top_speed` is in m/s.
+
+    With `straight`, the best route is taken to be the straight line and not the geodesic.
+    """
     success, best = float(outcome.success), outcome.straight if straight else outcome.geodesic
     return {
         "success": success,
         "clean_success": success * (outcome.contacts == 0),
-        "spl": success * _share(best, outcome.travelled),
-        "sct": success * _share(best / top_speed, outcome.seconds),
+        "spl": success * _efficiency(best, outcome.travelled),
+        "sct": success * _efficiency(best / top_speed, outcome.seconds),
     }
 
 
 def summarise(outcomes: Sequence[Outcome], top_speed: float, straight: bool = False) -> dict[str, Any]:
-    """Means, and under `intervals` their 95% intervals. What cannot be worked out is None."""
+    """Return the mean metrics, with their 95% intervals under `intervals`. A value that is undefined is None."""
     scores = [episode_scores(outcome, top_speed, straight) for outcome in outcomes]
     columns = {name: [row[name] for row in scores] for name in RATES + WEIGHTED}
     columns["mean_seconds"] = [outcome.seconds for outcome in outcomes]
@@ -52,6 +55,7 @@ def summarise(outcomes: Sequence[Outcome], top_speed: float, straight: bool = Fa
 
 
 def wilson_interval(trials: Sequence[float]) -> list[float]:
+    """Return the 95% Wilson score interval for the success rate of `trials`, each of which is 0 or 1."""
     count, rate = len(trials), float(np.mean(trials))
     middle = (rate + _Z**2 / (2 * count)) / (1 + _Z**2 / count)
     half = _Z * (rate * (1 - rate) / count + _Z**2 / (4 * count**2)) ** 0.5 / (1 + _Z**2 / count)
@@ -59,7 +63,7 @@ def wilson_interval(trials: Sequence[float]) -> list[float]:
 
 
 def half_width(values: ArrayLike) -> float:
-    """Of Student's interval for their mean."""
+    """Return half the width of the 95% Student's t interval for the mean of `values`: infinite for fewer than two."""
     sample = np.asarray(values, float)
     if len(sample) < 2:
         return math.inf
@@ -67,10 +71,11 @@ def half_width(values: ArrayLike) -> float:
 
 
 def bounded_interval(mean: float, half: float, count: int, least: float = 0) -> list[float]:
-    """`mean` give or take `half`, for `count` values that can lie from `least` to 1.
+    """Return the interval `mean` plus or minus `half`, for `count` values that are between `least` and 1.
 
-    Episodes that all went alike show no spread, though a rarer kind may have been missed. So the interval also allows
-    for a share of episodes at either extreme: the most that Wilson's interval gives to a kind that was never seen.
+    If all episodes had the same result the variance is zero, although a rare result may have been missed. So the
+    interval also allows for a share of episodes at either extreme: Wilson's upper bound for an event that was never
+    observed.
     """
     unseen = _Z**2 / (count + _Z**2)
     low, high = mean - max(half, unseen * (mean - least)), mean + max(half, unseen * (1 - mean))
@@ -81,5 +86,5 @@ def _poisson_interval(count: int) -> list[float]:
     return [float(gammaincinv(count, 0.025)) if count else 0.0, float(gammaincinv(count + 1, 0.975))]
 
 
-def _share(best: float, actual: float) -> float:
+def _efficiency(best: float, actual: float) -> float:
     return best / actual if actual > best else 1.0

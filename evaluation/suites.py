@@ -1,4 +1,4 @@
-"""Sets of episodes to be scored on."""
+"""Evaluation suites: the sets of episodes on which a policy is scored."""
 
 import math
 from collections import defaultdict
@@ -29,12 +29,12 @@ from navol.text import warn
 from navol.types import Footprint
 
 DRAWN_EPISODES = 25
-"""Episodes in each scene that has no table of its own."""
+"""How many episodes are sampled in each scene that has no episode table."""
 _VALIDATION_SEEDS = range(1000, 1008)
 _FAULTS_SHOWN = 20
 
 Suite = Iterator[list[Episode]]
-"""The episodes of one scene after another."""
+"""Yields a list of episodes for each scene."""
 
 
 class _Route(NamedTuple):
@@ -49,7 +49,7 @@ class _Route(NamedTuple):
 def draw(
     floor: Floor, count: int, seed: int, lengths: tuple[float, float] = LENGTHS, tries: int = TRIES
 ) -> list[Episode]:
-    """Episodes with a goal each."""
+    """Sample `count` episodes on `floor`, each with its own goal."""
     rng = np.random.default_rng(seed)
     return [draw_episodes(floor, 1, rng, lengths, tries)[0] for _ in range(count)]
 
@@ -57,8 +57,8 @@ def draw(
 def generated_suite(footprint: Footprint, count: int | None = None) -> Suite:
     """The benchmark's 16 buildings, from seeds 0 to 15, with 25 episodes each.
 
-    They are stored, not generated again, so that the generator is free to change. Another body than the standard one
-    gets episodes that are drawn for it.
+    They are stored, not generated again, so that the generator is free to change. A footprint other than the standard
+    one gets episodes that are sampled for it.
     """
     with files(__package__).joinpath("generated.npz").open("rb") as file, np.load(file) as stored:
         buildings = [(str(name), stored[f"{name}/solids"], stored[f"{name}/episodes"]) for name in stored["names"]]
@@ -90,16 +90,17 @@ def file_suite(
     on_blocked: Callable[[str], object] | None = None,
     lengths: tuple[float, float] | None = None,
 ) -> Suite:
-    """Each scene with the episodes of `table`, or of the table beside it, or else with drawn ones on each storey.
+    """Yield each scene's episodes: those of `table`, of the table beside the scene, or else sampled on each storey.
 
-    Every scene and row is checked before the first is handed out. A row whose start or goal is blocked, or that has no
-    route, is an error. With `on_blocked` it is kept with an infinite geodesic, and that is called with what is wrong.
-    With `lengths`, all episodes are drawn, with geodesics within those. Notes on the scenes go to stderr.
+    Every scene and row is checked before the first episode is yielded. A row whose start or goal is blocked, or that
+    has no route, is an error. If `on_blocked` is given, it is called with the problem instead, and the row is kept with
+    an infinite geodesic. If `lengths` is given, tables are ignored and all episodes are sampled with geodesics in that
+    range. Notes on the scenes go to stderr.
     """
     sources = find_scenes(paths, reading)
     require(table is None or len(sources) == 1, f"--episodes goes with one scene, not {len(sources)}")
     tables = {source: None if lengths else table or table_beside(source.path) for source in sources}
-    # `drivable` vouches only for routes of the usual lengths.
+    # `drivable` guarantees only routes of the usual lengths.
     tries = TRIES if lengths else PATIENT_TRIES
 
     def examine(source: Source, building: Building) -> list[list[_Route]]:
@@ -130,7 +131,7 @@ def file_suite(
 
 
 def _measure(tasks: list[Task], building: Building, footprint: Footprint) -> tuple[list[_Route], list[str]]:
-    """Each task with its geodesic, and what is wrong with those that cannot be driven."""
+    """Return a route with its geodesic for each task, and a message for each task that cannot be driven."""
     heights = np.array([storey.floor_z for storey in building.storeys])
     by_goal: dict[tuple[int, Point], list[Task]] = defaultdict(list)
     for task in tasks:
@@ -162,5 +163,7 @@ def _measure(tasks: list[Task], building: Building, footprint: Footprint) -> tup
 
 def _refuse(faults: list[str]) -> None:
     more = len(faults) - _FAULTS_SHOWN
-    listed = "; ".join(faults[:_FAULTS_SHOWN]) + f"; and {more:,} more rows" * (more > 0)
+    listed = "; ".join(faults[:_FAULTS_SHOWN])
+    if more > 0:
+        listed += f"; and {more:,} more rows"
     require(not faults, f"{listed}. If the table was made for another body, --lengths 3 15 draws episodes for this one")

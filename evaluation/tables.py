@@ -1,4 +1,4 @@
-"""A row for each episode, as the content of files."""
+"""Tables of outcomes, with one row per episode, as Parquet and CSV files."""
 
 import csv
 import io
@@ -36,12 +36,12 @@ def read_outcomes(folder: Path) -> pa.Table:
 
 
 def csv_tables(outcomes: pa.Table, episodes: Sequence[int], published: str | None) -> dict[str, bytes]:
-    """By its path, each CSV file of an evaluation whose scenes have that many `episodes`.
+    """Return the content of each CSV file of an evaluation, by relative path. `episodes` has each scene's count.
 
-    `published` names the table that the authors' scripts write in a folder for each scene.
+    `published` is the file name of the table that a published benchmark's scripts write in a folder for each scene.
     """
     rows = outcomes.to_pylist()
-    # A spreadsheet would run a name that begins like a formula.
+    # A spreadsheet would execute a scene name that begins like a formula.
     tables = {SPREADSHEET: _csv([r | {"scene": re.sub(r"^(?=\s*[-=+@]|[\t\r])", "'", r["scene"])} for r in rows])}
     first = 0
     for number, count in enumerate(episodes if published and sum(episodes) == len(rows) else ()):

@@ -27,7 +27,7 @@ from navol.settings import overlay, parse, read_yaml
 
 _STUDY = Path(__file__).with_name("study.yaml")
 _CURVE_SHARES = (0.04, 0.1, 0.25, 0.5, 1.0)
-"""Of the budget, at which versions are scored."""
+"""The fractions of the training budget at which versions are scored for the learning curves."""
 _CURVE_OPTIONS = ["--count", "6"]
 _COLUMNS = {"success": "success, %", "clean_success": "clean success, %", "spl": "SPL, %"}
 
@@ -57,7 +57,7 @@ class Job:
 
     @property
     def folder(self) -> Path:
-        """Other settings get another folder, so that no stale run is taken for theirs."""
+        """The run's folder. Its name has a digest of the settings, so a run with other settings is never reused."""
         return self.out / f"{Path(self.name).name}-{_digest(self.config)}" / f"seed{self.seed}"
 
     def scores(self, options: list[str], version: int | None = None) -> Path:
@@ -81,8 +81,8 @@ class Job:
             self._evaluate(options, version)
 
     def missing(self) -> list[tuple[list[str], int | None]]:
-        """The evaluations that are still to do, each as its options and the version that it is of."""
-        rows = (_words(row) for rows in self.study.groups.values() for row in rows.values())
+        """Return the evaluations that are still to do, each as its options and its policy version, if it has one."""
+        rows = (_row_arguments(row) for rows in self.study.groups.values() for row in rows.values())
         wanted = [(options, None) for name, *options in rows if name == self.name]
         if self.name in self.study.curves.values():
             wanted += [(_CURVE_OPTIONS, status["policy_version"]) for status in self.milestones()]
@@ -115,9 +115,9 @@ def main(
     for rows in plan.groups.values():
         for label in [label for label, row in rows.items() if "$" in os.path.expandvars(row)]:
             print(f"Left out, as a variable is not set: {rows.pop(label)}")
-    used = {_words(row)[0] for rows in plan.groups.values() for row in rows.values()}
+    used = {_row_arguments(row)[0] for rows in plan.groups.values() for row in rows.values()}
     require(used >= {*plan.curves.values()}, f"{study}: a run under curves must have a row too")
-    # What is not a run goes first, so that a misspelt name fails before hours of training.
+    # Policies that need no training go first, so that a misspelt name fails before hours of training.
     names = only or sorted(used - set(plan.runs)) + [name for name in plan.runs if name in used]
     with ProcessPoolExecutor(workers or len(os.sched_getaffinity(0)), max_tasks_per_child=1) as pool:
         jobs = {pool.submit(job.run): job for name in names for job in _jobs(plan, name, out) if job.missing()}
@@ -140,7 +140,7 @@ def _table(study: Study, out: Path) -> Iterator[str]:
     for title, rows in study.groups.items():
         folders = {
             label: [job.scores(options) for job in _jobs(study, name, out)]
-            for label, (name, *options) in zip(rows, map(_words, rows.values()), strict=True)
+            for label, (name, *options) in zip(rows, map(_row_arguments, rows.values()), strict=True)
         }
         if not folders:
             continue
@@ -177,12 +177,16 @@ def _jobs(study: Study, name: str, out: Path) -> list[Job]:
     return [Job(study, name, seed, out) for seed in study.seeds]
 
 
-def _words(row: str) -> list[str]:
+def _row_arguments(row: str) -> list[str]:
+    """Split a row of the study into a run's name and the options of `navol evaluate`.
+
+    A no-break space inside a row is valid YAML, so `read_yaml` accepts it. Here it separates words like a plain space.
+    """
     return _expanded(shlex.split(row.replace("\N{NO-BREAK SPACE}", " ")))
 
 
 def _expanded(data: Any) -> Any:
-    """With environment variables filled in."""
+    """Return plain data with the environment variables in its strings replaced by their values."""
     if isinstance(data, dict):
         return {name: _expanded(value) for name, value in data.items()}
     if isinstance(data, list):

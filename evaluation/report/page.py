@@ -1,4 +1,4 @@
-"""The report's file. It needs no network, and the data reach the page as JSON, so that names stay text."""
+"""Builds the report's HTML file. It needs no network. Data are embedded as JSON, so a name is never read as HTML."""
 
 import json
 import re
@@ -9,11 +9,14 @@ from typing import Any
 
 from navol.robot.settings import Robot
 
-_MOST_FLOORS, _MOST_EPISODES, _MOST_REPLAYS, _MOST_POINTS = 48, 200, 16, 400
+_MOST_FLOORS = 48
+_MOST_EPISODES = 200
+_MOST_REPLAYS = 16
+_MOST_POINTS = 400
 
 
 class Gallery:
-    """The sketches of an evaluation's floors. However many come, it keeps only so much, and that of the worst."""
+    """Collects the sketches of an evaluation's floors. Its size is bounded: it keeps the worst floors and episodes."""
 
     def __init__(self) -> None:
         self._floors: dict[tuple[int, float], dict[str, Any]] = {}
@@ -40,7 +43,7 @@ def report_page(
     scores: dict[str, Any] | None = None,
     gallery: Gallery | None = None,
 ) -> bytes:
-    """`history` is a run's statuses over time, if there is a run."""
+    """Return the report as HTML. `history` has a training run's statuses over time, and is empty if there is no run."""
     data = {
         "title": title,
         "history": history[: -1 : len(history) // _MOST_POINTS + 1] + history[-1:],

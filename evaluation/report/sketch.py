@@ -1,4 +1,4 @@
-"""From the moments of a batch to what the page draws: plain data, in the world frame, with pictures as data URLs."""
+"""Converts recorded episodes to what the report draws: plain data in the world frame, with pictures as data URLs."""
 
 import base64
 import io
@@ -20,9 +20,11 @@ from navol.scenes.floor import Floor
 from navol.sim.embedded import EmbeddedSimulator
 from navol.types import Sensors
 
-_MOST_REPLAYS, _MOST_FRAMES, _ROUTE_POINTS = 3, 100, 80
+_MOST_REPLAYS = 3
+_MOST_FRAMES = 100
+_ROUTE_POINTS = 80
 _VIEW_WIDTH, _PLAN_SIDE = 192, 1000
-"""Pixels."""
+"""The width of a replay's frames and the longest side of a floor plan, in pixels."""
 _SQUARE = 0.5
 """Metres along the side of a square in the map of lost time."""
 
@@ -30,11 +32,14 @@ _SQUARE = 0.5
 def sketch(
     episodes: Sequence[Episode], outcomes: Sequence[Outcome], recorder: Recorder, robot: Robot, first: int
 ) -> list[dict[str, Any]]:
-    """One for each floor. Only the worst few episodes get a replay, and the worst gets one even if it went well."""
-    merits = [episode_scores(outcome, robot.max_speed) for outcome in outcomes]
-    ranks = [(merit["success"], merit["clean_success"], merit["spl"]) for merit in merits]
+    """Return the report's data for each floor of a batch of episodes, which are numbered from `first`.
+
+    Only the worst few episodes get a replay. The worst one gets a replay even if it was a clean success.
+    """
+    scores = [episode_scores(outcome, robot.max_speed) for outcome in outcomes]
+    ranks = [(score["success"], score["clean_success"], score["spl"]) for score in scores]
     worst = sorted(range(len(ranks)), key=ranks.__getitem__)[:_MOST_REPLAYS]
-    replayed = [worst[0], *(number for number in worst[1:] if not merits[number]["clean_success"])]
+    replayed = [worst[0], *(number for number in worst[1:] if not scores[number]["clean_success"])]
     by_floor: dict[Floor, list[dict[str, Any]]] = {}
     for number, (episode, outcome) in enumerate(zip(episodes, outcomes, strict=True)):
         moments = recorder.moments[outcome.number]
@@ -45,8 +50,8 @@ def sketch(
             "contacts": outcome.contacts,
             "seconds": outcome.seconds,
             "goal": _plain(episode.goal),
-            "route": _plain(_thin(np.array([moment.pose[:2] for moment in moments]))),
-            "expert": _plain(_thin(expert[np.r_[True, np.diff(expert, axis=0).any(1)]])),
+            "route": _plain(_subsample(np.array([moment.pose[:2] for moment in moments]))),
+            "expert": _plain(_subsample(expert[np.r_[True, np.diff(expert, axis=0).any(1)]])),
             "lost": _lost_seconds(moments, robot),
             "replay": _replay(episode, moments, robot) if number in replayed else None,
         }
@@ -66,7 +71,7 @@ def _plan(floor: Floor) -> dict[str, Any]:
 
 
 def _lost_seconds(moments: list[Moment], robot: Robot) -> list[Any]:
-    """Rows of x, y and the time lost in that square, against closing on the goal at half of top speed."""
+    """Return rows of x, y and the seconds lost in that square, compared with nearing the goal at half of top speed."""
     progress = np.nan_to_num(-np.diff(np.nan_to_num([m.remaining for m in moments], posinf=np.nan)))
     lost = (robot.period - progress / (robot.max_speed / 2)).clip(0, 3 * robot.period)
     places = np.array([moment.pose[:2] for moment in moments])[:-1]
@@ -76,7 +81,11 @@ def _lost_seconds(moments: list[Moment], robot: Robot) -> list[Any]:
 
 
 def _replay(episode: Episode, moments: list[Moment], robot: Robot) -> dict[str, Any]:
-    """The colour is drawn afterwards from the robot's poses. The depth is what the driver was given."""
+    """Return the data that replay one episode.
+
+    The colour frames are rendered afterwards from the robot's poses. The depth frames are those that the driver was
+    given.
+    """
     stride = math.ceil(len(moments) / _MOST_FRAMES)
     shown = moments[::stride]
     poses = np.array([moment.pose for moment in shown])
@@ -89,8 +98,8 @@ def _replay(episode: Episode, moments: list[Moment], robot: Robot) -> dict[str, 
     return {
         "period": stride * robot.period,
         "poses": _plain(poses),
-        "colour": _film(np.asarray(simulator.observe(np.ones(len(shown), bool)).rgb), "jpeg"),
-        "depth": _film(np.array(depths), "png") if depths else None,
+        "colour": _frame_strip(np.asarray(simulator.observe(np.ones(len(shown), bool)).rgb), "jpeg"),
+        "depth": _frame_strip(np.array(depths), "png") if depths else None,
         "candidates": _plain(to_world(poses, np.array([moment.candidates for moment in shown]))[:, :, 1::2]),
         "scores": _plain([moment.scores for moment in shown]),
         "chosen": _plain(to_world(poses, np.array([moment.waypoints for moment in shown]))),
@@ -99,17 +108,18 @@ def _replay(episode: Episode, moments: list[Moment], robot: Robot) -> dict[str, 
     }
 
 
-def _thin(points: Floats) -> Floats:
+def _subsample(points: Floats) -> Floats:
     return points[np.unique(np.linspace(0, len(points) - 1, _ROUTE_POINTS).round().astype(int))]
 
 
 def _plain(numbers: Any) -> list[Any]:
-    """To the centimetre, with None for what is not finite."""
+    """Return nested lists for JSON, rounded to two decimals (centimetres), with None for values that are not finite."""
     array = np.asarray(numbers, np.float64).round(2)
     return np.where(np.isfinite(array), array.astype(object), np.array(None)).tolist()
 
 
-def _film(frames: Array, kind: str) -> str:
+def _frame_strip(frames: Array, kind: str) -> str:
+    """Return the data URL of one picture in which the frames are stacked from top to bottom."""
     return _data_url(Image.fromarray(np.concatenate(frames)), kind)
 
 

@@ -1,4 +1,4 @@
-"""`navol compare`."""
+"""`navol compare`: compares the scores of evaluations."""
 
 import json
 from dataclasses import dataclass
@@ -10,13 +10,13 @@ from rich.text import Text
 from navol.errors import require
 from navol.evaluation.compare import compare, group_by_seed
 from navol.services.cli.arguments import parse_arguments
-from navol.services.cli.score_table import FORMS, new_table, show
+from navol.services.cli.score_table import SCORE_COLUMNS, new_table, show
 from navol.text import printable
 
 
 @dataclass(frozen=True)
 class Options:
-    """Set evaluations side by side, and give each one's change from the first, paired by episode."""
+    """Show evaluations side by side, with each one's difference from the first, paired by episode."""
 
     evaluations: tyro.conf.Positional[tuple[str, ...]]
     """Folders from `navol evaluate --out`. Those that differ only in --seed are pooled, as are those in NAME=A,B."""
@@ -34,15 +34,15 @@ def main(arguments: list[str]) -> int:
     if options.json:
         print(json.dumps({"groups": rows}, indent=2))
         return 0
-    table = new_table("", "seeds", *(header for header, _ in FORMS.values()))
+    table = new_table("", "seeds", *(header for header, _ in SCORE_COLUMNS.values()))
     for row in rows:
         table.add_row(
             Text(printable(row["name"])),
             str(row["seeds"]),
-            *(format(row[name], form) for name, (_, form) in FORMS.items()),
+            *(format(row[name], form) for name, (_, form) in SCORE_COLUMNS.items()),
         )
         if row["changes"]:
-            spans = ((row["changes"][name]["interval"], f"+{form}") for name, (_, form) in FORMS.items())
+            spans = ((row["changes"][name]["interval"], f"+{form}") for name, (_, form) in SCORE_COLUMNS.items())
             table.add_row(
                 "  change", "", *(f"{low:{form}} to {high:{form}}" for (low, high), form in spans), style="dim"
             )

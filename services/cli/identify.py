@@ -1,4 +1,4 @@
-"""`navol identify`."""
+"""`navol identify`: fits a robot's dynamics to a log of its driving."""
 
 import zlib
 from dataclasses import dataclass
@@ -24,18 +24,18 @@ _PLOTTED_SECONDS = 60.0
 
 @dataclass(frozen=True)
 class Options:
-    """Fit a robot's response to a log of commanded and measured velocities, and write its file."""
+    """Fit a robot's response to a log of commanded and measured velocities, and write a robot file."""
 
     log: tyro.conf.Positional[Path]
-    """A CSV table in seconds, m/s and rad/s, of a few minutes of steps up and down on both axes."""
+    """A CSV log in seconds, m/s and rad/s, with a few minutes of step changes in both speed and turn rate."""
     out: Path | None = None
     """The robot file to write. By default the log's name with .yaml."""
     robot: str = "standard"
     """A preset or a YAML file that gives everything but the dynamics."""
     picture: Path | None = None
-    """A PNG of the fit over the first minute. By default beside the robot file."""
+    """A PNG file for a plot of the first minute of the fit. By default it is put beside the robot file."""
     columns: tuple[str, str, str, str, str] = COLUMNS
-    """The log's names for these five."""
+    """The log's column names for time, commanded speed, commanded turn rate, measured speed and measured turn rate."""
 
 
 def main(arguments: list[str]) -> int:
@@ -68,7 +68,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _signed(text: bytes) -> bytes:
-    """Under a comment with a checksum, since a robot file that its owner has edited must not be replaced."""
+    """Return `text` below a comment with its checksum, so that a file that its owner has edited is never replaced."""
     return f"# {signature('identify')} (checksum {zlib.crc32(text):08x})\n".encode() + text
 
 
@@ -78,7 +78,8 @@ def _is_unedited(path: Path) -> bool:
 
 
 def _plot(log: DriveLog, fit: Fit, path: Path) -> None:
-    figure, shown = Figure((12, 6), layout="constrained"), log.times <= _PLOTTED_SECONDS
+    figure = Figure((12, 6), layout="constrained")
+    shown = log.times <= _PLOTTED_SECONDS
     for axis, (plot, (name, _, unit)) in enumerate(zip(figure.subplots(2, sharex=True), AXES, strict=True)):
         plot.step(log.times[shown], log.commands[shown, axis], "silver", where="post", label="commanded")
         plot.plot(log.times[shown], log.velocities[shown, axis], ".", markersize=2, label="measured")

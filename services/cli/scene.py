@@ -1,4 +1,4 @@
-"""`navol scene`."""
+"""`navol scene`: reports how scene files are read, and draws them."""
 
 import json
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import numpy as np
 import tyro
 
 from navol.errors import NavolError, require
-from navol.evaluation.scene_picture import ROUTES, Sheet
+from navol.evaluation.scene_picture import ROUTES, ScenePicture
 from navol.planner.episodes import PATIENT_TRIES, choose_routes, draw_episodes, episode_notes
 from navol.robot.settings import Robot, load_robot
 from navol.scenes.floor import CELL, Floor
@@ -22,19 +22,19 @@ from navol.services.outputs import check_output, signature
 from navol.text import say
 
 _LEAST_ISLAND = 1.0
-"""Square metres."""
+"""The area, in square metres, of the smallest connected walkable region that is reported."""
 
 
 @dataclass(frozen=True)
 class Options:
-    """Report what navol understands of scene files, and draw them. It fails if any is unfit to train in."""
+    """Report how navol reads scene files, and draw them. The command fails if any is unfit for training."""
 
     paths: tyro.conf.Positional[tuple[Path, ...]]
     """Scene files or folders."""
     picture: Path | None = None
     """A PNG file to draw each storey in, with sample routes and the camera's view at their starts."""
     robot: str = "standard"
-    """A preset or a YAML file. Its body decides what is walkable."""
+    """A robot preset or a YAML file. The robot's footprint decides what is walkable."""
     json: bool = False
     """Print one JSON object in place of the text."""
     reading: Annotated[Reading, Flat] = Reading()
@@ -49,21 +49,22 @@ class Options:
 def main(arguments: list[str]) -> int:
     options = parse_arguments(Options, "scene", arguments)
     robot = load_robot(options.robot)
-    sheet = Sheet(options.picture, robot) if options.picture else None
+    picture = ScenePicture(options.picture, robot) if options.picture else None
     sources = find_scenes(options.paths, options.reading)
     check_flags(sources)
-    reports, inputs = [], [source.path for source in sources]
+    reports = []
+    inputs = [source.path for source in sources]
     _check_picture(options, inputs)
     for source in sources:
-        reports.append(_report(source, robot, sheet, inputs))
+        reports.append(_report(source, robot, picture, inputs))
         if not options.json and reports[-1]["storeys"]:
             for line in _lines(reports[-1]):
                 say(line)
     if options.json:
         print(json.dumps({"scenes": reports}, indent=2))
-    if sheet:
+    if picture:
         _check_picture(options, inputs)
-        sheet.save(signature("scene"))
+        picture.save(signature("scene"))
     refuse_scenes([report["error"] for report in reports if report["error"]], len(reports))
     return 0
 
@@ -73,13 +74,13 @@ def _check_picture(options: Options, inputs: list[Path]) -> None:
         check_output(options.picture, "scene", inputs, option="--picture")
 
 
-def _report(source: Source, robot: Robot, sheet: Sheet | None, inputs: list[Path]) -> dict[str, Any]:
-    """The files that are read are added to `inputs`."""
+def _report(source: Source, robot: Robot, picture: ScenePicture | None, inputs: list[Path]) -> dict[str, Any]:
+    """Return the report on one scene, and draw it in `picture`. The files that are read are appended to `inputs`."""
     report: dict[str, Any] = {"name": source.name, "path": str(source.path)}
     try:
         building = prepared(source)
         inputs += building.files
-        storeys = [_storey(Floor(storey, robot.footprint), sheet) for storey in building.storeys]
+        storeys = [_storey(Floor(storey, robot.footprint), picture) for storey in building.storeys]
     except NavolError as error:
         return report | {"storeys": [], "error": str(error)}
     faults = [storey["error"] for storey in storeys]
@@ -94,15 +95,16 @@ def _report(source: Source, robot: Robot, sheet: Sheet | None, inputs: list[Path
     }
 
 
-def _storey(floor: Floor, sheet: Sheet | None) -> dict[str, Any]:
+def _storey(floor: Floor, picture: ScenePicture | None) -> dict[str, Any]:
     fault = None
     try:
         floor = choose_routes(floor)
     except NavolError as error:
         fault = str(error)
-    if sheet:
-        rng, count = np.random.default_rng(0), 0 if fault else ROUTES
-        sheet.add(floor, [draw_episodes(floor, 1, rng, tries=PATIENT_TRIES)[0] for _ in range(count)])
+    if picture:
+        rng = np.random.default_rng(0)
+        count = 0 if fault else ROUTES
+        picture.add(floor, [draw_episodes(floor, 1, rng, tries=PATIENT_TRIES)[0] for _ in range(count)])
     areas = np.sort(floor.islands()[1])[::-1] * CELL**2
     fits = floor.clearance.values >= floor.footprint.radius
     return {
@@ -125,7 +127,7 @@ def _lines(report: dict[str, Any]) -> list[str]:
         islands = len(storey["islands"])
         lines.append(
             f"storey {number} at {storey['floor_z']:z.2f} m: {storey['walkable_area']:,.0f} m2 walkable, "
-            f"{islands} island{'s' * (islands != 1)}, "
+            f"{islands} {'island' if islands == 1 else 'islands'}, "
             + ("no episodes" if storey["error"] else f"starts and goals in {storey['episode_area']:,.0f} m2")
         )
         lines += [f"  {note}" for note in storey["notes"]]

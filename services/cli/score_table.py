@@ -1,4 +1,4 @@
-"""Scores for a terminal."""
+"""Prints scores as tables in a terminal."""
 
 from typing import Any
 
@@ -6,8 +6,14 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-FORMS = {"success": ("success", ".1%"), "clean_success": ("clean", ".1%"), "spl": ("SPL", ".3f"), "sct": ("SCT", ".3f")}
-_MORE = {
+SCORE_COLUMNS = {
+    "success": ("success", ".1%"),
+    "clean_success": ("clean", ".1%"),
+    "spl": ("SPL", ".3f"),
+    "sct": ("SCT", ".3f"),
+}
+"""For each score, the column's header and its number format."""
+_EXTRA_COLUMNS = {
     "contacts_per_km": ("contacts/km", ".1f"),
     "mean_seconds": ("time, s", ".1f"),
     "mean_least_gap": ("least gap, m", ".2f"),
@@ -25,9 +31,11 @@ def show(*things: Table | str) -> None:
 
 
 def print_scores(scores: dict[str, Any], seconds: float, decisions: int) -> None:
-    """`seconds` is what the driver took for that many decisions."""
-    forms = {name: form for name, (_, form) in (FORMS | _MORE).items()}
-    table = new_table("scene", "episodes", "geodesic, m", *(header for header, _ in (FORMS | _MORE).values()))
+    """Print a row for each scene and one for all. `seconds` is the time that the driver took for `decisions` steps."""
+    forms = {name: form for name, (_, form) in (SCORE_COLUMNS | _EXTRA_COLUMNS).items()}
+    table = new_table(
+        "scene", "episodes", "geodesic, m", *(header for header, _ in (SCORE_COLUMNS | _EXTRA_COLUMNS).values())
+    )
     for row in [*scores["scenes"], {**scores, "scene": "all"}]:
         figures = (
             "-" if row[n] is None else format(row[n], form) for n, form in ({"mean_geodesic": ".1f"} | forms).items()

@@ -1,4 +1,4 @@
-"""Actors that live and die together, and the calls that they have yet to answer."""
+"""A group of Ray actors that are started and replaced together, and their pending calls."""
 
 import time
 from collections.abc import Callable
@@ -11,20 +11,22 @@ from navol.services.training.run import Run
 from navol.text import say
 
 _START_SECONDS = 600.0
-"""Allowed for the start, which waits for imports, compilation and scenes, and for the first call after it."""
+"""The timeout for start-up, which includes imports, compilation and loading scenes, and for the first call after it."""
 _HEALTHY_SECONDS = 30.0
+"""A group that has worked for this long starts a new count of failures in a row."""
 _FAILURES_IN_A_ROW = 4
 
 
 class ActorGroup:
-    """One role's processes. If any of them dies, fails or falls silent, all are replaced.
+    """The processes of one role. If any of them dies, raises an error or stops answering, all are replaced.
 
-    Subclasses say how to `launch` them and how to keep them at `work`. Nothing is retried behind their back.
+    Subclasses implement `launch` to start them and `work` to give them calls. A failed call is never retried
+    automatically.
     """
 
     role: str
     patience = 1.0
-    """Multiplies the silence that is allowed."""
+    """A factor on the time for which the actors may give no answer (--stall-seconds)."""
 
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -32,7 +34,7 @@ class ActorGroup:
         self.calls: dict[ray.ObjectRef, Callable[[Any], object]] = {}
         self.ready = False
         self.failures = 0
-        self._heard = self._answered_at = self._ready_at = self._launched_at = 0.0
+        self._silent_since = self._answered_at = self._ready_at = self._launched_at = 0.0
         self._usual_wait: float | None = None
 
     def launch(self) -> list[ray.ObjectRef]:
@@ -44,26 +46,28 @@ class ActorGroup:
 
     def call(self, reference: ray.ObjectRef, then: Callable[[Any], object]) -> None:
         if not self.calls:
-            self._heard = time.monotonic()
+            self._silent_since = time.monotonic()
         self.calls[reference] = then
 
     def tend(self) -> None:
+        """Launch the actors if there are none, replace them if they have stalled, and else let them `work`."""
         if not self.actors:
             self._launched_at = time.monotonic()
             for reference in self.launch():
                 self.call(reference, self._started)
-        silence = time.monotonic() - self._heard
+        silence = time.monotonic() - self._silent_since
         if self.calls and silence > self.allowed_silence() and not ray.wait(list(self.calls), timeout=0)[0]:
             self._fail(f"no answer for {silence:.0f} s (--stall-seconds)")
         elif self.ready:
             self.work()
 
     def receive(self, reference: ray.ObjectRef) -> None:
+        """Pass the result of a finished call to its callback. If the call failed, the actors are replaced."""
         then = self.calls.pop(reference)
         try:
             answer = ray.get(reference)
         except ray.exceptions.RayTaskError as error:
-            if isinstance(error.cause, NavolError):  # A full disk, say, which no new process would cure.
+            if isinstance(error.cause, NavolError):  # For example a full disk, which a restart would not fix.
                 raise NavolError(str(error.cause)) from error
             self._fail(f"{type(error.cause).__name__}: {error.cause}", str(error))
         except ray.exceptions.RayError as error:
@@ -71,16 +75,20 @@ class ActorGroup:
         else:
             now = time.monotonic()
             if self.ready:
-                self._usual_wait = max(now - self._heard, 0.7 * (self._usual_wait or 0))
-            self._heard = self._answered_at = now
+                self._usual_wait = max(now - self._silent_since, 0.7 * (self._usual_wait or 0))
+            self._silent_since = self._answered_at = now
             then(answer)
 
     def dismiss(self) -> None:
+        """Kill the actors, and forget their pending calls."""
         for actor in self.actors:
             ray.kill(actor)
-        self.actors, self.calls, self.ready = [], {}, False
+        self.actors = []
+        self.calls = {}
+        self.ready = False
 
     def allowed_silence(self) -> float:
+        """Return how many seconds may pass without an answer before the actors count as stalled."""
         stall = self.run.settings.stall_seconds * self.patience
         return max(stall, 5 * self._usual_wait if self.ready and self._usual_wait else _START_SECONDS)
 

@@ -1,4 +1,4 @@
-"""The run's figures in Ray's dashboard and among Ray's metrics."""
+"""Shows a run's status in Ray's dashboard, and publishes it as Ray metrics."""
 
 import time
 from typing import Any
@@ -12,11 +12,11 @@ _TITLE_SECONDS = 5.0
 
 
 class StatusActor:
-    """The one live text that Ray's dashboard shows with nothing else installed is a process title (Cluster tab)."""
+    """Shows the status as its process title: the only live text in Ray's dashboard (Cluster tab) without add-ons."""
 
     def show(self, title: str) -> None:
         ray._raylet.setproctitle(title)
-        time.sleep(_TITLE_SECONDS)  # Ray takes the title back when the call ends.
+        time.sleep(_TITLE_SECONDS)  # Ray resets the title when the call ends.
 
 
 class Dashboard:

@@ -1,4 +1,4 @@
-"""A run's scenes for actors on other nodes, which need share no disk with the supervisor."""
+"""Serves a run's scenes to actors on other nodes, so that they need no disk in common with the supervisor."""
 
 import copy
 from collections.abc import Sequence
@@ -12,10 +12,12 @@ from navol.services.cluster.groups import here
 
 
 class RemoteScenes(Sequence[Scene]):
-    """Made on the supervisor's node. Each scene is loaded there, by a task, when it is asked for."""
+    """A sequence of scenes that any node can read. Create it on the supervisor's node, where a task loads each one."""
 
     def __init__(self, scenes: Sequence[Scene]) -> None:
-        self._scenes, self._count, self._home = ray.put(scenes), len(scenes), here()
+        self._scenes = ray.put(scenes)
+        self._count = len(scenes)
+        self._home = here()
 
     def __len__(self) -> int:
         return self._count
@@ -32,5 +34,5 @@ class RemoteScenes(Sequence[Scene]):
 def _load(scenes: Sequence[Scene], index: int) -> Scene | NavolError:
     try:
         return scenes[index]
-    except NavolError as error:  # Raised, it would reach the user wrapped in a traceback.
+    except NavolError as error:  # If it were raised here, Ray would wrap it in a traceback.
         return error

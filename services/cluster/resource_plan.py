@@ -11,11 +11,11 @@ from navol.errors import require
 from navol.services.training.settings import TrainSettings
 
 _LEAST_SHARE = 0.5
-"""Of a CPU, for an actor or a learner rank."""
+"""The smallest share of a CPU that a rollout actor or a learner rank may have."""
 _ACTORS_PER_LEARNER = 4
-_CROWDED_RANK = 0.6
-"""A rank's share of its GPU when actors need the rest. Over a half keeps two ranks apart, as NCCL demands."""
-_GRAIN = 10_000
+_SHARED_GPU_FRACTION = 0.6
+"""A learner rank's share of its GPU when actors need the rest. Over half, since NCCL forbids two ranks on one GPU."""
+_RESOURCE_STEPS = 10_000
 """Ray counts resources in ten-thousandths."""
 
 
@@ -29,7 +29,7 @@ class ResourcePlan:
     """CPUs for each actor and each rank."""
     actor_gpus: float
     learner_gpus: float
-    """The share of one GPU that each has, or 0."""
+    """The share of one GPU that each learner rank has, or 0. `actor_gpus` is the same for each rollout actor."""
     elastic: bool
     """Whether nodes that join later get actors too."""
 
@@ -41,13 +41,13 @@ class ResourcePlan:
         return max(room if self.elastic else min(room, self.actors), 0)
 
     def gpu_places(self, gpus: float) -> int:
-        """How many actors fit beside the learner. No share spans two GPUs."""
+        """Return how many actors fit on `gpus` GPUs beside the learner. An actor's share never spans two GPUs."""
         ranks = self.learners if self.learner_gpus else 0
         alone, beside_a_rank = (int(free / self.actor_gpus + 1e-6) for free in (1, 1 - self.learner_gpus))
         return (int(gpus) - ranks) * alone + ranks * beside_a_rank
 
     def __str__(self) -> str:
-        actor, rank = (f" and {gpus:g} GPU" * (gpus > 0) for gpus in (self.actor_gpus, self.learner_gpus))
+        actor, rank = (f" and {gpus:g} GPU" if gpus > 0 else "" for gpus in (self.actor_gpus, self.learner_gpus))
         return (
             f"Roles: rollout actors {self.actors} x {self.share:g} CPU{actor}, "
             f"learner ranks {self.learners} x {self.share:g} CPU{rank}, "
@@ -56,11 +56,20 @@ class ResourcePlan:
 
 
 def plan_resources(settings: TrainSettings, cpus: float, gpus: float, most_actors: float = math.inf) -> ResourcePlan:
-    """Unless the settings give their number, actors take what the learner leaves: every CPU, or every GPU."""
-    learners, learns_on_gpus, acts_on_gpus = settings.learners, settings.learns_on(gpus), settings.acts_on(gpus)
-    spare = int(gpus) - learners * learns_on_gpus
-    learner_gpus = learns_on_gpus * (settings.learner_gpus or (_CROWDED_RANK if acts_on_gpus and not spare else 1))
-    actor_gpus = acts_on_gpus * (settings.actor_gpus or (1 if spare else 1 - learner_gpus))
+    """Divide `cpus` and `gpus` between the learner ranks and the rollout actors.
+
+    Unless the settings give the number of actors, they take all the CPUs, or all the GPUs, that the learner leaves.
+    """
+    learners = settings.learners
+    learns_on_gpus = settings.learns_on(gpus)
+    acts_on_gpus = settings.acts_on(gpus)
+    spare = int(gpus) - (learners if learns_on_gpus else 0)
+    learner_gpus: float = 0
+    actor_gpus: float = 0
+    if learns_on_gpus:
+        learner_gpus = settings.learner_gpus or (_SHARED_GPU_FRACTION if acts_on_gpus and not spare else 1)
+    if acts_on_gpus:
+        actor_gpus = settings.actor_gpus or (1 if spare else 1 - learner_gpus)
     resources = ResourcePlan(cpus, gpus, 0, learners, 1, round(actor_gpus, 4), learner_gpus, settings.actors is None)
     require(actor_gpus or not acts_on_gpus, "the learner leaves no GPU for the actors: lower --learner-gpus")
 
@@ -68,11 +77,12 @@ def plan_resources(settings: TrainSettings, cpus: float, gpus: float, most_actor
     count = settings.actors or max(int(min(cpus - learners, wanted)), 1)
     if actor_gpus and settings.actor_gpus is None:
         each = math.ceil(count / (spare or learners))
-        resources = replace(resources, actor_gpus=max(math.floor(actor_gpus / each * _GRAIN + 1e-6), 1) / _GRAIN)
+        steps = max(math.floor(actor_gpus / each * _RESOURCE_STEPS + 1e-6), 1)
+        resources = replace(resources, actor_gpus=steps / _RESOURCE_STEPS)
     require(
         not actor_gpus or count <= resources.gpu_places(gpus),
-        f"{count} rollout actors with {resources.actor_gpus:g} GPU each do not fit beside the learner on {gpus:g} GPUs: "
-        "lower --actors, --actor-gpus or --learner-gpus",
+        f"{count} rollout actors with {resources.actor_gpus:g} GPU each do not fit beside the learner "
+        f"on {gpus:g} GPUs: lower --actors, --actor-gpus or --learner-gpus",
     )
     require(
         (count + learners) * _LEAST_SHARE <= cpus,

@@ -9,9 +9,10 @@ from navol.services.training.settings import TrainSettings
 
 
 class BestVersion:
-    """The weights that a run begins or resumes with are validated first, so the best is never worse than those.
+    """Chooses the policy versions to validate, and records the best one.
 
-    Random weights are left out: they would be the best until the next validation, and a Follower would take them.
+    The weights that a run starts or resumes with are validated first, so the best is never worse than those. Random
+    initial weights are left out: they would be the best until the next validation, and a Follower would load them.
     """
 
     def __init__(self, settings: TrainSettings, folder: CheckpointFolder, newest: int, seconds: float) -> None:
@@ -21,26 +22,30 @@ class BestVersion:
         self.record = folder.best()
         """The best `version`, with its scores and the number of `episodes` behind them."""
         self.scores: dict[str, float] | None = None
-        """Of the last validation."""
-        self._begun_at, self._validated = seconds, set[int]()
+        """The scores of the latest validation, or None before the first."""
+        self._begun_at = seconds
+        self._validated = set[int]()
         if self.record and self._is_comparable(self.record):
             self._validated.add(self.record["version"])
             versions = [newest]
-        else:  # The best goes first, so that it keeps its title until it is beaten.
+        else:  # Validate the previous best first, so that it stays the best until another version beats it.
             best = self.record["version"] if self.record else folder.last_known_best()
             versions = [best or 0, 0, newest]
         self._waiting = deque(filter(None, map(folder.load, filter(self.lacks, dict.fromkeys(versions)))))
 
     @property
     def spared(self) -> set[int]:
-        """What pruning must keep: the best, those that may prove best, and the weights of --init."""
+        """The versions that pruning must keep: the best, those that wait for validation, and the weights of --init."""
         versions = {policy.description.version for policy in self._waiting}
         if self.record:
             versions.add(self.record["version"])
         return versions | {0} if self._fine_tuning else versions
 
     def due(self, newest: Checkpoint, seconds: float, last: bool) -> Checkpoint | None:
-        """The policy to validate now. It is given again until its scores are added. `last` says that no newer comes."""
+        """Return the policy to validate now, or None. The same one is returned until `add` is given its scores.
+
+        `seconds` is the run's training time so far. `last` says that `newest` is the run's final version.
+        """
         on_time = last or seconds - self._begun_at >= self._settings.seconds
         if not self._waiting and on_time and self.lacks(newest.description.version):
             self._begun_at = seconds
@@ -52,10 +57,15 @@ class BestVersion:
         return bool(self._settings.episodes and (version or self._fine_tuning)) and version not in self._validated
 
     def add(self, scores: dict[str, float]) -> None:
-        """Those of the policy that is due. A robot that fits no validation building has none."""
-        policy, best, self.scores = self._waiting.popleft(), self.record, scores
+        """Record the validation scores of the policy that `due` returned, and mark it as the best if it is.
+
+        `scores` is empty if the robot fits in no validation building.
+        """
+        policy = self._waiting.popleft()
+        best = self.record
+        self.scores = scores
         self._validated.add(policy.description.version)
-        if scores and not (best and self._is_comparable(best) and _merit(scores) < _merit(best)):
+        if scores and not (best and self._is_comparable(best) and _ranking_score(scores) < _ranking_score(best)):
             self.record = {"version": policy.description.version, "episodes": self._settings.episodes, **scores}
             self._folder.mark_best(policy, self.record)
 
@@ -64,5 +74,5 @@ class BestVersion:
         return scored and record.get("episodes") == self._settings.episodes
 
 
-def _merit(scores: dict[str, Any]) -> float:
+def _ranking_score(scores: dict[str, Any]) -> float:
     return scores["clean_success"] + scores["spl"]

@@ -26,37 +26,42 @@ from navol.text import say
 
 
 class CheckpointFolder:
-    """Only the process that holds the run's lock may have one. `model` names a model of the user's own."""
+    """Writes the checkpoints of the run in the folder `run`. Only the process with the run's lock may have one.
+
+    `model` names the user's own model, if the run has one.
+    """
 
     def __init__(self, run: Path, model: str | None) -> None:
-        self._run, self._model, self._digests = run, model, recorded_digests(run)
+        self._run = run
+        self._model = model
+        self._digests = recorded_digests(run)
         self._abandoned = run / "checkpoints" / "abandoned"
 
     def load(self, version: int) -> Checkpoint | None:
-        """None if that version is missing or damaged."""
+        """Return the checkpoint of `version`, or None if its file is missing or damaged."""
         with suppress(NavolError):
             return Checkpoint.load(version_path(self._run, version), self._model)
         return None
 
     def newest(self) -> Checkpoint | None:
-        """Of the versions that are whole."""
+        """Return the newest checkpoint that is not damaged, or None if there is none."""
         return next(filter(None, map(self.load, reversed(stored_versions(self._run)))), None)
 
     def publish(self, policy: Checkpoint) -> None:
-        """Write a version, unless it is there and whole. Its digest goes first, so that no reader misses it."""
+        """Write a version, unless an intact copy exists. Its digest is written first, so every reader finds it."""
         version = policy.description.version
         with suppress(NavolError):
             verified_digest(version_path(self._run, version))
             return
         content = policy.to_bytes()
-        self._record(self._digests | {version: hashlib.sha256(content).hexdigest()})
+        self._write_digests(self._digests | {version: hashlib.sha256(content).hexdigest()})
         write_atomically(version_path(self._run, version), content)
 
     def take_up(self, policy: Checkpoint) -> Checkpoint:
-        """Bring the folder in line with the saved state, whose policy this is. Returns it with the number to use.
+        """Make the folder consistent with a resumed state. Returns the state's `policy`, with the version to use.
 
-        If an older state has been put back, the versions that do not descend from it are moved aside, and it gets a
-        number that nobody has seen.
+        If an older state has been restored, the versions that do not descend from it are moved to abandoned/, and the
+        policy gets a version number that has never been used.
         """
         version, files = policy.description.version, stored_versions(self._run)
         published = self.load(version)
@@ -80,11 +85,11 @@ class CheckpointFolder:
         for number in files.keys() - digests.keys():
             with suppress(NavolError):
                 digests[number] = verified_digest(files[number])
-        self._record(digests)
+        self._write_digests(digests)
         return policy
 
     def clear(self) -> None:
-        """Forget a run that has published nothing but its starting weights."""
+        """Delete the files of a run that has published only its initial weights."""
         for file in (best_path(self._run), version_path(self._run, 0), digests_path(self._run)):
             file.unlink(missing_ok=True)
         self._digests = {}
@@ -94,10 +99,10 @@ class CheckpointFolder:
         files = stored_versions(self._run)
         for version in set(list(files)[:-keep]) - spared:
             files.pop(version).unlink(missing_ok=True)
-        self._record({version: digest for version, digest in self._digests.items() if version in files})
+        self._write_digests({version: digest for version, digest in self._digests.items() if version in files})
 
     def best(self) -> dict[str, Any] | None:
-        """The record of the best version. One that is damaged, or whose version is not whole, is deleted."""
+        """Return the record of the best version, or None. It is deleted if it or its checkpoint is damaged."""
         with suppress(NavolError):
             best = best_version(self._run)
             if best is None or verified_digest(version_path(self._run, best["version"])):
@@ -107,15 +112,15 @@ class CheckpointFolder:
         return None
 
     def last_known_best(self) -> int | None:
-        """By the run's summary, which outlasts a damaged record of the best."""
+        """Return the best version according to the run's summary, for when the record of the best is damaged."""
         return read_summary(self._run).get("best_version")
 
     def mark_best(self, policy: Checkpoint, record: dict[str, Any]) -> None:
         self.publish(policy)  # It may have been pruned while it was being validated.
         write_atomically(best_path(self._run), (json.dumps(record, indent=2) + "\n").encode())
 
-    def _record(self, digests: dict[int, str]) -> None:
-        """As `sha256sum` writes them, so that it can check them too."""
+    def _write_digests(self, digests: dict[int, str]) -> None:
+        """Store the digests, by version, in the format of `sha256sum`, so that `sha256sum --check` can verify them."""
         if digests != recorded_digests(self._run):
             lines = (f"{digests[version]}  {version_path(self._run, version).name}\n" for version in sorted(digests))
             write_atomically(digests_path(self._run), "".join(lines).encode())

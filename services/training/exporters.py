@@ -1,4 +1,4 @@
-"""The metrics as Prometheus and TensorBoard read them."""
+"""Exports a run's metrics to Prometheus and TensorBoard."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -52,7 +52,10 @@ def prometheus_server(port: int, status: Callable[[], Status]) -> Iterator[str]:
 
 
 class Curves:
-    """TensorBoard scalars against labelled steps. It writes at once, because a queue would hang on a full disk."""
+    """Writes TensorBoard scalars, with the number of labelled steps on the x axis.
+
+    It writes synchronously, because a writer with a queue would hang on a full disk.
+    """
 
     def __init__(self, folder: Path) -> None:
         make_folder(folder)

@@ -1,4 +1,4 @@
-"""How a resumed run knows that it has the same scenes."""
+"""Checks that a resumed run has the same scenes as before."""
 
 import hashlib
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from navol.text import warn
 
 
 def scene_record(scenes: Library) -> dict[str, Any]:
-    """The entries of run.json: by each scene's path, digests of its geometry, its files and its keep-out mask."""
+    """Return the scene entries of run.json: digests of each scene's geometry, files and keep-out mask, by its path."""
     record: dict[str, dict[str, Any]] = {"scenes": {}, "scene_files": {}, "keep_out": {}}
     for storey in scenes.storeys:
         source = storey.source
@@ -28,10 +28,10 @@ def scene_record(scenes: Library) -> dict[str, Any]:
 
 
 def changed_scenes(before: dict[str, Any], now: dict[str, Any], read_alike: bool) -> list[str]:
-    """What differs between two records, in the words of the settings. Scenes may have moved.
+    """Return the names of the settings that differ between two results of `scene_record`. Paths may differ.
 
-    The same files, read with the same options (`read_alike`), are the same scenes even if this version of navol makes
-    other triangles of them. Of a record that has no digests of files, only their names can be compared.
+    The same files, read with the same options (`read_alike`), count as the same scenes even if this version of navol
+    makes other triangles from them. If `before` has no digests of files, only the files' names are compared.
     """
 
     def same(entry: str) -> bool:
@@ -49,7 +49,7 @@ def changed_scenes(before: dict[str, Any], now: dict[str, Any], read_alike: bool
 
 
 def _digest(files: Iterable[Path]) -> str:
-    """Of their contents, wherever they lie."""
+    """Return a SHA-256 digest of the files' contents. It does not depend on their paths or their order."""
     return hashlib.sha256("".join(sorted(set(filter(None, map(content_digest, files))))).encode()).hexdigest()
 
 
