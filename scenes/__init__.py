@@ -1,1 +1,1 @@
-"""Files and generators to `Scene`, and the walkable floor of one."""
+"""Scenes: read from files or generated, and the walkable floor that a robot has in each."""

@@ -1,4 +1,4 @@
-"""Where a body can stand in a scene, worked out from the triangles."""
+"""The walkable floor of a scene: a grid of distances to obstacles, computed from the scene's triangles."""
 
 import copy
 from dataclasses import replace
@@ -18,16 +18,16 @@ from navol.types import Footprint
 CELL = 0.05
 """Metres between the nodes of a floor's grid."""
 ROOMY_GAP = 0.075
-"""Metres to spare on each side of the body, in the space that starts and goals are drawn from."""
+"""The free space, in metres, that the body must have on each side at a start or a goal."""
 
 
 class Floor:
-    """A scene as one footprint meets it.
+    """The walkable grid of one storey, for one robot footprint.
 
     An obstacle is any surface between the footprint's step and its height, a place with no floor, or a keep-out zone.
-    `distances` has how far the nearest one is: to about a centimetre for a surface, and to a cell for the edge of the
-    floor. `clearance` is what routes are planned on, as if for a disc of the footprint's radius. For a round robot the
-    two are the same.
+    `distances` has each node's distance to the nearest one, in metres. It is accurate to about a centimetre for a
+    surface, and to a cell for the edge of the floor. Routes are planned on `clearance`, as if for a disc of the
+    footprint's radius. For a round robot the two grids are the same.
     """
 
     def __init__(self, scene: Scene, footprint: Footprint) -> None:
@@ -62,7 +62,7 @@ class Floor:
 
     @cached_property
     def roomy(self) -> Bools:
-        """The nodes that starts and goals are drawn from: the indoor part of the largest island."""
+        """A mask of the nodes where starts and goals are sampled: the indoor part of the largest island."""
         islands, sizes = self.islands()
         length, width = (np.array(islands.shape) - 6) * CELL
         require(
@@ -71,13 +71,14 @@ class Floor:
             "wide enough for the robot",
         )
         ranked = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)][:8]
-        # The inside of a solid block passes for a room, but no route in it would bend.
+        # The inside of a solid block looks like a room, but no route in it would bend.
         candidates = [] if self.scene.straight_routes else ranked.tolist()
         furnished = (nodes for number in candidates if not is_convex(nodes := islands == number))
         return next(furnished, islands == ranked[0]) & self._standing_room
 
     @cached_property
     def indoors(self) -> Bools:
+        """A mask of the nodes that are indoors. It is all true if the scene does not tell indoors from outdoors."""
         grid, inside = self.clearance, self.scene.indoors
         if inside is None:
             return np.broadcast_to(True, grid.values.shape)
@@ -94,10 +95,10 @@ class Floor:
         return self.indoors & (self.distances.values >= self.footprint.radius + ROOMY_GAP)
 
     def islands(self) -> tuple[Array, Array]:
-        """The connected spaces in which the body has room to spare.
+        """Find the islands: the connected regions in which the body has `ROOMY_GAP` to spare.
 
-        Returns each node's island, counted from 1, and by that number how many of an island's nodes are indoors, with
-        room to turn.
+        Returns each node's island number, counted from 1, and an array with each island's size by that number. The size
+        counts the nodes that are indoors and have room to turn.
         """
         islands, sizes = regions(self.clearance.values >= self.footprint.radius + ROOMY_GAP)
         return islands, np.bincount(islands[self._standing_room], minlength=len(sizes))
@@ -109,9 +110,10 @@ def close_cracks(supported: Bools) -> Bools:
 
 @kernel
 def _measure_distances(blocked: Bools, nearest: Floats, distances: Floats) -> None:
-    """Pass nearest points from node to node, down the grid and back up, and write how far they are in metres.
+    """A distance transform: fill `distances` with each free node's distance to the nearest obstacle, in metres.
 
-    Blocked nodes are not written to, so that the space around a floor takes no memory.
+    Nearest points are passed from node to node, in one sweep down the grid and one back up. Blocked nodes are not
+    written to, so the space around a floor takes no memory.
     """
     rows, columns = blocked.shape
     free, squared = np.empty(columns, np.int64), distances
@@ -129,9 +131,10 @@ def _measure_distances(blocked: Bools, nearest: Floats, distances: Floats) -> No
                         u, v = np.float32(i + di), np.float32(j + dj)
                     else:
                         u, v = nearest[i + di, j + dj, 0], nearest[i + di, j + dj, 1]
-                    offer = (u - np.float32(i)) ** 2 + (v - np.float32(j)) ** 2
-                    if offer < squared[i, j]:
-                        squared[i, j], nearest[i, j, 0], nearest[i, j, 1] = offer, u, v
+                    candidate = (u - np.float32(i)) ** 2 + (v - np.float32(j)) ** 2
+                    if candidate < squared[i, j]:
+                        squared[i, j] = candidate
+                        nearest[i, j, 0], nearest[i, j, 1] = u, v
             if way == -1:
                 for j in free[:count]:
                     distances[i, j] = np.sqrt(squared[i, j]) * np.float32(CELL)

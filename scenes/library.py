@@ -1,4 +1,4 @@
-"""Any number of scenes, of which only those in use are in memory."""
+"""A collection of any number of scenes. Only the scenes in use are in memory."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,15 +16,15 @@ Result = TypeVar("Result")
 class Storey(NamedTuple):
     source: Source
     number: int
-    """Counted from 0 at the bottom."""
+    """The storey's index in its building, counted from 0 at the bottom."""
     geometry: str
-    """That of the building when it was first read."""
+    """The building's geometry hash (`Building.geometry`) when it was first read."""
     files: tuple[Path, ...] = ()
-    """All that the building was read from."""
+    """All the files that the building was read from."""
 
 
 class Library(Sequence[Scene]):
-    """Loads a storey from the cache each time that it is asked for. It is small enough to send anywhere."""
+    """A sequence of storeys, each loaded from the cache on every access. It is small enough to send to any process."""
 
     def __init__(self, storeys: Sequence[Storey]) -> None:
         self.storeys = storeys
@@ -40,7 +40,10 @@ class Library(Sequence[Scene]):
 
 
 def survey(sources: Sequence[Source], examine: Callable[[Source, Building], Result]) -> list[Result]:
-    """Open the buildings one at a time. If any cannot be read or fails `examine`, one error names them all."""
+    """Return the result of `examine` for each building. The buildings are opened one at a time.
+
+    If any cannot be read, or `examine` raises NavolError for it, one error lists all of those.
+    """
     check_flags(sources)
     results, faults = [], []
     for source in sources:
@@ -57,7 +60,7 @@ def survey(sources: Sequence[Source], examine: Callable[[Source, Building], Resu
 
 
 def check_flags(sources: Sequence[Source]) -> None:
-    """Refuse the flags for meshes if all the scenes are maps. A map among meshes only gets a note."""
+    """Refuse options that apply only to meshes if all the scenes are maps. A map among meshes only gets a note."""
     if sources and all(map(is_map, sources)):
         flags = " and ".join(flags_against_a_map(sources[0].reading))
         require(

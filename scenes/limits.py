@@ -6,11 +6,11 @@ from navol.arrays import Floats
 from navol.errors import require
 
 MAX_AREA = 40_000.0
-"""Square metres of floor in a storey."""
+"""The largest floor area of one storey, in square metres."""
 MAX_EXTENT = 400_000.0
-"""Square metres in the rectangle around a floor, most of which may be empty."""
+"""The largest area of a floor's bounding rectangle, in square metres. Most of it may be empty."""
 MAX_DISTANCE = 20_000.0
-"""Metres from the origin, past which float32 is coarser than 2 mm."""
+"""The largest distance from the origin, in metres. Beyond it, float32 is coarser than 2 mm."""
 _WRONG_UNIT = "if its unit is not the metre, give --scale, and otherwise cut it into parts"
 
 
@@ -21,7 +21,7 @@ def check_area(area: float, name: object, advice: str = _WRONG_UNIT) -> None:
 
 
 def check_extent(low: Floats, high: Floats, name: object, advice: str = _WRONG_UNIT) -> None:
-    """Of the rectangle between two corners."""
+    """Raise NavolError if the rectangle with the corners `low` and `high` (2,) is larger than `MAX_EXTENT`."""
     length, width = high - low
     require(
         length * width <= MAX_EXTENT,

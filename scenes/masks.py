@@ -9,11 +9,11 @@ from numpy.typing import DTypeLike
 from navol.arrays import Array, Bools, kernel
 
 _LARGE = 16 << 20
-"""Bytes."""
+"""The size in bytes from which `sparse_zeros` uses a memory map."""
 
 
 def sparse_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """Zeros that take memory only where they are written. NumPy's own come in pages of 2 MB."""
+    """Return zeros that take memory only where they are written. NumPy's own are allocated in pages of 2 MB."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     if size < _LARGE:
         return np.zeros(shape, dtype)
@@ -21,7 +21,7 @@ def sparse_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
 
 
 def grow(mask: Bools, nodes: int) -> Bools:
-    """The mask with everything that lies within that many nodes of it along both axes."""
+    """Dilate a mask: add every node that is within `nodes` nodes of it along both axes."""
     grown = np.array(mask, order="C")
     for lines in (grown, grown.T):
         reach = 0
@@ -34,19 +34,19 @@ def grow(mask: Bools, nodes: int) -> Bools:
 
 
 def shrink(mask: Bools, nodes: int) -> Bools:
-    """The nodes that have the mask all round for that many nodes, as far as the lattice goes."""
+    """Erode a mask by `nodes` nodes along both axes. The edge of the array does not erode it."""
     return ~grow(~mask, nodes)
 
 
 def regions(mask: Bools) -> tuple[Array, Array]:
-    """Each node's connected region, counted from 1 in reading order, and by that number how many nodes each has."""
+    """Label the connected regions of a mask, from 1 in row-major order. Returns the labels, and the sizes by label."""
     labels = sparse_zeros(mask.shape, np.int32)
     return labels, _label(np.ascontiguousarray(mask), labels)
 
 
 @kernel
 def _label(mask: Bools, labels: Array) -> Array:
-    """Flood each region a run of a row at a time."""
+    """Fill `labels` by a scanline flood fill. Returns the number of nodes with each label."""
     rows, columns = mask.shape
     sizes, seeds = [0], [(0, 0)]
     for first_i in range(rows):
@@ -81,7 +81,7 @@ def largest_region(mask: Bools) -> Bools:
 
 
 def select(labels: Array, chosen: Bools) -> Bools:
-    """The nodes of the regions that are chosen by their number. Number 0 is no region."""
+    """Return a mask of the regions for which `chosen[label]` is true. Label 0 is the background."""
     nodes = labels > 0
     nodes[nodes] = chosen[labels[nodes]]
     return nodes

@@ -1,7 +1,8 @@
-"""Where a rectangular robot can get to, in terms that a planner for discs understands.
+"""Where a rectangular robot can go, expressed as a clearance grid for a planner that assumes a disc.
 
-It can turn on the spot wherever the circle round it fits. Through anything narrower it can only go straight, from one
-such place to another. So it may take a door that is little wider than itself, but not a corner that it cannot turn in.
+The robot can turn on the spot wherever its circumscribed circle fits. Through anything narrower it can only go
+straight, from one such place to another. So it can pass a door that is little wider than itself, but not a corner in
+which it cannot turn.
 """
 
 import math
@@ -13,28 +14,31 @@ from navol.grid import Grid
 from navol.types import Footprint
 
 _SLOPES = 32
-"""Directions in each quarter turn along which straight runs are looked for."""
+"""The number of directions per quarter turn in which straight passages are searched for."""
 _RUN_UP = 0.6
-"""Metres by which a run reaches into the open at each end, which leads the robot to line up with it."""
-_CAUTION = 0.6
-"""What a gap beside the robot counts for, since a small error of heading uses it up."""
+"""How far a straight passage extends into the open at each end, in metres, so that the robot lines up with it."""
+_SIDE_GAP_FACTOR = 0.6
+"""Only this share of a gap beside the robot is counted, since a small heading error uses the gap up."""
 
 
 def clearance_for(distances: Grid, footprint: Footprint) -> Grid:
-    """A grid that exceeds the footprint's radius by the room that the robot has to spare."""
+    """Return the grid to plan on. Each value is the footprint's radius plus the room that the robot has to spare."""
     if footprint.half_width == footprint.radius:
         return distances
     values, run_up = distances.values, round(_RUN_UP / distances.cell)
     fits, turns = values >= footprint.half_width, values >= footprint.radius
     runs = _straight_runs(fits, turns, run_up) | _straight_runs(fits.T.copy(), turns.T.copy(), run_up).T
-    on_a_run = footprint.radius + _CAUTION * (values - footprint.half_width)
+    on_a_run = footprint.radius + _SIDE_GAP_FACTOR * (values - footprint.half_width)
     widened: Floats = np.where(runs, np.maximum(values, on_a_run), values)
     return distances._replace(values=np.ascontiguousarray(widened, np.float32))
 
 
 @kernel
 def _straight_runs(fits: Bools, turns: Bools, run_up: int) -> Bools:
-    """The nodes on lines, within 45 degrees of the second axis, that fit all the way between two places to turn."""
+    """Return a mask of the straight lines along which the robot `fits` between two places where it `turns`.
+
+    Only lines within 45 degrees of the second axis are tried. Each is extended by `run_up` nodes at both ends.
+    """
     rows, columns = fits.shape
     runs = np.zeros((rows, columns), np.bool_)
     for slope in np.linspace(-1, 1, _SLOPES + 1):

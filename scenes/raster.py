@@ -1,4 +1,4 @@
-"""Triangles seen from above, as masks on a lattice."""
+"""Rasterizes triangles, seen from above, to masks on a regular grid."""
 
 import math
 from typing import NamedTuple
@@ -14,7 +14,7 @@ _FAR = 1e6
 
 
 class Lattice(NamedTuple):
-    """Node [i, j] is the point (x + i * cell, y + j * cell)."""
+    """The geometry of a grid, without values. Node [i, j] is the point (x + i * cell, y + j * cell)."""
 
     x: float
     y: float
@@ -23,7 +23,10 @@ class Lattice(NamedTuple):
 
     @classmethod
     def over(cls, low: Floats, high: Floats, cell: float) -> "Lattice":
-        """With two nodes to spare all round, and none on the round numbers that edges tend to lie on."""
+        """Return a lattice that covers the rectangle from `low` to `high`, with two more nodes on every side.
+
+        Its nodes are offset by half a cell from round coordinates, where the edges of meshes often lie.
+        """
         origin = (np.floor(np.asarray(low[:2], np.float64) / cell) - 2.5) * cell
         rows, columns = np.ceil((high[:2] - origin) / cell).astype(int).tolist()
         return cls(float(origin[0]), float(origin[1]), cell, (rows + 3, columns + 3))
@@ -35,7 +38,7 @@ class Lattice(NamedTuple):
         return int(np.count_nonzero(nodes)) * self.cell**2
 
     def bounds(self, nodes: Bools) -> tuple[float, float, float, float]:
-        """The lowest x and y and the highest x and y of some nodes, with a cell to spare."""
+        """Return (low x, low y, high x, high y) of the nodes in a mask, with a margin of one cell."""
         (low_x, high_x), (low_y, high_y) = (
             (start + self.cell * (np.flatnonzero(nodes.any(axis))[[0, -1]] + [-1, 1])).tolist()
             for start, axis in ((self.x, 1), (self.y, 0))
@@ -43,25 +46,25 @@ class Lattice(NamedTuple):
         return low_x, low_y, high_x, high_y
 
     def no_points(self) -> Floats:
-        """Room for `cover` to note each node's nearest point in. Until then that is the lattice's first corner."""
+        """Return an array (rows, columns, 2) for `cover`'s argument `nearest`. Each point starts at node (0, 0)."""
         return sparse_zeros((*self.shape, 2), np.float32)
 
     def nodes(self, metres: float) -> int:
         return round(metres / self.cell)
 
     def rectangles(self, nodes: Bools) -> Floats:
-        """(N, 4) low x, low y, high x and high y, which cover the squares around some nodes."""
+        """Return rectangles (N, 4) of low x, low y, high x and high y that cover the cells around a mask's nodes."""
         return (rectangles(nodes) - 0.5) * self.cell + [self.x, self.y] * 2
 
     def cover(self, triangles: Floats, low: float, high: float, nearest: Floats | None = None) -> Bools:
-        """The nodes under the parts of triangles that lie between two heights.
+        """Return a mask of the nodes under the parts of `triangles` that are between the heights `low` and `high`.
 
-        The nodes beside those parts get, in `nearest`, their nearest point of them, counted in nodes.
+        If `nearest` is given, each node beside those parts gets its nearest point on them there, in node coordinates.
         """
         return self._draw(triangles, low, high, False, nearest)
 
     def touch(self, triangles: Floats, low: float, high: float) -> Bools:
-        """The nodes under or beside those parts, so that a wall with no thickness leaves no gap."""
+        """Like `cover`, but also mark the nodes beside the parts, so that a wall with no thickness leaves no gap."""
         return self._draw(triangles, low, high, True, None)
 
     def _draw(self, triangles: Floats, low: float, high: float, beside: bool, nearest: Floats | None) -> Bools:
@@ -105,7 +108,7 @@ def _draw(
 
 @kernel
 def _clip(polygon: Floats, count: int, level: float, side: float, out: Floats) -> int:
-    """Write the part of a convex polygon on one side of a height. Returns its number of corners."""
+    """Clip a convex polygon to above (`side` 1) or below (-1) a height, into `out`. Returns its number of corners."""
     kept = 0
     for k in range(count):
         a, b = polygon[k], polygon[(k + 1) % count]
@@ -134,7 +137,7 @@ def _fill(polygon: Floats, inside: Bools) -> None:
 
 @kernel
 def _trace(a: Floats, b: Floats, inside: Bools, nearest: Floats | None) -> None:
-    """Offer the nodes around a segment their closest point on it or, with no room for points, mark them."""
+    """Update `nearest` for the nodes around the segment from `a` to `b`. Without `nearest`, mark them in `inside`."""
     du, dv = b[0] - a[0], b[1] - a[1]
     squared = max(du * du + dv * dv, 1e-12)
     samples = int(math.sqrt(squared)) + 1

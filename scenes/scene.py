@@ -37,11 +37,11 @@ class Scene:
     bounds: tuple[float, float, float, float] | None = None
     """The lowest x and y and the highest x and y that the robot may reach, if not the floor's own."""
     straight_routes: bool = False
-    """Whether its episodes need not bend, since it is a single room or a straight hall."""
+    """Whether its episodes may have straight routes, because it is a single room or a straight hall."""
 
     @cached_property
     def digest(self) -> str:
-        """A hash of all that a simulator needs of it."""
+        """A SHA-256 digest of everything in the scene that a simulator uses."""
         digest = hashlib.sha256(repr((float(self.floor_z), self.bounds)).encode())
         arrays = self.triangles, self.colours, self.uv, self.texture_of, *self.textures, self.keep_out
         for array in map(np.asarray, (*arrays, *(self.indoors or ()))):
@@ -59,7 +59,7 @@ def painted(name: str, triangles: Floats, colours: Array | tuple[int, int, int])
 
 
 def join(name: str, parts: list[Scene], floor_z: float = 0.0) -> Scene:
-    """One scene of all the parts. A texture that several of them share is kept once."""
+    """Merge `parts` into one scene. A texture that several parts share is stored once."""
     textures = {id(texture): texture for part in parts for texture in part.textures}
     index = {key: position for position, key in enumerate(textures)}
     renumbered = [np.array([*(index[id(t)] for t in part.textures), -1], np.int32)[part.texture_of] for part in parts]
@@ -79,7 +79,7 @@ def geometry_hash(scene: Scene) -> str:
 
 
 def area_vectors(triangles: Floats) -> Floats:
-    """(F, 3) each triangle's normal times its area."""
+    """Return each triangle's unit normal times its area, with the shape (F, 3)."""
     return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]) / 2
 
 

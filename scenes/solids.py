@@ -14,25 +14,33 @@ FINISHES = 64
 
 
 class Solid(NamedTuple):
+    """An upright box, or a cylinder if `round`, centred on (x, y). Lengths are in metres, and `yaw` in radians."""
+
     x: float
     y: float
     yaw: float
     length: float
-    """Along its own x axis."""
+    """The size along the solid's own x axis."""
     width: float
     bottom: float
     top: float
     round: bool = False
     finish: int = 0
+    """The number of its colour and texture, below `FINISHES`."""
+
+
+_ROUND, _FINISH = Solid._fields.index("round"), Solid._fields.index("finish")
 
 
 def solids_to_scene(name: str, solids: Array | list[Solid]) -> Scene:
     """Triangulate solids, or the rows of an (S, 9) array of them. The floor is at height 0."""
     table = np.asarray(solids, np.float64)
-    is_round = table[:, 7] > 0
+    is_round = table[:, _ROUND] > 0
     boxes, cylinders = _prisms(table[~is_round], 4), _prisms(table[is_round], 8)
     triangles = np.concatenate([boxes.reshape(-1, 3, 3), cylinders.reshape(-1, 3, 3)]).astype(np.float32)
-    finish = np.concatenate([table[~is_round, 8].repeat(boxes.shape[1]), table[is_round, 8].repeat(cylinders.shape[1])])
+    finish = np.concatenate(
+        [table[~is_round, _FINISH].repeat(boxes.shape[1]), table[is_round, _FINISH].repeat(cylinders.shape[1])]
+    )
     finish = finish.astype(np.int32)
 
     facing = np.abs(area_vectors(triangles)).argmax(1)
@@ -42,8 +50,8 @@ def solids_to_scene(name: str, solids: Array | list[Solid]) -> Scene:
 
 
 def _prisms(table: Floats, sides: int) -> Floats:
-    """(S, T, 3, 3) triangles with outward normals."""
-    x, y, yaw, length, width, bottom, top = table.T[:7, :, None]
+    """Return triangles (S, T, 3, 3), with outward normals, for S solids as prisms with that many `sides`."""
+    x, y, yaw, length, width, bottom, top = table.T[:_ROUND, :, None]
     angles = (np.arange(sides) + 0.5) * 2 * np.pi / sides
     along, across = np.array([np.cos(angles), np.sin(angles)]) / np.cos(np.pi / sides) / 2
     ring = x + 1j * y + np.exp(1j * yaw) * (along * length + 1j * across * width)
@@ -59,7 +67,7 @@ def _prisms(table: Floats, sides: int) -> Floats:
 
 @cache
 def _materials() -> tuple[Array, tuple[Array, ...]]:
-    """Muted colours, and a square metre each of plaster, wood, tiles and fabric."""
+    """Return a palette of muted colours, and textures of one square metre of plaster, wood, tiles and fabric."""
     rng = np.random.default_rng(0)
     palette = (rng.uniform(110, 235, (FINISHES, 1)) * rng.uniform(0.7, 1.05, (FINISHES, 3))).astype(np.uint8)
     plaster, wood, fabric = (

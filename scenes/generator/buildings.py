@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from random import Random
 
 from navol.scenes.generator import furniture as f
-from navol.scenes.generator.floor_plan import DOOR_WIDTHS, Room, Wall, divide, outline, raise_walls
+from navol.scenes.generator.floor_plan import DOOR_WIDTHS, Room, Wall, build_walls, divide, outline
 from navol.scenes.scene import Scene
 from navol.scenes.solids import FINISHES, Solid, solids_to_scene
 
@@ -25,7 +25,7 @@ class _Style:
     along_walls: tuple[f.Maker, ...]
     in_the_open: tuple[f.Maker, ...]
     density: tuple[float, float]
-    """Pieces tried in the open, per square metre."""
+    """The range of the number of pieces per square metre that are tried away from the walls."""
     aisles: bool = False
 
 
@@ -61,16 +61,16 @@ def generate(seed: int) -> Scene:
 
 
 def design(seed: int) -> tuple[str, list[Solid]]:
-    """A building's name and solids."""
+    """Return the name and the solids of the building with this seed."""
     rng, style = Random(seed), _STYLES[seed % len(_STYLES)]
     length, width = rng.uniform(*style.length), rng.uniform(*style.width)
     slant = rng.choice((0, 0, 0.25, 0.6))
     shell = outline(length, width, slant, rng)
     rooms = divide(shell, rng.uniform(*style.room_area), rng.randint(*style.corridors), slant, rng)
-    walls = raise_walls(shell, rooms, rng.choice((0, 0.1, 0.3)), rng)
+    walls = build_walls(shell, rooms, rng.choice((0, 0.1, 0.3)), rng)
 
     yard = rng.uniform(1.2, 2.5) if rng.random() < 0.25 else 0.1
-    if yard > 1:  # Its edge is a drop, and the way round the outside may be the short one.
+    if yard > 1:  # The yard ends in a drop, and the shortest route may go around the outside.
         outer = [wall for wall in walls if len(wall.rooms) == 1 and wall.length > 2]
         for wall in rng.sample(outer, min(rng.randint(1, 3), len(outer))):
             wall.open(rng.uniform(*DOOR_WIDTHS), rng)
@@ -78,17 +78,19 @@ def design(seed: int) -> tuple[str, list[Solid]]:
     height, thickness = rng.uniform(2.4, 3.2), rng.uniform(0.08, 0.25)
     floor = Solid(length / 2, width / 2, 0, length + 2 * yard, width + 2 * yard, -0.2, 0)
     ceiling = Solid(length / 2, width / 2, 0, length, width, height, height + 0.1)
-    solids = _finished([floor], rng)
-    solids += _finished([ceiling, *(part for wall in walls for part in _wall_solids(wall, height, thickness))], rng)
+    solids = _with_random_finish([floor], rng)
+    solids += _with_random_finish(
+        [ceiling, *(part for wall in walls for part in _wall_solids(wall, height, thickness))], rng
+    )
     density = rng.uniform(*style.density)
     for room in rooms:
         solids += _Furnisher(room, thickness / 2, rng).furnish(style, density)
     return f"{style.name}-{seed}", solids
 
 
-def _finished(solids: list[Solid], rng: Random) -> list[Solid]:
+def _with_random_finish(solids: list[Solid], rng: Random) -> list[Solid]:
     finish = rng.randrange(FINISHES)
-    return [Solid(*solid[:8], finish) for solid in solids]
+    return [solid._replace(finish=finish) for solid in solids]
 
 
 def _wall_solids(wall: Wall, height: float, thickness: float) -> list[Solid]:
@@ -108,7 +110,9 @@ class _Furnisher:
     """Tries pieces in one room, and keeps those that fit and leave its doors free."""
 
     def __init__(self, room: Room, inset: float, rng: Random) -> None:
-        self._room, self._inset, self._rng = room, inset, rng
+        self._room = room
+        self._inset = inset
+        self._rng = rng
         self._solids: list[Solid] = []
         self._taken = [(door, 1 + 0j, 0.75, 0.75) for door in room.doors]
 
@@ -149,18 +153,20 @@ class _Furnisher:
             return
         if all(_clear_of(wanted, other) or _clear_of(other, wanted) for other in self._taken):
             self._taken.append((position, direction, half_length, half_width))
-            self._solids += _finished(f.moved(piece.solids, position, cmath.phase(direction)), self._rng)
+            self._solids += _with_random_finish(f.moved(piece.solids, position, cmath.phase(direction)), self._rng)
 
 
 _Rectangle = tuple[complex, complex, float, float]
-"""Centre, unit direction, half length and half width."""
+"""A rectangle's centre, unit direction, half length and half width."""
 
 
 def _clear_of(one: _Rectangle, other: _Rectangle) -> bool:
     """Whether one of the first rectangle's axes separates the two."""
-    offset, turn = (other[0] - one[0]) / one[1], other[1] / one[1]
+    centre, direction, half_length, half_width = one
+    other_centre, other_direction, other_half_length, other_half_width = other
+    offset, turn = (other_centre - centre) / direction, other_direction / direction
     cos, sin = abs(turn.real), abs(turn.imag)
     return (
-        abs(offset.real) > one[2] + cos * other[2] + sin * other[3]
-        or abs(offset.imag) > one[3] + sin * other[2] + cos * other[3]
+        abs(offset.real) > half_length + cos * other_half_length + sin * other_half_width
+        or abs(offset.imag) > half_width + sin * other_half_length + cos * other_half_width
     )

@@ -19,7 +19,7 @@ class Room:
     corners: list[complex]
     corridor: bool = False
     doors: list[complex] = field(default_factory=list)
-    """The middles of its openings."""
+    """The centre of each of the room's openings."""
 
     @property
     def edges(self) -> list[tuple[complex, complex]]:
@@ -34,16 +34,16 @@ class Room:
         return sum(self.corners) / len(self.corners)
 
     def span(self, direction: complex) -> tuple[float, float]:
-        """The least and greatest distance along a unit direction."""
+        """Return the least and the greatest coordinate of the room along a unit direction."""
         distances = [(corner / direction).real for corner in self.corners]
         return min(distances), max(distances)
 
     def depth(self, point: complex) -> float:
-        """How far inside a point lies: negative outside."""
+        """Return the distance from a point to the room's nearest edge: positive inside, and negative outside."""
         return min(((point - a) / (b - a)).imag * abs(b - a) for a, b in self.edges)
 
     def cut(self, direction: complex, distance: float) -> "Room":
-        """The part up to `distance` along a unit direction."""
+        """Return the part of the room whose coordinate along a unit direction is at most `distance`."""
         corners = []
         for a, b in self.edges:
             past_a, past_b = (a / direction).real - distance, (b / direction).real - distance
@@ -61,7 +61,7 @@ class Wall:
     rooms: tuple[Room, ...]
     """The rooms that it bounds: one for an outer wall."""
     opening: tuple[float, float] | None = None
-    """From and to, in metres from the start."""
+    """Where the opening begins and ends, in metres from the wall's start."""
 
     @property
     def length(self) -> float:
@@ -71,7 +71,7 @@ class Wall:
         return self.start + (self.end - self.start) * distance / self.length
 
     def open(self, width: float, rng: Random) -> None:
-        """Make an opening, anywhere clear of the corners, or take the wall away if it is that wide."""
+        """Make an opening at a random place away from the corners. If the wall is too short, open all of it."""
         spare = self.length - width
         begin = rng.uniform(0.2, spare - 0.2) if spare > 0.4 else 0.0
         self.opening = (begin, begin + width) if spare > 0.4 else (0.0, self.length)
@@ -80,7 +80,7 @@ class Wall:
 
 
 def outline(length: float, width: float, slant: float, rng: Random) -> Room:
-    """A rectangle that loses each corner with the probability `slant`."""
+    """Return a building's outline: a rectangle in which each corner is cut off with the probability `slant`."""
     room = Room([0j, length + 0j, length + 1j * width, 1j * width])
     for corner in range(4):
         if rng.random() < slant:
@@ -90,7 +90,10 @@ def outline(length: float, width: float, slant: float, rng: Random) -> Room:
 
 
 def divide(room: Room, largest: float, corridors: int, slant: float, rng: Random) -> list[Room]:
-    """Cut until rooms are under about `largest` square metres, with corridors along the first `corridors` levels."""
+    """Split a room recursively until the parts are under about `largest` square metres.
+
+    The first `corridors` levels of the recursion may put a corridor along the cut.
+    """
     direction = max((1 + 0j, 1j), key=lambda axis: _extent(room, axis) * rng.uniform(0.8, 1.25))
     if corridors and _extent(room, direction * 1j) > 7.5 and rng.random() < 0.6:
         direction *= 1j
@@ -111,12 +114,12 @@ def divide(room: Room, largest: float, corridors: int, slant: float, rng: Random
     return rooms
 
 
-def raise_walls(shell: Room, rooms: list[Room], loops: float, rng: Random) -> list[Wall]:
-    """Walls around all rooms, with the doors that connect them and, with the probability `loops`, each further one."""
+def build_walls(shell: Room, rooms: list[Room], loops: float, rng: Random) -> list[Wall]:
+    """Return the walls of all rooms, with doors that connect them. Each extra door has the probability `loops`."""
     inner = [wall for pair in itertools.combinations(rooms, 2) for wall in _shared(*pair)]
     outer = [wall for room in rooms for wall in _shared(room, shell, inside=True)]
     group = {room: index for index, room in enumerate(rooms)}
-    # Kruskal's tree, corridors first: most rooms then open on one, and many are dead ends.
+    # Kruskal's spanning tree, with corridors first: most rooms then open onto a corridor, and many are dead ends.
     for wall in sorted(inner, key=lambda wall: rng.random() - 0.8 * sum(room.corridor for room in wall.rooms)):
         one, other = wall.rooms
         if one.corridor and other.corridor and wall.length > 1:
@@ -135,7 +138,7 @@ def _extent(room: Room, direction: complex) -> float:
 
 
 def _shared(room: Room, other: Room, inside: bool = False) -> Iterator[Wall]:
-    """The stretches where the edges of two rooms lie on each other."""
+    """Yield a wall for each segment where the edges of two rooms overlap. With `inside`, `other` is the outline."""
     for (a, b), (c, d) in itertools.product(room.edges, other.edges):
         c, d = (c - a) / (b - a), (d - a) / (b - a)
         if abs(c.imag) + abs(d.imag) < 1e-6:

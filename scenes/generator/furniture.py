@@ -42,7 +42,7 @@ def cabinet(rng: Random) -> Piece:
 
 
 def wall_unit(rng: Random) -> Piece:
-    """Hangs over the floor, too low for some robots and not for others."""
+    """A cabinet that hangs above the floor. Some robots can pass under it and others cannot."""
     bottom = rng.uniform(0.2, 0.9)
     return _block(rng.uniform(0.5, 1.8), rng.uniform(0.25, 0.55), bottom, bottom + rng.uniform(0.1, 0.6))
 
@@ -81,13 +81,14 @@ def low_table(rng: Random) -> Piece:
 
 
 def table_with_chairs(rng: Random) -> Piece:
-    (length, width, solids), seat = table(rng), chair(rng)
+    length, width, solids = table(rng)
+    seat = chair(rng)
     count = max(int(length / 0.7), 1)
     for side in (-1, 1):
         for k in range(count):
             if rng.random() < 0.7:
                 position = complex(length * ((k + 0.5) / count - 0.5), side * (width / 2 + rng.uniform(-0.1, 0.25)))
-                solids += moved(seat.solids, position, math.pi * (side > 0) + rng.gauss(0, 0.3))
+                solids += moved(seat.solids, position, (math.pi if side > 0 else 0.0) + rng.gauss(0, 0.3))
     return Piece(length, width + 0.9, solids)
 
 
@@ -122,7 +123,7 @@ def crate(rng: Random) -> Piece:
 
 
 def litter(rng: Random) -> Piece:
-    """Low enough to slip under the camera's view as the robot nears it."""
+    """A small object, so low that it leaves the camera's view as the robot comes near."""
     return _block(rng.uniform(0.12, 0.6), rng.uniform(0.12, 0.4), 0, rng.uniform(0.09, 0.3))
 
 
@@ -137,7 +138,7 @@ def pole(rng: Random) -> Piece:
 
 
 def rug(rng: Random) -> Piece:
-    """No obstacle, and it takes up no room."""
+    """A rug is not an obstacle, and other furniture may stand on it."""
     return Piece(0, 0, _block(rng.uniform(0.8, 2), rng.uniform(0.6, 1.5), 0, rng.uniform(0.005, 0.03)).solids)
 
 
@@ -146,7 +147,7 @@ def screen(rng: Random) -> Piece:
 
 
 def booth(rng: Random) -> Piece:
-    """Two or three screens that make a trap."""
+    """Two or three screens that form a dead end."""
     length, width, top = rng.uniform(1.5, 4), rng.uniform(1.2, 3), rng.uniform(1.1, 2)
     sides = [Solid(side * length / 2, 0, 0, 0.06, width, 0, top) for side in (-1, 1)[: rng.randint(1, 2)]]
     return Piece(length, width, [Solid(0, -width / 2, 0, length, 0.06, 0, top), *sides])

@@ -1,4 +1,4 @@
-"""The same building on another day: other finishes, and things left standing about."""
+"""Domain randomization of a building: other colours and textures, and added obstacles."""
 
 import math
 from collections.abc import Sequence
@@ -27,22 +27,28 @@ def restyle(scene: Scene, amount: float, rng: np.random.Generator) -> Scene:
 def add_obstacles(
     floor: Floor, per_100_square_metres: float, rng: np.random.Generator, keep_clear: Sequence[Sequence[float]] = ()
 ) -> Scene:
-    """The floor's scene with boxes and drums, as many of that number as fit, none of them on a point of `keep_clear`.
+    """Return the floor's scene with added boxes and drums: `per_100_square_metres` of them, or as many as fit.
 
-    The robot can pass on every side of each, so no route is cut off.
+    None is put on a point of `keep_clear`. The robot can pass on every side of each, so no route is cut off.
     """
-    grid, radius, scene = floor.distances, floor.footprint.radius, floor.scene
+    grid = floor.distances
+    radius = floor.footprint.radius
+    scene = floor.scene
     nodes = np.argwhere(floor.roomy)
     wanted = round(per_100_square_metres * len(nodes) * grid.cell**2 / 100)
-    lane, points = 2 * (radius + ROOMY_GAP + grid.cell), np.reshape(keep_clear, (-1, 2))
+    lane = 2 * (radius + ROOMY_GAP + grid.cell)
+    points = np.reshape(keep_clear, (-1, 2))
     solids: list[Solid] = []
     for i, j in rng.choice(nodes, _TRIES * wanted).tolist():
-        (length, width), x, y = rng.uniform(*_SIZES, 2).tolist(), grid.x + i * grid.cell, grid.y + j * grid.cell
+        length, width = rng.uniform(*_SIZES, 2).tolist()
+        x, y = grid.x + i * grid.cell, grid.y + j * grid.cell
         reach = math.hypot(length, width) / 2
         others = (math.hypot(x - s.x, y - s.y) - math.hypot(s.length, s.width) / 2 for s in solids)
         free = min([grid.values[i, j], *others]) >= reach + lane
         if free and np.linalg.norm(points - (x, y), axis=1).min(initial=np.inf) >= reach + lane / 2:
-            top, drum, finish = rng.uniform(*_HEIGHTS), rng.random() < 0.5, int(rng.integers(FINISHES))
+            top = rng.uniform(*_HEIGHTS)
+            drum = rng.random() < 0.5
+            finish = int(rng.integers(FINISHES))
             solids.append(
                 Solid(x, y, rng.uniform(0, math.pi), length, width, scene.floor_z, scene.floor_z + top, drum, finish)
             )

@@ -18,21 +18,21 @@ from navol.scenes.readers.units import find_scale
 from navol.scenes.scene import Scene, geometry_hash
 
 _ENOUGH_TRIANGLES = 200_000
-"""To tell the up axis and the unit by."""
+"""The size of the sample of triangles from which the up axis and the unit are detected."""
 
 
 @dataclass(frozen=True)
 class Building:
     storeys: tuple[Scene, ...]
-    """From the bottom up. They share their triangles."""
+    """The storeys from the bottom up. They all share the same triangles."""
     geometry: str
-    """A hash of the triangles as they were read, by which a run knows its scenes again."""
+    """A hash of the triangles as they were read. A resumed run uses it to check that it has the same scenes."""
     size: tuple[float, ...]
-    """Metres along x, y and z."""
+    """The size along x, y and z, in metres."""
     up: str = "z"
     scale: float = 1.0
     notes: tuple[str, ...] = ()
-    """What was decided that the file does not say, or was left out, as phrases that follow the building's name."""
+    """Notes for the user on what was inferred or left out. Each is a phrase that follows the building's name."""
     files: tuple[Path, ...] = ()
     """Every file that was read for it, by its absolute path: the scene file first, then those that it refers to."""
 
@@ -42,7 +42,7 @@ class Building:
 
 
 def read_building(source: Source, used: list[Path]) -> Building:
-    """The other files that are looked for, found or not, are added to `used`."""
+    """Read a mesh or a map, without the cache. Every other file that is looked for is appended to `used`."""
     reading = source.reading
     building = _read_map(source, used) if is_map(source) else _read_mesh(source, used)
     storeys = building.storeys
@@ -60,7 +60,7 @@ def is_map(source: Source) -> bool:
 
 
 def flags_against_a_map(reading: Reading) -> list[str]:
-    """Those that were given and cannot hold for a map, which is in metres, with Z up and its floor at 0."""
+    """Return the given flags that contradict a ROS map, which is in metres, with Z up and its floor at height 0."""
     holds = {
         "--scale": reading.scale in (None, 1),
         "--floor": abs(reading.floor or 0) <= SAME_STOREY,
@@ -80,13 +80,13 @@ def _read_map(source: Source, used: list[Path]) -> Building:
 
 def _read_mesh(source: Source, used: list[Path]) -> Building:
     name = source.layer.twin if source.layer else source.path
-    scene, up, scale, notes = _stand_up(_contents(source, used), source, name)
+    scene, up, scale, notes = _to_world_frame(_contents(source, used), source, name)
     site = Site(scene, source.reading, name)
     return Building(site.storeys, site.geometry, site.size, up, scale, (*notes, *site.notes))
 
 
 def _contents(source: Source, used: list[Path]) -> Contents:
-    """The readers are imported late: their libraries take a second, which a scene from the cache does without."""
+    """Read a mesh or USD file. The readers are imported late: that takes a second, which a cached scene saves."""
     if source.path.suffix.lower() in USD_SUFFIXES:
         from navol.scenes.readers.formats.usd_file import read_usd_file
 
@@ -96,13 +96,15 @@ def _contents(source: Source, used: list[Path]) -> Contents:
     return read_layer(source.path, source.layer, used) if source.layer else read_mesh_file(source.path, used)
 
 
-def _stand_up(contents: Contents, source: Source, name: Path) -> tuple[Scene, str, float, list[str]]:
-    """The scene in metres with Z up, the up axis and the scale that made it so, and notes on those."""
+def _to_world_frame(contents: Contents, source: Source, name: Path) -> tuple[Scene, str, float, list[str]]:
+    """Return the scene in metres with Z up, the file's up axis and scale, and notes on how those were chosen."""
     finite = all(np.abs(part.triangles).max() < 1e15 for part in contents.parts)
     require(finite, f"{name} has vertices that are not finite numbers")
     raw = Surfaces(np.concatenate([part.triangles for part in contents.parts]))
     require(raw.areas.any(), f"{name} has no surfaces")
-    raw, reading, notes = raw.thinned(_ENOUGH_TRIANGLES), source.reading, list(contents.notes)
+    raw = raw.thinned(_ENOUGH_TRIANGLES)
+    reading = source.reading
+    notes = list(contents.notes)
     up = reading.up or find_up(raw, contents.up, reading.scale or contents.unit, name)
     scale = reading.scale or find_scale(raw.turned(rotation(up)).straightened(), contents.unit, source.units, name)
     if not reading.up and up != contents.up:

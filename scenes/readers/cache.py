@@ -1,7 +1,7 @@
-"""Prepared buildings on disk, found again by the content of every file that went into them.
+"""A disk cache of prepared buildings, keyed by the content of every file that they were read from.
 
-Which files a scene refers to is known only once it has been read. So the scene file, its options and the code name a
-list of those files, and that name with their contents names the building.
+The files that a scene refers to are known only after it has been read, so a look-up has two steps. A key made from the
+scene file, its options and the code finds the list of those files. That key and their contents find the building.
 """
 
 import hashlib
@@ -25,7 +25,7 @@ from navol.scenes.readers.source import Source
 from navol.scenes.scene import Scene
 
 MAX_BYTES = 20 << 30
-"""Past this, the buildings that were used longest ago are deleted."""
+"""When the cache is larger than this, the least recently used buildings are deleted."""
 MAX_FILE_BYTES = 4 << 30
 _ARRAYS = ("triangles", "colours", "uv", "texture_of", "keep_out")
 _FACTS = ("geometry", "size", "up", "scale", "notes")
@@ -33,7 +33,10 @@ _LIBRARIES = ("trimesh", "mapbox_earcut", "DracoPy", "pillow", "usd-core")
 
 
 def prepared(source: Source) -> Building:
-    """A source's building, from the cache if it is there and whole. Without a cache it is only slower."""
+    """Return a source's building: from the cache if it has an intact copy, and else from the files.
+
+    A cache that cannot be read or written is not an error.
+    """
     key = _source_key(source)
     with suppress(
         NavolError, OSError, ValueError, KeyError, TypeError, EOFError, NotImplementedError, zipfile.BadZipFile
@@ -46,7 +49,7 @@ def prepared(source: Source) -> Building:
         return replace(building.named(source.name), files=_existing_files(source, referred))
     used: list[Path] = []
     building = read_building(source, used)
-    # Relative names hold when the folder is moved or copied.
+    # Relative names stay valid when the folder is moved or copied.
     referred = sorted({os.path.relpath(file, source.path.parent) for file in used})
     with suppress(NavolError, OSError):
         folder = cache_folder("scenes")
@@ -83,7 +86,10 @@ def _hash(*values: object) -> str:
 
 
 def content_digest(path: Path) -> str | None:
-    """Its SHA-256, worked out once. None for a file that cannot be read, so that its coming back is a change too."""
+    """Return a file's SHA-256 digest, which is cached until the file changes.
+
+    Returns None for a file that cannot be read, so that it counts as a change when the file appears.
+    """
     with suppress(OSError):
         if path.is_file():
             state = path.stat()
@@ -93,6 +99,7 @@ def content_digest(path: Path) -> str | None:
 
 @lru_cache(1 << 16)
 def _digest(path: Path, state: tuple[int, ...]) -> str:
+    """Return the file's digest. `state` is only part of the cache key, so that a changed file is read again."""
     return file_digest(path)
 
 
@@ -116,7 +123,7 @@ def _store(building: Building, entry: Path) -> None:
 
 
 def _load(entry: Path) -> Building:
-    """The archive's checksums show any damage."""
+    """Read a building from the cache. If the entry is damaged, the archive's checksums make this raise an error."""
     with np.load(entry) as stored:
         facts = json.loads(stored["facts"].item())
         textures = tuple(stored[f"texture{k}"] for k in range(facts["textures"]))

@@ -1,4 +1,4 @@
-"""From the paths that a user names to the scenes in them."""
+"""Finds the scenes in the files and folders that a user names."""
 
 import re
 from collections import Counter
@@ -16,15 +16,15 @@ from navol.scenes.scene import Scene
 from navol.text import printable
 
 _MESHES = (*MESH_SUFFIXES[:2], *USD_SUFFIXES, *MESH_SUFFIXES[2:])
-"""From the format that says most about a building to the one that says least."""
-_UNAIDED = Reading()
+"""The suffixes of mesh files in order of preference: from the format with the most information to the least."""
+_DEFAULT_READING = Reading()
 _KINDS = ", ".join(_MESHES + MAP_SUFFIXES)
 _MASK = re.compile(r"(.*[_-])?(keep[_-]?out|speed)([_-]mask)?", re.IGNORECASE)
 """The names that Nav2 gives to the masks of its costmap filters, which look like maps."""
 
 
-def find_scenes(paths: Iterable[Path], reading: Reading = _UNAIDED) -> list[Source]:
-    """The scenes that are named, or that lie anywhere under the folders that are named. No two have one name."""
+def find_scenes(paths: Iterable[Path], reading: Reading = _DEFAULT_READING) -> list[Source]:
+    """Return the scene files in `paths`, and those anywhere under the folders in `paths`, each with a unique name."""
     found: list[Source] = []
     for path in paths:
         require(path.exists(), f"there is no scene at {path}")
@@ -32,18 +32,20 @@ def find_scenes(paths: Iterable[Path], reading: Reading = _UNAIDED) -> list[Sour
         require(inside, f"the folder {path} holds no scene ({_KINDS})")
         found += inside
     once = {(source.path.resolve(), source.layer and source.layer.index): source for source in found}
-    return _named_apart([_with_mask(source) for source in once.values()])
+    return _with_unique_names([_with_mask(source) for source in once.values()])
 
 
 def check_reading_has_scenes(reading: Reading, paths: Sequence[Path]) -> None:
-    """Generated buildings are not read, so options for reading would be ignored."""
+    """Raise NavolError if reading options are given without scene files: generated buildings would ignore them."""
     given = [
-        f"--{name.replace('_', '-')}" for name, value in asdict(reading).items() if value != getattr(_UNAIDED, name)
+        f"--{name.replace('_', '-')}"
+        for name, value in asdict(reading).items()
+        if value != getattr(_DEFAULT_READING, name)
     ]
     require(paths or not given, f"without --scenes there is no file for {' and '.join(given)} to apply to")
 
 
-def read_scene(path: Path, reading: Reading = _UNAIDED) -> Scene:
+def read_scene(path: Path, reading: Reading = _DEFAULT_READING) -> Scene:
     """The lowest storey of the first scene at a path."""
     return prepared(find_scenes([path], reading)[0]).storeys[0]
 
@@ -55,7 +57,7 @@ def _named(file: Path, reading: Reading) -> list[Source]:
 
 
 def _search(folder: Path, reading: Reading, seen: set[Path]) -> Iterator[Source]:
-    """`seen` holds the folders searched so far, to which a link may lead back."""
+    """Yield the scenes under a folder. `seen` has the folders searched so far, since a link may lead back to one."""
     if folder.resolve() in seen:
         return
     seen.add(folder.resolve())
@@ -75,7 +77,7 @@ def _search(folder: Path, reading: Reading, seen: set[Path]) -> Iterator[Source]
 
 
 def _is_map(file: Path) -> bool:
-    """Told from other YAML files by its text, so that a map with a mistake in it is reported and not passed over."""
+    """Whether a YAML file is a ROS map. Only its text is searched, so a map with a mistake is reported, not skipped."""
     if file.suffix.lower() not in MAP_SUFFIXES or not file.is_file() or _MASK.fullmatch(file.stem):
         return False
     with suppress(OSError), file.open("rb") as text:
@@ -86,7 +88,7 @@ def _is_map(file: Path) -> bool:
 
 
 def _without_parts(sources: list[Source]) -> list[Source]:
-    """Leave out the USD files that are furniture: those that another refers to, and the library beside NavDP's."""
+    """Leave out USD files that are only assets: those that another refers to, and the library beside NavDP's scenes."""
     stages = {source.path for source in sources if source.path.suffix.lower() in USD_SUFFIXES}
     if benchmark := {stage for stage in stages if is_navdp(stage.parent)}:
         return [source for source in sources if source.path not in stages - benchmark]
@@ -109,8 +111,8 @@ def _with_mask(source: Source) -> Source:
     return replace(source, reading=replace(source.reading, keep_out=mask))
 
 
-def _named_apart(sources: list[Source]) -> list[Source]:
-    """Put folders before the names that are shared, or suffixes after them where the folder is shared too."""
+def _with_unique_names(sources: list[Source]) -> list[Source]:
+    """Make names unique: prefix equal names with their folders, and keep the suffix if they are in one folder."""
     trails, places = [], Counter((source.path.parent, source.name) for source in sources)
     for source in sources:
         folders = source.path.absolute().parent.parts[1:]

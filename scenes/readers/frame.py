@@ -1,4 +1,4 @@
-"""Which way is up in a mesh file. What the file declares stands unless its shape belies it."""
+"""Detects the up axis of a mesh file. The declared axis is used unless the geometry contradicts it."""
 
 import math
 
@@ -16,7 +16,7 @@ from navol.scenes.readers.units import LEAST_LENGTH
 _AXES = {"x": (2, 3, 1), "y": (1, -3, 2), "z": (1, 2, 3), "-x": (2, -3, -1), "-y": (1, 3, -2), "-z": (1, -2, -3)}
 _POINTS = 300_000
 _BANDS = (0.04, 0.06), (0.48, 0.5), (0.94, 0.96)
-"""Shares of a storey's height: just over the floor, where only walls are, and just under the ceiling."""
+"""Bands of height, as shares of a storey: just over the floor, halfway up (only walls), and just under the ceiling."""
 
 
 def rotation(up: str) -> Floats:
@@ -26,7 +26,11 @@ def rotation(up: str) -> Floats:
 
 
 def find_up(surfaces: Surfaces, declared: str | None, unit: float | None, name: object) -> str:
-    """A building is lower than it is wide, and what is in it stands on something."""
+    """Return the up axis, "x", "y" or "z". Raises NavolError if it is ambiguous, or if the scene seems upside down.
+
+    It relies on two facts: a building is lower than it is wide, and the things in it stand on something. `declared` and
+    `unit` are the file's own up axis and metres per unit, if it has them.
+    """
     for turn in map(rotation, "xyz"):
         surfaces = surfaces.turned(turn).straightened().turned(turn.T)
     points, normals = surfaces.points(_POINTS)
@@ -46,24 +50,26 @@ def find_up(surfaces: Surfaces, declared: str | None, unit: float | None, name: 
     height = dict(zip("xyz", size.tolist(), strict=True))
     if 2 * size.min() > np.median(size):  # It may be a tower. In a flat building, even slabs are the walls of rooms.
         height = {axis: side / _storeys(layers[axis]) for axis, side in height.items()}
-    doubt = {axis: math.log((floating[axis] + 0.03) * height[axis]) for axis in layers}
-    # Next to no file has X up, and one that declares nothing is as likely to have Y up as Z.
-    doubt["x"] += 0.5 * (declared != "x")
-    best, second, _ = sorted(doubt, key=doubt.__getitem__)
-    if declared and doubt[declared] < doubt[best] + 0.25:
+    penalty = {axis: math.log((floating[axis] + 0.03) * height[axis]) for axis in layers}
+    # Almost no file has X up, and one that declares nothing is as likely to have Y up as Z.
+    if declared != "x":
+        penalty["x"] += 0.5
+    best, second, _ = sorted(penalty, key=penalty.__getitem__)
+    if declared and penalty[declared] < penalty[best] + 0.25:
         best, second = declared, min(set(layers) - {declared}, key=floating.__getitem__)
         settled = floating[best] < 3 * floating[second] + 0.01 or height[second] > 2 * height[best]
     elif declared:
         second = declared
         better = floating[best] < floating[second] - 0.005 or height[second] > 3 * height[best]
-        settled = better and height[second] > 1.2 * height[best] and doubt[second] > doubt[best] + 0.7
+        settled = better and height[second] > 1.2 * height[best] and penalty[second] > penalty[best] + 0.7
     else:
-        settled = doubt[second] > doubt[best] + 0.3
-        # A corridor is as wide as it is high, but it may lack a roof, and does not lack a wall.
+        settled = penalty[second] > penalty[best] + 0.3
+        # A corridor is as wide as it is high, but only its roof can be missing, never a wall.
         roofless = [axis for axis in (best, second) if not _is_closed(layers[axis][::-1])]
         walled = [axis for axis in (best, second) if axis not in roofless and _is_closed(layers[axis])]
         if not settled and roofless and walled:
-            best, second, settled = roofless[0], walled[0], True
+            best, second = roofless[0], walled[0]
+            settled = True
     one, other = sorted([best, second])
     require(
         settled,
@@ -88,7 +94,7 @@ def _is_top_heavy(heights: Floats, bottom: float, top: float) -> bool:
 
 
 def _furniture_hangs(surfaces: Surfaces, bottom: float, top: float) -> bool:
-    """Whether broad things hang from the top of a storey, as deep as a table is high, while next to none stand.
+    """Whether broad things hang from the top of a storey, as deep as a table is high, while almost none stand.
 
     Lamps and beams are narrower, ducts and lowered ceilings are larger, and a gallery is not fixed from above.
     """
@@ -129,14 +135,17 @@ def _storeys(layers: Bools) -> int:
 
 
 def _floating(walls: Bools, layers: Bools) -> float:
-    """The share of the upright voxels, in layers from the bottom up, that no column joins to the ground or a slab."""
+    """Return the share of the wall voxels that no column of voxels joins to the ground or to a slab.
+
+    The first axis of `walls`, and of `layers` which has all the voxels, is the candidate up axis.
+    """
     slabs, lengths = layers.mean((1, 2)) > 0.5, walls.sum((1, 2))
     # The floor of a building fills little of the land around it.
     for building in ndimage.find_objects(walls[len(walls) // 2 :].any(0).view(np.uint8)):
         slabs |= layers[:, *building].mean((1, 2)) > 0.5
     ground = (lengths >= 0.3 * lengths.max()).argmax()
-    borne, count = layers[0], 0
+    supported, count = layers[0], 0
     for k, layer in enumerate(layers):
-        borne = layer if k <= ground + 1 or slabs[k] else layer & borne
-        count += int((walls[k] & ~borne).sum())
+        supported = layer if k <= ground + 1 or slabs[k] else layer & supported
+        count += int((walls[k] & ~supported).sum())
     return count / max(int(lengths.sum()), 1)

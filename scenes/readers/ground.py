@@ -1,4 +1,4 @@
-"""Finding the floors in a heap of triangles."""
+"""Finds the floors in a mesh that is only a list of triangles."""
 
 from typing import NamedTuple
 
@@ -9,17 +9,17 @@ from navol.scenes.readers.indoors import Enclosure
 from navol.scenes.readers.surfaces import HEADROOM, LEVEL, Surfaces
 
 SAME_STOREY = 0.4
-"""Metres within which a height that is given for a floor means a storey that was found."""
+"""A floor height that the user gives selects a detected storey if it is within this many metres of its floor."""
 LOWEST_STOREY = 2.0
-"""Metres from a floor to the next, under which nobody would build rooms between them."""
+"""The least height of a storey, in metres from one floor to the next."""
 _LEAST_WIDTH = 2.5
-"""Metres across the widest place on an upper storey. The top of a rack is narrower."""
+"""An upper storey must have a place at least this wide, in metres. The top of a rack is narrower."""
 _LEAST_CORRIDOR = 1.1
-"""Metres across a floor that is known by the walls along it."""
+"""The least width, in metres, of a floor that is recognised by the walls along it."""
 _LEAST_AREA = 25.0
-"""Square metres of a floor that is small beside the rectangle around the building."""
+"""The least area, in square metres, of a floor that fills little of the building's bounding rectangle."""
 _WALL = 0.5
-"""Metres from the edge of a floor within which a wall belongs to it."""
+"""A wall belongs to a floor if it is within this many metres of the floor's edge."""
 
 
 class Level(NamedTuple):
@@ -27,9 +27,9 @@ class Level(NamedTuple):
 
     height: float
     room: Bools
-    """Its nodes that have headroom, and that are indoors if some are."""
+    """A mask of the level's nodes that have headroom. If some of them are indoors, it has only those."""
     area: float
-    """Square metres of those."""
+    """The area of `room`, in square metres."""
     outdoors: bool
     """Whether it only lies around the building, as a garden does."""
     built_on: bool
@@ -37,7 +37,7 @@ class Level(NamedTuple):
 
 
 def find_levels(surfaces: Surfaces, lattice: Lattice) -> list[Level]:
-    """From the bottom up, without roofs, the tops of furniture and the bottoms of pits."""
+    """Return the drivable levels from the bottom up. Roofs, tops of furniture and bottoms of pits are left out."""
     walls, flats, tops = (surfaces.triangles[kind] for kind in (surfaces.upright, surfaces.flat, surfaces.facing_up))
     large = surfaces.levels(LEVEL, 0.1 * surfaces.base)
     levels: list[Level] = []
@@ -46,22 +46,22 @@ def find_levels(surfaces: Surfaces, lattice: Lattice) -> list[Level]:
         ground, upper_side = (lattice.cover(kind, height - LEVEL, height + LEVEL) for kind in (flats, tops))
         area = lattice.area(ground)
         faces_up = lattice.area(upper_side) > area / 2
-        # What faces down is a ceiling or the underside of furniture, unless the file is careless about sides.
+        # What faces down is a ceiling or the underside of furniture, unless the file's winding is unreliable.
         if not faces_up and right_side_up is not None and not _is_inside_out(surfaces, height, right_side_up):
             continue
         below = [level for level in levels if not _is_pit(level, height, ground, walls, lattice)]
         # A roof has nothing on it but a parapet. A slab at 0 is no roof, however deep its foundations are.
         may_be_roof = below or (not levels and height > max(surfaces.footing + LOWEST_STOREY, LEVEL))
         rise = height + (HEADROOM if may_be_roof else 0.1)
-        corridor = (faces_up or not surfaces.has_sides) and _carries_walls(ground, walls, rise, lattice)
+        corridor = (faces_up or not surfaces.has_reliable_winding) and _carries_walls(ground, walls, rise, lattice)
         wide = corridor or area > 0.4 * surfaces.base
         if not (corridor or (height in large and (faces_up or wide))):
             continue
         free = ground & ~lattice.cover(flats, height + LEVEL, height + HEADROOM)
         if height > surfaces.footing + SAME_STOREY:
-            borne = lattice.touch(walls, rise, rise + 0.1) & grow(ground, 2)
+            supported = lattice.touch(walls, rise, rise + 0.1) & grow(ground, 2)
             broad = corridor or shrink(free, lattice.nodes(_LEAST_WIDTH / 2 - lattice.cell / 2)).any()
-            if not (lattice.area(borne) > 1 and broad and (wide or levels)):
+            if not (lattice.area(supported) > 1 and broad and (wide or levels)):
                 continue
         if not free.any():
             continue
@@ -77,7 +77,7 @@ def find_levels(surfaces: Surfaces, lattice: Lattice) -> list[Level]:
 
 
 def choose_storeys(levels: list[Level]) -> list[Level]:
-    """Of the levels that have no headroom between them, the one with the most room indoors."""
+    """Return one level per storey: of the levels within `HEADROOM` of each other, the largest, preferring indoors."""
 
     def best_near(height: float) -> Level:
         near = (level for level in levels if abs(level.height - height) < HEADROOM)
@@ -111,13 +111,16 @@ def _carries_walls(ground: Bools, walls: Floats, height: float, lattice: Lattice
 
 
 def _is_inside_out(surfaces: Surfaces, height: float, other: float) -> bool:
-    """Whether the walls on a level are wound against those on another, as a storey mirrored with no transform is."""
+    """Whether the walls at `height` have the opposite winding to those at `other`.
+
+    This happens when a storey was mirrored in its vertices, and not by a transform.
+    """
     own, others = (surfaces.section(floor_z + HEADROOM) for floor_z in (height, other))
     return own * others < 0 and abs(own) > max(abs(others) / 2, 1.0)
 
 
 def _is_land(level: Level, height: float, ground: Bools, lattice: Lattice) -> bool:
-    """Whether a level only lies around the plinth that bears the ground above it."""
+    """Whether a level is only the land around a plinth, which carries the `ground` at `height`."""
     around = lattice.area(level.room & ground) < level.area / 2
     return around and not level.built_on and height - level.height < LOWEST_STOREY
 

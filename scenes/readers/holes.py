@@ -9,21 +9,24 @@ from navol.scenes.readers.surfaces import Surfaces
 from navol.scenes.scene import Scene, painted
 
 _WIDEST, _LARGEST = 0.4, 0.75
-"""Metres across a hole that is closed, and its square metres."""
+"""The greatest width, in metres, and the greatest area, in square metres, of a hole that is closed."""
 STEP = 0.06
-"""Metres above and below its height within which a surface is the floor, before any robot is known."""
+"""A surface within this many metres of a floor's height is part of it. It is used before the robot is known."""
 _DROP = 2.0
-"""Metres below the floor in which a surface shows a hole to be a pit or a stair."""
+"""A hole with a surface up to this many metres below it is a pit or a stair, and stays open."""
 _COLOUR = (150, 150, 150)
 
 
 def patches(surfaces: Surfaces, floor_z: float, lattice: Lattice) -> tuple[Scene, int]:
-    """Tiles over the holes, and how many holes there are. Cameras must see the tiles, or they would see a drop."""
+    """Return tiles that cover the small holes in the floor at `floor_z`, and the number of holes.
+
+    The tiles are visible geometry, since cameras would otherwise see a drop there.
+    """
     triangles = surfaces.triangles
     ground = close_cracks(lattice.cover(triangles, floor_z - STEP, floor_z + STEP))
     if not ground.any():
         return painted("", triangles[:0], _COLOUR), 0
-    # A scan has no floor under its walls, so those part a hole from the void outside.
+    # A scan has no floor under its walls, so the walls separate a hole from the void outside.
     clear = ~lattice.touch(triangles, floor_z + STEP, floor_z + 0.3)
     missing = clear & ~ground
     wide = shrink(missing, lattice.nodes(_WIDEST / 2))
@@ -36,6 +39,6 @@ def patches(surfaces: Surfaces, floor_z: float, lattice: Lattice) -> tuple[Scene
     # The strip of a slab that lies inside a hollow wall is too narrow to count.
     beside_floor[holes[grow(shrink(ground & clear, 1), 2) & missing]] = True
     closed = small & beside_floor
-    # A node more all round reaches the rim, and a little lower leaves the floor itself on top.
+    # The tiles are one node wider, to reach the rim, and a little lower, so that the real floor stays on top.
     boxes = lattice.rectangles(grow(select(holes, closed), 1))
     return painted("", tiles(boxes, floor_z - 0.005), _COLOUR), int(closed.sum())

@@ -12,24 +12,26 @@ from navol.scenes.scene import area_vectors
 
 CELL = 0.1
 _DIRECTIONS = 8
-"""In each quarter turn."""
+"""The number of ray directions in each quarter turn."""
 _RAYS = 4 * _DIRECTIONS
 _FENCE_BAND, _WALL_BAND = (0.1, 2.2), (1.3, 2.2)
-"""Metres above the floor. Both reach up to the lintels, which close the doors, and stay under the eaves."""
+"""Heights above the floor, in metres. Both bands include the lintels, which close the doors, but not the eaves."""
 _FURNITURE_BAND = (0.1, 1.0)
 _ROOF_BAND = (1.8, 15.0)
 _EAVES = 1.5
 _THICKEST_WALL = 7
-"""Nodes."""
+"""The greatest thickness of a wall, in nodes."""
 _LEAST_ROOM, _LEAST_BUILDING = 1.5, 8.0
-"""Square metres."""
+"""The least area of a room and of a building, in square metres."""
 
 
 class Enclosure:
-    """What the walls and the roofs shut in, at the height of a floor."""
+    """Finds the space that walls and roofs enclose, at the height of one floor."""
 
     def __init__(self, walls: Floats, roofs: Floats, floor_z: float, lattice: Lattice) -> None:
-        self.lattice, self._roofs, self._floor_z = lattice, roofs, floor_z
+        self.lattice = lattice
+        self._roofs = roofs
+        self._floor_z = floor_z
         roofed = shrink(lattice.cover(roofs, *np.add(floor_z, _ROOF_BAND)), lattice.nodes(_EAVES))
         bands = _FURNITURE_BAND, _FENCE_BAND, _WALL_BAND
         self._furniture, self._fences, self._tall = (lattice.touch(walls, *np.add(floor_z, band)) for band in bands)
@@ -40,9 +42,9 @@ class Enclosure:
         self._choices = fenced & self._walled | roofed, fenced
 
     def indoors(self, ground: Bools) -> Bools | None:
-        """The nodes that have walls nearly all round, or that lie well under a roof.
+        """Return a mask of the nodes that have walls in nearly all directions, or that are well under a roof.
 
-        None if `ground` is all of one kind: a building with nothing around it, or a site with no building.
+        Returns None if `ground` is all indoors or all outdoors: a building with no land, or a site with no building.
         """
         closed = self._building(ground)
         if closed is None or self.lattice.area(ground & ~closed & ~self._walled) <= 0.03 * self.lattice.area(ground):
@@ -51,17 +53,17 @@ class Enclosure:
 
     @cached_property
     def enclosed(self) -> Bools | None:
-        """The same nodes, whether they have a floor or not. None for a site with no building."""
+        """A mask of the indoor nodes, whether they have a floor or not. None for a site with no building."""
         closed = self._building(np.True_)
         return None if closed is None else self._rooms(closed)
 
     def _rooms(self, closed: Bools) -> Bools:
         rooms, sizes = regions(closed & ~self._tall)
         inside = select(rooms, sizes * self.lattice.cell**2 >= _LEAST_ROOM)
-        return shrink(grow(inside, _THICKEST_WALL // 2), _THICKEST_WALL // 2)  # Doorways.
+        return shrink(grow(inside, _THICKEST_WALL // 2), _THICKEST_WALL // 2)  # This fills the doorways.
 
     def _building(self, ground: Bools | np.bool_) -> Bools | None:
-        """The first choice that has a large space which is more than the hollow of a block or a column."""
+        """Return the first of `_choices` with a large space that is not just the inside of a block or a column."""
         convex = []
         for closed in self._choices:
             spaces, sizes = regions(ground & closed & ~self._furniture)
@@ -73,9 +75,9 @@ class Enclosure:
         return next((closed for closed, space in convex if self._is_single_room(space)), None)
 
     def _is_single_room(self, space: Bools) -> bool:
-        """Whether most of the walls are those of a space, and it has a ceiling or the sky above it.
+        """Whether `space` is a room: most of the walls are around it, and it has a ceiling or the sky above it.
 
-        The top of a block faces up, with nothing under it that faces down.
+        A solid block differs from a room in that its top faces up, with no surface under it that faces down.
         """
         area = self.lattice.area
         if area(self._fences & grow(space, _THICKEST_WALL)) < 0.6 * area(self._fences):
@@ -94,7 +96,7 @@ def outdoor_notes(ground: Bools, inside: Bools | None, lattice: Lattice) -> list
 
 
 def _escapes(walls: Bools) -> Array:
-    """In how many directions a ray from each node leaves the lattice without meeting a wall."""
+    """Return, for each node, in how many of the `_RAYS` directions a ray leaves the lattice without hitting a wall."""
     slopes = np.tan((np.arange(_DIRECTIONS) + 0.5) / _DIRECTIONS * math.pi / 2 - math.pi / 4)
     escapes = np.zeros(walls.shape, np.uint8)
     for turns in range(4):
@@ -104,7 +106,7 @@ def _escapes(walls: Bools) -> Array:
 
 @kernel
 def _count_escapes(walls: Array, slopes: Floats) -> Array:
-    """Sweep light in from the first row at each slope, and count the times that it reaches each node."""
+    """Cast parallel rays from the first row at each of `slopes`. Returns how many of them reach each node."""
     rows, columns = walls.shape
     counts = np.zeros((rows, columns), np.uint8)
     for slope in slopes:
@@ -112,8 +114,9 @@ def _count_escapes(walls: Array, slopes: Floats) -> Array:
         for i in range(rows):
             lit, before = before, lit
             shift = round(slope * (i + 1)) - round(slope * i)
-            # Rows that are all indexed alike let the compiler take many nodes at once.
-            arriving, leaving, wall, count = before[1 - shift :], lit[1:], walls[i], counts[i]
+            # With the same index into every row, the compiler can vectorise the loop.
+            arriving, leaving = before[1 - shift :], lit[1:]
+            wall, count = walls[i], counts[i]
             for j in range(columns):
                 leaving[j] = arriving[j] & (wall[j] ^ 1)
                 count[j] += leaving[j]

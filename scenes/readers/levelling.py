@@ -1,4 +1,4 @@
-"""Making level the floors of a scan, which lean and bend. Only heights change, so maps and episodes still fit."""
+"""Levels the tilted and bent floors of a scan. Only heights change, so existing maps and episodes still fit."""
 
 from typing import NamedTuple
 
@@ -12,20 +12,20 @@ _STEEPEST_LEAN = 0.08
 _CELL = 1.0
 """Metres between the places at which a floor's height is measured."""
 _STEEPEST_SAG = 0.07
-"""The rise per metre up to which a floor is followed. A step or a wheelchair ramp rises more."""
+"""The steepest slope, in metres per metre, that counts as one floor. A step or a wheelchair ramp is steeper."""
 _POINTS_PER_CELL, _MOST_POINTS = 30, 200_000
 
 
 class _Sheet(NamedTuple):
-    """A floor that goes on without a step."""
+    """A continuous piece of floor without steps, as a height for each cell."""
 
     cells: Array
-    """(N, 2) whole numbers: x and y in units of `_CELL`."""
+    """(N, 2) integer x and y of each cell, in units of `_CELL`."""
     heights: Floats
     bent: bool
 
     def height_at(self, points: Floats) -> Floats:
-        """Under or over points (..., 2). Beyond its edge the sheet goes on level."""
+        """Return the sheet's height at points (..., 2). Outside the sheet it is the height of the nearest cell."""
         first = self.cells.min(0)
         known = np.full(self.cells.max(0) - first + 1, np.nan)
         known[tuple((self.cells - first).T)] = self.heights
@@ -40,7 +40,7 @@ def level_floors(surfaces: Surfaces, middle: Floats) -> list[str]:
     tilt = _find_tilt(surfaces)
     sheets = _find_sheets(surfaces, np.zeros(2), middle)
     if tilt is not None:
-        # A floor that sags, or has a ramp, passes for one that leans, so the lean must explain something.
+        # A floor that sags, or has a ramp, can look tilted. So the tilt is used only if it improves the fit.
         leaning = _find_sheets(surfaces, tilt, middle)
         if not _any_bent(leaning) or _cell_count(leaning) > 1.1 * _cell_count(sheets):
             sheets = leaning
@@ -62,7 +62,7 @@ def _cell_count(sheets: list[_Sheet]) -> int:
 
 
 def _flatten(triangles: Floats, sheets: list[_Sheet]) -> None:
-    """Move each point with the floor beneath it. Near the next floor up, that one takes over."""
+    """Shift each vertex in height by the sag of the floor below it. Near the next floor up, blend to that one's sag."""
     sag = np.zeros(triangles.shape[:2])
     for sheet in sheets:
         heights = sheet.height_at(triangles[..., :2])
@@ -73,8 +73,9 @@ def _flatten(triangles: Floats, sheets: list[_Sheet]) -> None:
 
 
 def _find_tilt(surfaces: Surfaces) -> Floats | None:
-    """The rise per metre along x and y of floors that lean by a few degrees."""
-    (low, high), tilt = surfaces.wall_box, np.zeros(2)
+    """Return the slope (2,) along x and y of floors that are tilted by a few degrees, or None if they are level."""
+    low, high = surfaces.wall_box
+    tilt = np.zeros(2)
     points = surfaces.points(4000, surfaces.flat)[0] if surfaces.flat.any() else np.empty((0, 3))
     points = points[((points >= low) & (points <= high))[:, :2].all(1)]
     if len(points) < 100:
@@ -93,9 +94,9 @@ def _find_tilt(surfaces: Surfaces) -> Floats | None:
 
 
 def _find_sheets(surfaces: Surfaces, tilt: Floats, middle: Floats) -> list[_Sheet]:
-    """The large floors, from the bottom up, as they are once a tilt is taken out. None where nothing slopes."""
+    """Return the large floors from the bottom up, with `tilt` removed. The list is empty if nothing slopes."""
     areas = surfaces.areas
-    chosen = surfaces.facing_up if surfaces.has_sides else surfaces.flat
+    chosen = surfaces.facing_up if surfaces.has_reliable_winding else surfaces.flat
     area = areas[chosen].sum()
     if areas[chosen & ~surfaces.level].sum() <= 0.01 * area:
         return []
@@ -108,14 +109,16 @@ def _find_sheets(surfaces: Surfaces, tilt: Floats, middle: Floats) -> list[_Shee
         return []
     cells, heights, patch_of = _patches(points[within])
     counts = np.bincount(patch_of)
-    # A floor that is mostly large level faces was modelled, and so its slopes are meant.
+    # A floor that is mostly large level faces was modelled and not scanned, so its slopes are intended.
     is_large_and_level = surfaces.level & (areas > LARGE_FACE) & ~tilt.any()
     modelled = np.bincount(patch_of, is_large_and_level[faces[within]]) / counts
     fullness = counts / (_CELL**2 * count / area)
-    broad = fullness > 0.25  # The top of a wall is not.
+    broad = fullness > 0.25  # This leaves out the tops of walls.
     if not broad.any():
         return []
-    cells, heights, modelled = cells[broad], heights[broad], modelled[broad]
+    cells = cells[broad]
+    heights = heights[broad]
+    modelled = modelled[broad]
     sheet_of = _join_patches(cells, heights)
     sizes = np.bincount(sheet_of)
     # Rows of shelves and tables join up too, but fill only a part of each cell.

@@ -19,26 +19,27 @@ from navol.scenes.solids import Solid, solids_to_scene
 PLANE_MARGIN = 3.0
 """Metres by which the plane reaches past the building."""
 _LARGEST_STAIRWELL, _LEAST_FURNITURE = 20.0, 1.0
-"""Square metres."""
+"""The largest area of a stairwell, and the least area of upright faces that counts as furniture, in square metres."""
 
 
 class Plane(NamedTuple):
     floor_z: float
-    """Of the storey that stands on it."""
+    """The floor height of the storey that stands on the plane, in metres."""
     mesh: Scene
     note: str
 
 
 def whole_plane(surfaces: Surfaces, height: float) -> Plane:
-    """Under a storey that has no floor mesh."""
+    """Return a plane at `height` under the whole scene, for a storey that has no floor mesh."""
     low, high = surfaces.box
-    (x, y), (length, width) = (low + high)[:2] / 2, (high - low)[:2] + 2 * PLANE_MARGIN
+    x, y = (low + high)[:2] / 2
+    length, width = (high - low)[:2] + 2 * PLANE_MARGIN
     mesh = solids_to_scene("", [_slab(x, y, length, width, height)])
     return Plane(height, mesh, f"has no floor mesh, so it stands on a plane at {height:z.2f} m")
 
 
 def plane_height(surfaces: Surfaces, lattice: Lattice, name: object) -> float:
-    """Where a scene with no floor mesh stands."""
+    """Return the height, in metres, of the plane for a scene that has no floor mesh."""
     footing, lowest = surfaces.footing, float(surfaces.box[0][2])
     middle = (footing + surfaces.wall_box[1][2]) / 2
     low_surfaces = lattice.cover(surfaces.triangles[surfaces.facing_up], lowest - LEVEL, middle)
@@ -52,8 +53,11 @@ def plane_height(surfaces: Surfaces, lattice: Lattice, name: object) -> float:
 
 
 def plane_below(surfaces: Surfaces, lowest: Level, lattice: Lattice) -> Plane | None:
-    """The plane under a building whose lowest slab lies on a storey that has none. Foundations are no storey."""
-    footing = _wall_feet(surfaces)
+    """Return a plane for a storey that has no floor mesh and is under the lowest slab, or None.
+
+    Foundations do not count as a storey.
+    """
+    footing = _wall_base_height(surfaces)
     if lowest.height - footing < LOWEST_STOREY:
         return None
     walls, areas = surfaces.triangles[surfaces.upright], surfaces.areas[surfaces.upright]
@@ -71,14 +75,14 @@ def plane_below(surfaces: Surfaces, lowest: Level, lattice: Lattice) -> Plane | 
 
 
 def plane_beside(surfaces: Surfaces, lowest: Level, lattice: Lattice) -> Plane | None:
-    """The plane under a building in which only some rooms have a slab.
+    """Return a plane for a building in which only some rooms have a floor slab, or None for any other building.
 
-    Such a building is known by walls that stand on nothing, round a space that is larger than a stairwell and has
-    nothing below it. A hole in a slab stays a hole, and so does what a scanner did not see.
+    Such a building has walls that stand on nothing, around a space that is larger than a stairwell and has nothing
+    below it. A hole in a slab stays a hole, and so does an area that a scanner did not see.
     """
     if (lowest.area > 0.9 * surfaces.base and not lowest.outdoors) or not _is_modelled(surfaces, lowest.height):
         return None
-    footing = _wall_feet(surfaces)
+    footing = _wall_base_height(surfaces)
     sunk = abs(lowest.height) <= LEVEL and _is_sunk(surfaces, footing)
     flush = sunk or abs(footing - lowest.height) <= STEP
     floor_z = lowest.height if flush else footing
@@ -102,13 +106,13 @@ def plane_beside(surfaces: Surfaces, lowest: Level, lattice: Lattice) -> Plane |
         return None
     if not flush and area < lowest.area and not lowest.outdoors:
         return None
-    # A little lower leaves the slabs themselves on top.
+    # The plane is a little lower, so that the file's own slabs stay on top.
     mesh = _slabs(~(grow(voids.nodes(~rooms), 2) | drops), floor_z - 0.005, lattice)
     return Plane(floor_z, mesh, f"has {area:,.0f} m2 of rooms with no floor mesh, on a plane at {floor_z:z.2f} m")
 
 
-def _wall_feet(surfaces: Surfaces) -> float:
-    """The height that modelled walls stand on. The rim of a slab is no wall."""
+def _wall_base_height(surfaces: Surfaces) -> float:
+    """Return the height at which modelled walls begin. The rim of a slab is too low to count as a wall."""
     return surfaces.walls_begin(least_height=0.5)
 
 
@@ -117,7 +121,7 @@ def _is_sunk(surfaces: Surfaces, footing: float) -> bool:
     if not (-HEADROOM < footing < -LEVEL and surfaces.wall_box[1][2] > -2 * footing):
         return False
     heights, areas = surfaces.triangles[surfaces.upright, :, 2], surfaces.areas[surfaces.upright]
-    # A wall that is only cut into pieces at that height has as much that ends there.
+    # Furniture begins at height 0. A wall that is only split there has as much area that ends there.
     begins, ends = (areas[np.abs(edge) <= LEVEL / 2].sum() for edge in (heights.min(1), heights.max(1)))
     return has_ground(surfaces, 0.0) or bool(begins > 2 * ends + _LEAST_FURNITURE)
 

@@ -1,4 +1,4 @@
-"""The folders in which NavOL and NavDP publish their scenes. Each holds more files than scenes, and all are Z up."""
+"""Reads the folder layouts of NavOL's and NavDP's published scenes. They have more files than scenes, and Z up."""
 
 import json
 from dataclasses import replace
@@ -13,12 +13,12 @@ NAVDP_EPISODES = "pointgoal_start_goal_pairs.npy"
 
 
 def published_scenes(folder: Path, reading: Reading) -> list[Source]:
-    """The scenes of a folder that is laid out as one of theirs, and none for any other."""
+    """Return the scenes of a folder that has NavOL's or NavDP's layout. For any other folder the list is empty."""
     reading, name = replace(reading, up=reading.up or "z"), folder.resolve().name
     if (folder / "index.json").is_file() and (folder / "navmesh_scenes").is_dir():
         return _training_set(folder, reading)
     if (folder / "navmesh_scene.glb").is_file() or (folder / NAVOL_EPISODES).is_file():
-        # The same building three times over, from the best to read to the barest.
+        # Three copies of the same building, in order of preference.
         copies = [folder / copy for copy in ("scene.glb", "scene.usd", "navmesh_scene.glb")]
         return [Source(name, file, reading) for file in copies if file.is_file()][:1]
     if is_navdp(folder):
@@ -34,7 +34,10 @@ def is_navdp(folder: Path) -> bool:
 
 
 def _training_set(folder: Path, reading: Reading) -> list[Source]:
-    """Each selected scene, cut out of the merged file if that is there, since it alone has the colours."""
+    """Return the selected scenes of NavOL's training set. If the merged file exists they are cut out of it.
+
+    Only the merged file has the colours.
+    """
     index, selection, merged = folder / "index.json", folder / "selected.json", folder / "scene.glb"
     names = list(_read_json(index, dict))
     if selection.exists():

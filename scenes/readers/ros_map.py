@@ -1,4 +1,4 @@
-"""A ROS map as a scene: its free space is the floor, and the rest is raised into walls."""
+"""Converts a ROS occupancy grid map to a scene: free space becomes the floor, and the rest becomes walls."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -14,21 +14,21 @@ from navol.scenes.raster import Lattice, rectangles, tiles
 from navol.scenes.readers import indoors
 from navol.scenes.readers.formats.map_file import MapFile, read_map_file
 from navol.scenes.scene import Scene, check_triangle_count
-from navol.scenes.solids import solids_to_scene
+from navol.scenes.solids import Solid, solids_to_scene
 
 MAP_SUFFIXES = (".yaml", ".yml")
 _WALL_HEIGHT = 2.5
 _SAVERS_GREY = 205
 """The shade in which map_saver writes unknown space."""
 _LARGEST_SPECK = 0.04
-"""Square metres. A single pixel is a speck at any resolution."""
+"""The largest patch of unknown space that counts as noise, in square metres. A single pixel always counts."""
 _LEAST_WIDTH = 0.5
-"""Metres across an open space. Lettering and the fringes of a JPEG are narrower."""
+"""The least width of an open space, in metres. Lettering and JPEG artefacts are narrower."""
 _ADVICE = "check its resolution, or crop it"
 
 
 def read_ros_map(path: Path, outdoors: bool, used: list[Path]) -> tuple[Scene, list[str]]:
-    """The scene, and notes on how it was read. Everything that is not free, unknown space included, becomes a wall."""
+    """Return the scene, and notes on how it was read. Both occupied and unknown space become walls."""
     file = read_map_file(path, used)
     header = file.header
     free, notes = _free_space(file)
@@ -45,12 +45,16 @@ def read_ros_map(path: Path, outdoors: bool, used: list[Path]) -> tuple[Scene, l
 
     low_i, low_j, high_i, high_j = (rectangles(np.pad(~free, 1, constant_values=True)) - 1).T * header.resolution
     check_triangle_count(12 * len(low_i), path)
-    walls = np.zeros((len(low_i), 9))
+    column = Solid._fields.index
+    walls = np.zeros((len(low_i), len(Solid._fields)))
     walls[:, :2] = np.column_stack([low_i + high_i, low_j + high_j]) / 2
-    walls[:, 3], walls[:, 4], walls[:, 6] = high_i - low_i, high_j - low_j, _WALL_HEIGHT
+    walls[:, column("length")] = high_i - low_i
+    walls[:, column("width")] = high_j - low_j
+    walls[:, column("top")] = _WALL_HEIGHT
     length, width = np.array(free.shape) * header.resolution
-    solids = np.vstack([walls, [length / 2, width / 2, 0, length, width, -0.1, 0, 0, 2]])
-    solids[:, :2], solids[:, 2] = header.place(solids[:, :2]), header.origin[2]
+    solids = np.vstack([walls, Solid(length / 2, width / 2, 0, length, width, bottom=-0.1, top=0, finish=2)])
+    solids[:, :2] = header.place(solids[:, :2])
+    solids[:, column("yaw")] = header.origin[2]
 
     # The wall round the picture is not the building's, so the inside is found from the pixels alone.
     solid, lattice = header.zones(~free), Lattice.over(low - 1, high + 1, indoors.CELL)

@@ -16,16 +16,16 @@ UNITS = {"metres": 1.0, "centimetres": 0.01, "millimetres": 0.001, "inches": 0.0
 
 @dataclass(frozen=True)
 class Reading:
-    """What to take as given about scene files, in place of what they and their geometry say."""
+    """Options for reading scene files. They override what the files declare and what their geometry suggests."""
 
     up: Up | None = None
     """The mesh files' up axis. Write a negative one as --up=-y."""
     scale: float | None = None
-    """Metres in the mesh files' unit."""
+    """The length of the mesh files' unit, in metres."""
     floor: float | None = None
     """Use only the storey whose floor is at this height, in metres."""
     outdoors: bool = False
-    """Draw starts and goals outside the building too."""
+    """Sample starts and goals outside the building too."""
     keep_out: Path | None = None
     """The YAML file of a Nav2 keep-out mask. By default NAME_keepout.yaml or keepout_mask.yaml beside a scene."""
     skip_missing: bool = False
@@ -34,7 +34,7 @@ class Reading:
     def __post_init__(self) -> None:
         require(self.scale is None or 0 < self.scale < 1e6, f"scale must be above 0, not {self.scale}")
         require(self.floor is None or math.isfinite(self.floor), f"floor must be a height, not {self.floor}")
-        if self.keep_out:  # It must hold wherever a run is resumed from, and in the actors.
+        if self.keep_out:  # The path must stay valid in the actors, and when a run is resumed from another folder.
             object.__setattr__(self, "keep_out", self.keep_out.expanduser().absolute())
 
 
@@ -43,7 +43,7 @@ class Layer:
     """One of several buildings that a file stacks above each other."""
 
     index: int
-    """Counted from the bottom."""
+    """The building's position in the stack, counted from 0 at the bottom."""
     twin: Path
     """A file of the same building alone, without its colours."""
 
@@ -54,5 +54,5 @@ class Source:
     path: Path
     reading: Reading = Reading()
     units: tuple[str, ...] = tuple(UNITS)
-    """Those that the file may be in, if it is not in the one that it declares."""
+    """The units to consider if the unit that the file declares is missing or implausible."""
     layer: Layer | None = None

@@ -1,4 +1,4 @@
-"""From a mesh in metres, with Z up, to its storeys."""
+"""Splits a mesh, in metres and with Z up, into its storeys."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -24,23 +24,26 @@ from navol.scenes.readers.voids import Voids
 from navol.scenes.scene import Scene, geometry_hash, join
 
 _SITE_MARGIN = 10.0
-"""Metres around the building that are kept of a ground too large to keep whole."""
+"""If the ground is too large to keep whole, this many metres of it are kept around the building."""
 _CUT_DOWN = f"has a ground that is too large, which is cut down to {_SITE_MARGIN:.0f} m around the building"
-_MUCH = 0.2
-"""The share of a storey that is not left out without a note."""
+_NOTABLE_SHARE = 0.2
+"""The user gets a note if more than this share of a storey is left out."""
 
 
 class Site:
-    """A building and the ground around it. The scene that it is given is levelled in place."""
+    """Finds the storeys of a building and the ground around it. The scene that it is given is levelled in place."""
 
     storeys: tuple[Scene, ...]
     geometry: str
-    """As `Building.geometry`."""
+    """The hash that becomes `Building.geometry`."""
     notes: list[str]
 
     def __init__(self, scene: Scene, reading: Reading, name: Path) -> None:
-        self._scene, self._reading, self._name = scene, reading, name
-        self._surfaces, self.notes = Surfaces(scene.triangles), []
+        self._scene = scene
+        self._reading = reading
+        self._name = name
+        self._surfaces = Surfaces(scene.triangles)
+        self.notes = []
         self._low, self._high = low, high = self._corners()
         self._check_rough_area()
         self.geometry = geometry_hash(scene)
@@ -60,7 +63,7 @@ class Site:
         return tuple((high - low).tolist())
 
     def _corners(self) -> tuple[Floats, Floats]:
-        """The lowest and highest x and y that matter. Simulators' worlds often lie on a ground kilometres wide."""
+        """Return the lowest and highest (x, y) to use. A simulator's world often has kilometres of ground."""
         low, high = (corner[:2] for corner in self._surfaces.box)
         whole = np.prod(high - low)
         if np.prod(high - low + 2 * PLANE_MARGIN) > MAX_AREA and self._surfaces.upright.any():
@@ -82,7 +85,7 @@ class Site:
                 check_area(lattice.area(ground & enclosed), self._name)
 
     def _find_heights(self) -> list[float]:
-        """Of the floors to drive on. A plane is added for one that the file lacks."""
+        """Return the heights of the floors to drive on. A plane is added to the scene for a floor that it lacks."""
         surfaces, wanted = self._surfaces, self._reading.floor
         levels = find_levels(surfaces, self._lattice)
         heights, plane = self._with_plane(choose_storeys(levels))
@@ -114,7 +117,7 @@ class Site:
         return heights
 
     def _with_plane(self, storeys: list[Level]) -> tuple[list[float], Plane | None]:
-        """The storeys' heights, and the plane that the lowest stands on if the slabs are not all of the floor."""
+        """Return the storeys' floor heights, and a plane for the lowest storey if its slabs are not its whole floor."""
         surfaces, lattice = self._surfaces, self._lattice
         if not storeys:
             return [], None
@@ -150,7 +153,7 @@ class Site:
 
         if (enclosed := enclosure.enclosed) is not None and (whole := lattice.area(enclosed)):
             missing = Voids(enclosed, ground, walls, floor_z, lattice).missing_area
-            if missing > _MUCH * whole:
+            if missing > _NOTABLE_SHARE * whole:
                 self.notes.append(f"has no floor at {floor_z:z.2f} m in {missing:,.0f} m2 within its walls")
         if not self._reading.outdoors:
             # A plane is not the file's own ground, so only its part among the walls counts.
@@ -164,7 +167,7 @@ class Site:
         return replace(self._scene, floor_z=floor_z, indoors=grid, bounds=bounds)
 
     def _cut_down(self, ground: Bools, inside: Bools) -> Bools:
-        """Keep the robot off the ground that is far from the building. Returns the rest."""
+        """Make the ground that is far from the building a keep-out zone. Returns a mask of the remaining ground."""
         near = grow(inside, self._lattice.nodes(_SITE_MARGIN))
         zones = tiles(self._lattice.rectangles(~near), 0.0).astype(np.float32)
         self._scene = replace(self._scene, keep_out=zones)
@@ -180,5 +183,6 @@ def _levels_left_out(levels: list[Level], heights: list[float]) -> list[Level]:
     return [
         level
         for level in inside
-        if level.area > _MUCH * largest and STEP < min(abs(level.height - height) for height in heights) < HEADROOM
+        if level.area > _NOTABLE_SHARE * largest
+        and STEP < min(abs(level.height - height) for height in heights) < HEADROOM
     ]

@@ -1,4 +1,4 @@
-"""Measures of a heap of triangles that hold in any unit, and that a small stray object far away does not move."""
+"""Measurements of a mesh that work in any unit, and that a small stray object far away does not affect."""
 
 from functools import cached_property
 
@@ -8,21 +8,21 @@ from navol.arrays import Array, Bools, Floats
 from navol.scenes.scene import area_vectors
 
 LEVEL = 0.04
-"""Metres within which flat surfaces count as one level."""
+"""Flat surfaces whose heights are within this many metres count as one level."""
 HEADROOM = 1.5
-"""Metres that a floor has free above it."""
+"""The free height, in metres, that a floor must have above it."""
 LARGE_FACE = 0.5
-"""Square metres of a triangle that is larger than those of a scan."""
+"""A triangle larger than this, in square metres, is taken to be modelled and not scanned."""
 _FLAT, _UPRIGHT = 0.85, 0.3
 """Bounds on the vertical part of a unit normal. They are loose, since the triangles of a scan are rough."""
 _MOST_SORTED = 200_000
-"""Of more triangles than this, a sample that is even over their area gives the box."""
+"""With more triangles than this, the bounding box is computed from a sample that is uniform over their area."""
 _COLUMNS = 16
-"""Along each side of a floor whose bend is measured."""
+"""The number of cells along each side of the grid on which a floor's bend is measured."""
 
 
 class Surfaces:
-    """Triangles (F, 3, 3) with Z up. They stand for `areas`, by default their own."""
+    """Triangles (F, 3, 3) with Z up, classified by their normals. `areas` (F,) weights them, by default by area."""
 
     def __init__(self, triangles: Floats, areas: Floats | None = None) -> None:
         vectors = area_vectors(triangles.astype(np.float64, copy=False))
@@ -34,17 +34,17 @@ class Surfaces:
         self.upright: Bools = np.abs(vectors[:, 2]) < _UPRIGHT * own
 
     def thinned(self, count: int) -> "Surfaces":
-        """At most `count` of the triangles, with much the same measures."""
+        """Return a sample of at most `count` triangles, weighted so that its measurements are about the same."""
         if len(self.triangles) <= count:
             return self
-        faces, picks = np.unique(self.pick(count, True), return_counts=True)
+        faces, picks = self._sample_faces(count, True)
         return Surfaces(self.triangles[faces], picks * self.areas.sum() / count)
 
     def turned(self, rotation: Floats) -> "Surfaces":
         return Surfaces(self.triangles @ rotation.T, self.areas)
 
     def straightened(self) -> "Surfaces":
-        """Roughly without the lean and the sag of a scan, which blur every measure of height."""
+        """Return the surfaces with a scan's tilt and sag roughly removed, since they blur measurements of height."""
         if 2 * self.areas[self.level].sum() >= self.areas[self.flat].sum():
             return self
         points = self.points(20_000, self.flat)[0]
@@ -74,12 +74,12 @@ class Surfaces:
 
     @cached_property
     def box(self) -> tuple[Floats, Floats]:
-        """The lowest and the highest corner of nearly all the area."""
+        """The lowest and the highest corner (3,) of a bounding box that has nearly all of the area."""
         return self._box(np.ones(len(self.areas), bool))
 
     @cached_property
     def wall_box(self) -> tuple[Floats, Floats]:
-        """The same for what stands upright, and so without the ground around a building."""
+        """Like `box`, but only for the upright triangles, so that it leaves out the ground around a building."""
         if not self.upright.any():
             return self.box
         low, high = self._box(self.upright)
@@ -93,12 +93,13 @@ class Surfaces:
 
     @property
     def base(self) -> float:
+        """The area of `wall_box` seen from above."""
         low, high = self.wall_box
         return float(np.prod((high - low)[:2]))
 
     @cached_property
-    def has_sides(self) -> bool:
-        """Whether the triangles are wound with care, so that floors face up."""
+    def has_reliable_winding(self) -> bool:
+        """Whether the triangles are wound consistently, so that floors face up."""
         return bool(self.areas[self.facing_up].sum() > 0.2 * self.areas[self.flat].sum())
 
     @cached_property
@@ -107,7 +108,10 @@ class Surfaces:
         return self.walls_begin(0.0)
 
     def walls_begin(self, least_height: float) -> float:
-        """The same for the upright faces that are at least so high: where they are long enough and spread out."""
+        """Return the height at which the walls begin, counting only upright faces at least `least_height` high.
+
+        It is the lowest height at which those faces are both long enough and spread over the building.
+        """
         walls = np.flatnonzero(self.upright)
         walls = walls[np.ptp(self.triangles[walls, :, 2], axis=1) >= least_height] if least_height else walls
         heights = self.triangles[walls, :, 2]
@@ -125,7 +129,7 @@ class Surfaces:
         return float(max(long_enough, bottoms[lowest_first[(spread >= 0.35 * min(self.base, spread[-1])).argmax()]]))
 
     def section(self, height: float) -> float:
-        """The area that the walls go round at a height: positive where they face outwards, and negative inwards."""
+        """Return the signed area that the walls enclose at `height`: positive if they face outwards."""
         above = self.triangles[..., 2] > height
         cut = self.upright & above.any(1) & ~above.all(1)
         corners, above = self.triangles[cut] - np.mean(self.wall_box, axis=0) * [1, 1, 0], above[cut]
@@ -137,7 +141,7 @@ class Surfaces:
         return float(np.cross(*ends)[:, 2].sum() / 2)
 
     def levels(self, thickness: float, least_area: float) -> list[float]:
-        """The heights, from the bottom up, at which that much flat surface lies within a thickness."""
+        """Return the heights, from the bottom up, that have over `least_area` of flat surface within `thickness`."""
         heights = self.triangles[self.flat, :, 2].mean(1)
         order = heights.argsort()
         heights, total = heights[order], np.concatenate([[0], self.areas[self.flat][order].cumsum()])
@@ -149,7 +153,7 @@ class Surfaces:
         return sorted(levels)
 
     def tallest_storey(self) -> tuple[float, float]:
-        """The heights between which the walls go furthest without a wide level."""
+        """Return the bottom and the top of the tallest stretch of wall that no large level interrupts."""
         low, high = self.footing, max(self.footing, self.wall_box[1][2])
         thickness = (high - low) / 100
         floors = self.levels(thickness, 0.3 * self.base) or self._corridors(thickness)
@@ -158,8 +162,9 @@ class Surfaces:
         return float(levels[tallest]), float(levels[tallest + 1])
 
     def _corridors(self, thickness: float) -> list[float]:
-        """The levels that fill little of the walls' box but reach all its sides, as the floors of an L or a ring do."""
-        flats, (low, high) = self.triangles[self.flat], self.wall_box
+        """Return the heights of levels that fill little of `wall_box` but span it, like an L-shaped floor or a ring."""
+        flats = self.triangles[self.flat]
+        low, high = self.wall_box
 
         def spans(height: float) -> bool:
             corners = flats[np.abs(flats[..., 2].mean(1) - height) <= thickness, :, :2]
@@ -176,14 +181,18 @@ class Surfaces:
         return np.einsum("nk,nkd->nd", shares, triangles), normals / np.linalg.norm(normals, axis=1, keepdims=True)
 
     def pick(self, count: int, chosen: Bools | bool) -> Array:
-        """The index of the triangle that each of those points lies on."""
+        """Return the indices (count,) of the triangles under `count` points spread evenly over the `chosen` area."""
         total = (self.areas * chosen).cumsum()
         return total.searchsorted((np.arange(count) + 0.5) / count * total[-1])
+
+    def _sample_faces(self, count: int, chosen: Bools | bool) -> tuple[Array, Array]:
+        """Return the distinct triangles that `pick` gives, and how many times it gives each."""
+        return np.unique(self.pick(count, chosen), return_counts=True)
 
     def _box(self, chosen: Bools) -> tuple[Floats, Floats]:
         faces, weights = np.flatnonzero(chosen), self.areas[chosen]
         if len(faces) > _MOST_SORTED:
-            faces, weights = np.unique(self.pick(_MOST_SORTED, chosen), return_counts=True)
+            faces, weights = self._sample_faces(_MOST_SORTED, chosen)
         corners, weights = self.triangles[faces].reshape(-1, 3).T, weights.repeat(3)
         low, high = np.transpose(
             [np.quantile(c, [0.001, 0.999], weights=weights, method="inverted_cdf") for c in corners]

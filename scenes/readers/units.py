@@ -1,4 +1,4 @@
-"""What the unit of a mesh file is. What the file declares stands unless its size belies it."""
+"""Detects the unit of a mesh file. The declared unit is used unless the size of the scene contradicts it."""
 
 import numpy as np
 from scipy.spatial import ConvexHull
@@ -9,16 +9,21 @@ from navol.scenes.readers.source import UNITS
 from navol.scenes.readers.surfaces import Surfaces
 
 LEAST_LENGTH = 3.0
-"""Metres. Anything shorter is an object and not a building."""
-_ORDINARY_STOREY, _ROOM_OR_HALL, _ANY_STOREY = (2.0, 5.5), (2.0, 25.0), (0.3, 25.0)
-"""Metres from a floor to the next level, or to the top of the walls."""
+"""The least length of a building, in metres. Anything shorter is taken for an object."""
+# Ranges of storey heights, in metres from a floor to the next level or to the top of the walls.
+_ORDINARY_STOREY = (2.0, 5.5)
+_ROOM_OR_HALL = (2.0, 25.0)
+_ANY_STOREY = (0.3, 25.0)
 _TALLEST_ROOM, _TALLEST_HALL = 3.3, 15.0
-"""Metres. Few are taller."""
+"""Heights in metres that few rooms, and few halls, exceed."""
 _POINTS = 20_000
 
 
 def find_scale(surfaces: Surfaces, declared: float | None, units: tuple[str, ...], name: object) -> float:
-    """Metres in the unit of surfaces that have Z up, from the height of their tallest storey."""
+    """Return the length of the file's unit in metres, judged by the height of the tallest storey.
+
+    `surfaces` must have Z up. Raises NavolError if the unit is ambiguous.
+    """
     bottom, top = surfaces.tallest_storey()
     storey = top - bottom
     length = float(np.subtract(*surfaces.box[::-1]).max())
@@ -51,10 +56,11 @@ def find_scale(surfaces: Surfaces, declared: float | None, units: tuple[str, ...
 
 
 def _plainly_centimetres(surfaces: Surfaces, bottom: float, top: float) -> bool:
-    """Whether more than its height speaks for centimetres and against inches.
+    """Whether there is evidence, besides the storey's height, that the unit is centimetres and not inches.
 
-    People draw walls of round heights, so a unit in which they are round is likely the right one. Where that does not
-    decide, doors, rooms and furniture speak for a home or an office, and one bare space for a hall.
+    People draw walls with round heights, so a unit in which they are round is probably the right one. If that does not
+    decide, doors, rooms and furniture suggest a home or an office (centimetres), and one empty space suggests a hall
+    (inches).
     """
     if not surfaces.upright.any():
         return False
@@ -82,7 +88,7 @@ def _is_multiple(values: Floats | float, step: float) -> Bools:
 
 
 def _is_round_in_inches(values: Floats | float) -> Bools:
-    """Whole feet, or whole decimetres that were converted."""
+    """Whether each length, read as inches, is a whole number of feet or of decimetres."""
     return _is_multiple(values, 12) | _is_multiple(values, 0.1 / UNITS["inches"])
 
 

@@ -8,7 +8,7 @@ from navol.scenes.raster import Lattice
 
 
 class Voids:
-    """Each connected space that is `enclosed` and has no `ground`, and what lies around it at a floor's height."""
+    """The connected regions that are `enclosed` and have no `ground`, and what borders them at the floor's height."""
 
     def __init__(self, enclosed: Bools, ground: Bools, walls: Floats, floor_z: float, lattice: Lattice) -> None:
         feet = lattice.touch(walls, floor_z + 0.1, floor_z + 0.2)
@@ -16,16 +16,16 @@ class Voids:
         void = enclosed & ~feet & ~grow(slabs | ground & ~feet, 1)
         self._labels, sizes = regions(void)
         self.areas: Floats = sizes * lattice.cell**2
-        """Square metres, by a void's number. Number 0 is no void."""
+        """The area of each void in square metres, by its label. Label 0 is the background."""
         at_wall = void & grow(feet, 1)
         at_edge = void & grow(slabs, 2) & ~at_wall
         border = np.maximum(self.count(at_wall | at_edge), 1)
         self.open_share: Floats = self.count(at_edge) / border
-        """The share of its border along which the robot could drive off the floor."""
+        """For each void, the share of its border along which the robot could drive off the floor."""
         self._border, self._bare_walls = border, at_wall & ~grow(slabs, lattice.nodes(0.8))
 
     def bare_wall_share(self, where: Bools | bool = True) -> Floats:
-        """The share of each void's border that is a wall with no floor on either side, counting only some nodes."""
+        """Return the share of each void's border that is wall with no floor on either side, within the mask `where`."""
         return self.count(self._bare_walls & where) / self._border
 
     def count(self, nodes: Bools) -> Array:
@@ -37,5 +37,5 @@ class Voids:
 
     @property
     def missing_area(self) -> float:
-        """Square metres of the voids that belong to the building. A closed courtyard or shaft does not."""
+        """The area, in square metres, of the voids inside the building. A closed courtyard or shaft is not counted."""
         return float(self.areas[(self.open_share > 0) | (self.bare_wall_share() > 0.1)].sum())

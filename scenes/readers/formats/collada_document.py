@@ -23,10 +23,10 @@ _INDEX_LISTS = ("p", "ph", "h")
 class Frame(NamedTuple):
     up: str
     unit: float
-    """Metres."""
+    """The length of the unit, in metres."""
 
     def into(self, other: "Frame") -> Floats:
-        """(4, 4) from coordinates in this frame to those in another."""
+        """Return the matrix (4, 4) that transforms coordinates in this frame to `other`."""
         matrix = np.eye(4)
         matrix[:3, :3] = _TO_Y_UP[other.up].T @ _TO_Y_UP[self.up] * (self.unit / other.unit)
         return matrix
@@ -35,11 +35,11 @@ class Frame(NamedTuple):
 class _Scope(NamedTuple):
     path: Path
     frame: Frame
-    """That of the nearest <asset> around an element."""
+    """The up axis and the unit of the nearest <asset> around an element."""
 
 
 class ColladaDocument:
-    """Tags have no namespace here, so that versions 1.4 and 1.5 look alike."""
+    """The parsed XML of a scene. Namespaces are removed from tags, so that versions 1.4 and 1.5 look alike."""
 
     def __init__(self, file: SceneFile) -> None:
         self._file = file
@@ -56,7 +56,9 @@ class ColladaDocument:
         return self._scopes[element].path.parent
 
     def find(self, origin: Element, url: str, *tags: str) -> Element | None:
-        """What a URL in `origin` points to. The tags tell apart elements that share an id, as they often do."""
+        """Return the element that a URL in `origin` points to, or None. Ids are often reused, so it must have one of
+        `tags`.
+        """
         name, _, key = url.strip().rpartition("#")
         path = self._scopes[origin].path
         if name:
@@ -67,7 +69,7 @@ class ColladaDocument:
         return next((self._ids[place] for place in places if place in self._ids), None)
 
     def follow(self, origin: Element, attribute: str, *tags: str) -> Element:
-        """Like `find`, for a URL in an attribute that leads to geometry."""
+        """Like `find`, for the URL in an attribute, but a missing target is an error. It is for geometry."""
         url = origin.get(attribute, "")
         if (found := self.find(origin, url, *tags)) is not None:
             return found
@@ -120,14 +122,14 @@ class ColladaDocument:
 
 
 def child(element: Element, path: str) -> Element:
-    """An element that the specification demands."""
+    """Return a child element that the specification requires. Raises ValueError if it is missing."""
     if (found := element.find(path)) is None:
         raise ValueError(f"<{element.tag}> has no {path}")
     return found
 
 
 def numbers(element: Element) -> Floats:
-    """Exporters write decimal commas, and Windows' spellings of NaN such as -1.#IND00."""
+    """Parse an element's text as floats. It accepts decimal commas, and Windows' spellings of NaN such as -1.#IND00."""
     text = (element.text or "").replace(",", ".")
     return _parsed(re.sub(r"\S*#\S*", "nan", text) if "#" in text else text, np.float32, element)
 

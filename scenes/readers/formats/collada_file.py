@@ -39,10 +39,12 @@ def read_collada(file: SceneFile) -> Contents:
 
 
 class _Reader:
-    """Matrices multiply column vectors, and are in the unit and the axes of the whole file."""
+    """Walks a visual scene. Matrices multiply column vectors, and are in the unit and the axes of the whole file."""
 
     def __init__(self, file: SceneFile, document: ColladaDocument, scene: Element) -> None:
-        self._file, self._document, self._scene = file, document, scene
+        self._file = file
+        self._document = document
+        self._scene = scene
         self._frame = document.frame(document.root)
         self._counts: dict[Element, int | None] = {}
         self._primitives: dict[Element, list[Primitive]] = {}
@@ -50,7 +52,7 @@ class _Reader:
         self._parents: dict[Element, Element] = {}
 
     def triangle_count(self, element: Element) -> int:
-        """Under a node or in an instance, without making any copies."""
+        """Return the number of triangles under a node or in an instance, without making any copies."""
         if element not in self._counts:
             self._counts[element] = None
             if element.tag in _SHAPES:
@@ -165,7 +167,7 @@ class _Reader:
         return self._converted(matrix, node)
 
     def _converted(self, matrices: Floats, owner: Element) -> Floats:
-        """From the unit and axes that hold for an element."""
+        """Convert matrices from the unit and the axes of the element `owner` to those of the whole file."""
         frame = self._document.frame(owner)
         return matrices if frame == self._frame else frame.into(self._frame) @ matrices @ self._frame.into(frame)
 
@@ -200,7 +202,7 @@ class _Reader:
         return self._materials[element]
 
     def _at_corners(self, inputs: list[Input], width: int) -> Floats | None:
-        """(C, width) from the first of the inputs. Exporters write -1 for a corner that has no value."""
+        """Return the first input's values (C, width) at each corner, or None. Exporters write index -1 for no value."""
         if not inputs or not len(values := self._document.values(inputs[0].source)) or values.shape[1] < width:
             return None
         return values[:, :width].take(inputs[0].indices, axis=0, mode="clip")

@@ -25,16 +25,16 @@ class Primitive(NamedTuple):
     """C corners and F triangles with one material."""
 
     vertices: Array
-    """(C,) the position at each corner."""
+    """(C,) the index of the position at each corner."""
     faces: Array
-    """(F, 3) corners."""
+    """(F, 3) indices of corners."""
     inputs: list[Input]
     symbol: str | None
     """The name to which an instance binds a material."""
 
 
 def positions(document: ColladaDocument, geometry: Element) -> Floats:
-    """(V, 3)."""
+    """Return the vertex positions (V, 3) of a <geometry>."""
     mesh = child(geometry, "mesh")
     points = document.values(document.source(mesh, child(mesh, "vertices/input[@semantic='POSITION']")))[:, :3]
     return points if points.shape[1] == 3 else np.pad(points, [(0, 0), (0, 3 - points.shape[1])])

@@ -24,7 +24,7 @@ class Material(NamedTuple):
 
 
 def read_material(file: SceneFile, document: ColladaDocument, material: Element) -> Material | None:
-    """None if its effect is missing."""
+    """Return the diffuse colour or texture of a <material>, or None if its effect is missing."""
     instance = material.find("instance_effect")
     if instance is None or (effect := document.find(instance, instance.get("url", ""), "effect")) is None:
         return None
@@ -54,7 +54,7 @@ def read_material(file: SceneFile, document: ColladaDocument, material: Element)
         return _WRAPS.get(sampler.findtext(f"*/wrap_{axis}", "").strip(), "repeat")
 
     def placing(setting: str, default: float) -> tuple[float, float]:
-        """From the profile MAYA, in which the exporters of Maya, 3ds Max and FBX place a texture."""
+        """Read a setting for u and v from the MAYA profile, which the Maya, 3ds Max and FBX exporters write."""
         u, v = (given.find(f"extra/technique/{setting}{axis}") for axis in "UV")
         return _number(u, default), _number(v, default)
 

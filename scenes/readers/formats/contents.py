@@ -1,4 +1,4 @@
-"""What the readers of mesh files hand back, and how it becomes a scene."""
+"""The common result of all mesh readers, and its conversion to a scene."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -10,18 +10,18 @@ from navol.scenes.readers.formats.textures import LARGEST_SIDE, decode
 from navol.scenes.scene import Scene, join, painted
 
 _MAX_TEXELS = 64 << 20
-"""In all the textures of a scene."""
+"""The most texels in all the textures of a scene together."""
 
 
 class Part(NamedTuple):
-    """F triangles with one look."""
+    """F triangles with one material."""
 
     triangles: Floats
     """(F, 3, 3) float64, in the file's own frame and unit."""
     colours: Array
     """sRGB bytes that broadcast to (F, 3, 3)."""
     uv: Floats | None = None
-    """(F, 3, 2)."""
+    """(F, 3, 2) texture coordinates."""
     picture: bytes | None = None
     """The texture, as an image file."""
 
@@ -32,13 +32,13 @@ class Contents:
     up: str | None
     """The axis that the file declares, if any."""
     unit: float | None
-    """Metres in the unit that the file declares, if any."""
+    """The length in metres of the unit that the file declares, if any."""
     notes: tuple[str, ...] = ()
     """What was left out, as phrases that follow the scene's name: "has 3 textures that cannot be read"."""
 
 
 def assemble(name: str, parts: list[Part], to_world: Floats) -> Scene:
-    """One scene of parts, turned and scaled by a matrix."""
+    """Merge `parts` into one scene, rotated and scaled by the matrix `to_world` (3, 3)."""
     textures = _decode({part.picture for part in parts if part.picture and part.uv is not None})
     scenes = []
     for part in parts:
@@ -51,6 +51,6 @@ def assemble(name: str, parts: list[Part], to_world: Floats) -> Scene:
 
 
 def _decode(pictures: set[bytes]) -> dict[bytes, Array]:
-    """Those that can be read, shrunk until they fit together. A surface whose picture is damaged keeps its colour."""
+    """Decode the readable pictures, shrunk to fit in `_MAX_TEXELS`. A surface with a damaged one keeps its colour."""
     side = min(LARGEST_SIDE, int((_MAX_TEXELS / max(len(pictures), 1)) ** 0.5))
     return {picture: texels for picture in pictures if (texels := decode(picture, side)) is not None}

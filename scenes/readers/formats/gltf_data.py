@@ -16,12 +16,12 @@ Json = dict[str, Any]
 _COMPONENTS = {5120: "<i1", 5121: "<u1", 5122: "<i2", 5123: "<u2", 5124: "<i4", 5125: "<u4", 5126: "<f4"}
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
 _JSON_START = 20
-"""Bytes into a GLB file."""
+"""The byte offset of the JSON in a GLB file."""
 _CHUNK_HEADER = 8
 
 
 class GltfData:
-    """Buffers are loaded when they are first needed."""
+    """Gives access to a file's JSON, accessors and images. Buffers are loaded when they are first needed."""
 
     def __init__(self, file: SceneFile) -> None:
         self._file = file
@@ -41,7 +41,7 @@ class GltfData:
             self.json = json.loads(text.decode("latin-1"))
 
     def accessor(self, index: int) -> Array:
-        """(count, width) values, as they are stored."""
+        """Return an accessor's values (count, width), in the type in which they are stored."""
         accessor = self.json["accessors"][index]
         shape, dtype = (accessor["count"], _WIDTHS[accessor["type"]]), _COMPONENTS[accessor["componentType"]]
         if "bufferView" in accessor:
@@ -58,7 +58,7 @@ class GltfData:
         return values
 
     def numbers(self, index: int, stored: Array | None = None) -> Floats:
-        """What an accessor's values stand for. `stored` gives the values if a decompressor has made them."""
+        """Return an accessor's values as floats, scaled if it is normalized. `stored` gives decompressed values."""
         values = self.accessor(index) if stored is None else stored
         if values.dtype.kind == "f":
             return values
@@ -75,7 +75,7 @@ class GltfData:
         return data
 
     def image(self, index: int) -> bytes | None:
-        """An image file, or None with a note."""
+        """Return the content of an image file. If it is missing or damaged, add a note and return None."""
         image = self.json["images"][index]
         if "bufferView" in image:
             picture = bytes(self.view(image["bufferView"]))

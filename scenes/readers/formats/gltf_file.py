@@ -30,14 +30,14 @@ _HARMLESS = (
 )
 """Name prefixes of the extensions without which a scene has the same shape and, on the whole, the same colours."""
 _MESHOPT = ("EXT_meshopt_compression", "KHR_meshopt_compression")
-"""A file that does not require them holds its data uncompressed as well."""
+"""Compression extensions. A file that uses them but does not require them also holds its data uncompressed."""
 _IDENTITY = np.eye(4)
 
 
 class Placement(NamedTuple):
     mesh: Mesh
     matrix: Floats
-    """(4, 4), for column vectors."""
+    """(4, 4) the transform to the file's frame, for column vectors."""
     instances: Floats | None = None
     """(N, 4, 4) transforms of copies, which apply before `matrix`."""
 
@@ -68,7 +68,7 @@ class GltfReader:
                     raise ValueError(f"node {child} has two parents")
 
     def triangle_count(self) -> int:
-        """From the JSON alone."""
+        """Return the number of triangles in the scene. It reads only the JSON, and no buffer."""
         accessors, total = self._json.get("accessors", []), 0
         for index, primitive in self._shown():
             corners = accessors[primitive.get("indices", primitive["attributes"]["POSITION"])]["count"]
@@ -87,7 +87,7 @@ class GltfReader:
                 attributes = _Attributes(self._data, primitive, weights)
                 points = attributes["POSITION"] if skin is None else self._posed(attributes, skin)
                 meshes[key] = Mesh(
-                    points, attributes.faces(len(points)), *self._look(primitive, attributes, len(points))
+                    points, attributes.faces(len(points)), *self._appearance(primitive, attributes, len(points))
                 )
             # A skin's joints place its mesh, and the mesh's own node does not.
             yield Placement(meshes[key], self._to_world(index) if skin is None else _IDENTITY, self._instances(node))
@@ -154,10 +154,10 @@ class GltfReader:
         used = weights != 0
         return skinned(points, used.nonzero()[0], matrices, joints[used], weights[used])
 
-    def _look(
+    def _appearance(
         self, primitive: Json, attributes: "_Attributes", vertex_count: int
     ) -> tuple[Array, Floats | None, bytes | None]:
-        """The colours, the texture coordinates and the picture."""
+        """Return a primitive's colours, texture coordinates and texture file, as `Mesh` takes them."""
         if (tints := attributes.tints()) is not None and len(tints) < vertex_count:
             tints = None
         if "material" not in primitive:
@@ -199,7 +199,9 @@ class _Attributes:
     """The vertex attributes of a primitive, decompressed and with its morph targets applied."""
 
     def __init__(self, data: GltfData, primitive: Json, weights: list[float]) -> None:
-        self._data, self._primitive, self._weights = data, primitive, weights
+        self._data = data
+        self._primitive = primitive
+        self._weights = weights
         self.names: dict[str, int] = primitive["attributes"]
         self._decoded: dict[str, Array] = {}
         self._faces: Array | None = None
@@ -219,7 +221,7 @@ class _Attributes:
         return values
 
     def tints(self) -> Floats | None:
-        """(V, 3) linear colours."""
+        """Return the linear vertex colours (V, 3), or None if there are none."""
         if "COLOR_0" not in self.names:
             return None
         stored = self._decoded["COLOR_0"] if "COLOR_0" in self._decoded else self._data.accessor(self.names["COLOR_0"])

@@ -35,11 +35,11 @@ class Header:
         require(math.isfinite(x) and math.isfinite(y) and not math.isinf(yaw), "origin must be three finite numbers")
 
     def place(self, points: Floats) -> Floats:
-        """Points (..., 2), in metres from the picture's lower left corner, in the world."""
+        """Transform points (..., 2), in metres from the picture's lower left corner, to the world frame."""
         return to_world(np.array([self.origin]), points[None])[0]
 
     def zones(self, pixels: Bools) -> Floats:
-        """Triangles at height 0 over pixels."""
+        """Return triangles (F, 3, 3) at height 0, in the world frame, that cover the pixels of a mask."""
         triangles = tiles(rectangles(pixels) * self.resolution, 0.0)
         triangles[..., :2] = self.place(triangles[..., :2])
         return triangles.astype(np.float32)
@@ -58,7 +58,7 @@ class MapFile(NamedTuple):
     shades: Array
     """A byte for each pixel [x, y], from black to white."""
     opaque: Bools
-    """What is not is unknown, whatever its shade."""
+    """A mask of the opaque pixels. Any other pixel is unknown space, whatever its shade."""
     notes: tuple[str, ...]
 
     def pixels(self, chosen: Bools) -> Bools:
@@ -67,7 +67,7 @@ class MapFile(NamedTuple):
 
 
 def read_map_file(path: Path, used: list[Path]) -> MapFile:
-    """The files that are looked for are added to `used`."""
+    """Read a map's YAML file and its picture. Every file that is looked for is appended to `used`."""
     known = {field.name for field in fields(Header)}
     data = {name: value for name, value in read_yaml(path).items() if name in known}
     header = parse(Header, data | {"mode": str(data.get("mode", "trinary")).lower()}, path)
@@ -90,7 +90,10 @@ def read_map_file(path: Path, used: list[Path]) -> MapFile:
 
 
 def read_keep_out(path: Path, used: list[Path]) -> Floats:
-    """Triangles over what a mask calls occupied. To Nav2 any lesser value is only a cost, and unknown is nothing."""
+    """Return triangles over the occupied pixels of a keep-out mask.
+
+    In Nav2 a lower value is only a cost and an unknown pixel has no effect, so those are left out.
+    """
     mask = read_map_file(path, used)
     header = mask.header
     return header.zones(mask.pixels(header.occupancy >= (1 if header.mode == "raw" else header.occupied_thresh)))

@@ -10,20 +10,20 @@ from navol.scenes.readers.formats.contents import Part
 
 
 class Mesh(NamedTuple):
-    """V vertices and F triangles with one look."""
+    """V vertices and F triangles with one material."""
 
     points: Floats
-    """(V, 3)."""
+    """(V, 3) vertex positions."""
     faces: Array
     """(F, 3) indices into `points`."""
     colours: Array
     """(3,) or (V, 3) sRGB bytes."""
     uv: Floats | None = None
-    """(V, 2)."""
+    """(V, 2) texture coordinates."""
     picture: bytes | None = None
 
     def placed(self, matrix: Floats) -> Part:
-        """Moved by a matrix (4, 4) that multiplies column vectors. A mirrored surface keeps its front."""
+        """Return the triangles transformed by a matrix (4, 4) for column vectors. Mirrored ones keep their front."""
         faces = self.faces[:, ::-1] if is_mirroring(matrix) else self.faces
         # Files round their rotations, and `fix_rigid` makes them exact again.
         triangles = transform_points(self.points, fix_rigid(matrix))[faces]
@@ -37,7 +37,7 @@ def is_mirroring(matrices: Floats) -> Array:
 
 
 def copies(part: Part, matrices: Floats) -> Part:
-    """A copy for each matrix (N, 4, 4) that multiplies row vectors. A mirrored surface keeps its front."""
+    """Return a copy of `part` for each matrix (N, 4, 4) for row vectors. Mirrored triangles keep their front."""
     triangles = part.triangles[None] @ matrices[:, None, :3, :3]
     triangles += matrices[:, None, None, 3, :3]
     mirrored = is_mirroring(matrices)

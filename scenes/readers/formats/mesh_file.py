@@ -34,14 +34,14 @@ _READERS = {
 
 
 def read_mesh_file(path: Path, used: list[Path]) -> Contents:
-    """The other files that are looked for are added to `used`."""
+    """Read a mesh file of any supported format. Every other file that is looked for is appended to `used`."""
     with _opened(path, used) as file:
         contents = _READERS[path.suffix.lower()](file)
     return replace(contents, parts=file.with_triangles(contents.parts), notes=file.notes)
 
 
 def read_layer(path: Path, layer: Layer, used: list[Path]) -> Contents:
-    """One building of a stack, put back on the ground."""
+    """Read one building from a file that stacks several above each other, and move it down to height 0."""
     used.append(layer.twin)
     lift, parts = _LAYER_SPACING * layer.index, []
     placements, notes = _stack(path, path.stat().st_mtime_ns)
@@ -67,6 +67,7 @@ def forget_stack() -> None:
 
 @lru_cache(1)
 def _stack(path: Path, modified: int) -> tuple[list[Placement], tuple[str, ...]]:
+    """Read a file of stacked buildings. `modified` is only part of the cache key, so a changed file is read again."""
     with _opened(path, []) as file:
         return list(GltfReader(file).placements()), file.notes
 

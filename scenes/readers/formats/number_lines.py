@@ -21,7 +21,9 @@ def number_lines(text: bytes) -> tuple[Floats, Array]:
 
 @kernel
 def _words_per_line(text: Array, most_lines: int) -> Array:
-    counts, line, within = np.zeros(most_lines, np.int64), 0, False
+    counts = np.zeros(most_lines, np.int64)
+    line = 0
+    within = False
     for byte in text:
         if byte > SPACE and not within:
             counts[line] += 1

@@ -54,7 +54,9 @@ def read_obj(file: SceneFile) -> Contents:
 
     numbers = {name: number for number, name in enumerate(dict.fromkeys(uses.values()))}
     owners = np.array([numbers[name] for name in uses.values()])[np.searchsorted(list(uses), face_starts) - 1]
-    names, first_corners, parts = list(numbers), counts.cumsum() - counts, []
+    names = list(numbers)
+    first_corners = counts.cumsum() - counts
+    parts = []
     groups = np.split(owners.argsort(kind="stable"), np.bincount(owners).cumsum()[:-1])
     # The last material comes first, for the reason that `cut_in_hashed_order` gives.
     for faces in sorted(filter(len, groups), key=lambda faces: -faces[0]):
@@ -73,7 +75,7 @@ def read_obj(file: SceneFile) -> Contents:
 
 
 def _tidied(path: Path) -> bytes:
-    """UTF-8 with one statement on each line, spaces between words, no indentation, and a newline at both ends."""
+    """Return a file as UTF-8: one statement per line, spaces between words, no indents, and a newline at both ends."""
     text = path.read_bytes()
     if not text.isascii():
         text = decode_text(text).removeprefix("\ufeff").encode()
@@ -176,7 +178,7 @@ def _columns(values: Floats, counts: Array, first: int, end: int) -> Floats:
 
 
 def _from_zero(references: Array, counts: Array, face_starts: Array, item_starts: Array) -> Array:
-    """Indices from 0. A negative reference counts back from the line of its face."""
+    """Convert OBJ references, which count from 1, to indices from 0. Negative ones count back from their face."""
     if references.min(initial=0) >= 0:
         return references - 1
     before = np.searchsorted(item_starts, face_starts).repeat(counts)
@@ -185,19 +187,23 @@ def _from_zero(references: Array, counts: Array, face_starts: Array, item_starts
 
 @kernel
 def _corners(text: Array, line_count: int) -> tuple[Array, Array]:
-    """(C, 2) the v and vt of each `v/vt/vn` in a text, with 0 for none, and how many of them each line has."""
+    """Parse face lines. Returns the v and vt (C, 2) of each `v/vt/vn`, with 0 for none, and the corners per line."""
     words = 0
     for at in range(1, len(text)):
         words += text[at] > SPACE and text[at - 1] <= SPACE
     references, counts = np.zeros((words, 2), np.int64), np.zeros(line_count, np.int64)
-    line, word, slashes, sign = 0, -1, 0, 1
+    line = 0
+    word = -1
+    slashes = 0
+    sign = 1
     for at in range(1, len(text)):
         byte = text[at]
         if byte <= SPACE:
             line += byte == NEWLINE
             continue
         if text[at - 1] <= SPACE:
-            word, slashes, sign = word + 1, 0, 1
+            word += 1
+            slashes, sign = 0, 1
             counts[line] += 1
         if byte == _SLASH:
             slashes, sign = slashes + 1, 1

@@ -22,7 +22,7 @@ from navol.scenes.scene import check_triangle_count
 
 _C_TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4", "float": "f4"}
 _SIZED_TYPE = re.compile(r"u?int(8|16|32|64)|float(16|32|64)|double")
-"""Those that NumPy knows by the same name."""
+"""Matches the PLY types that have the same name in NumPy."""
 _COLOURS = (("red", "green", "blue"), ("diffuse_red", "diffuse_green", "diffuse_blue"), ("r", "g", "b"))
 _UVS = (("texture_u", "texture_v"), ("u", "v"), ("s", "t"), ("texture_s", "texture_t"))
 _CUT_SHORT = "it is shorter than its header says"
@@ -32,7 +32,7 @@ class _Property(NamedTuple):
     name: str
     dtype: np.dtype
     count_dtype: np.dtype | None
-    """Only a list has one."""
+    """The type of a list's length, or None if the property is not a list."""
 
 
 class _Element(NamedTuple):
@@ -56,7 +56,7 @@ def read_ply(file: SceneFile) -> Contents:
 
 
 def _parts(file: SceneFile, vertices: "_Table", faces: "_Table", as_strips: bool, textures: list[str]) -> list[Part]:
-    """One for each texture."""
+    """Return the triangles of the element `faces`, as one part for each texture."""
     if (points := vertices.columns(("x", "y", "z"))) is None:
         raise ValueError("its vertices have no x, y and z")
     lists = faces.list_names()
@@ -139,7 +139,7 @@ def _header(stream: BinaryIO, path: Path) -> tuple[bool, list[_Element], list[st
 
 
 class _Table:
-    """The rows of an element, in a body of bytes or of the numbers of a text. Properties are fetched when asked for."""
+    """The rows of one element. `body` has a binary file's bytes, or a text file's numbers. It is read on demand."""
 
     def __init__(self, element: _Element, body: Array, starts: Array) -> None:
         self._properties = {item.name: item for item in element.properties}
@@ -156,7 +156,7 @@ class _Table:
         return None
 
     def lists(self, name: str) -> tuple[Array, Array]:
-        """The values of all the rows, and how many each row has."""
+        """Return a list property's values, concatenated over all rows, and the length of each row's list."""
         _, dtype, count_dtype = self._properties[name]
         assert count_dtype is not None
         places = self._places(name)
@@ -211,7 +211,9 @@ def _text_tables(text: bytes, elements: list[_Element]) -> dict[str, _Table]:
 
 
 def _binary_tables(data: bytes, elements: list[_Element]) -> dict[str, _Table]:
-    body, tables, end = np.frombuffer(data, np.uint8), {}, 0
+    body = np.frombuffer(data, np.uint8)
+    tables = {}
+    end = 0
     for element in elements:
         if element.rows > len(body) - end:
             raise ValueError(_CUT_SHORT)

@@ -1,4 +1,4 @@
-"""Cutting polygons into triangles."""
+"""Triangulation of polygons, triangle fans and triangle strips."""
 
 import mapbox_earcut
 import numpy as np
@@ -40,9 +40,10 @@ def strips(counts: Array) -> Array:
 
 
 def cut_polygons(points: Floats, indices: Array, counts: Array) -> Array:
-    """(T, 3) positions in `indices`, which lists the points of one polygon after another, `counts` for each.
+    """Triangulate polygons. Returns (T, 3) positions in `indices`, which lists their points, `counts` for each.
 
-    A polygon is cut as a fan if it can be. The fan of a concave one spills over its edge, and shows it by folding back.
+    A polygon is cut as a fan if possible. If a triangle of the fan faces backwards, the polygon is concave and the fan
+    would cover too much, so ear clipping is used instead.
     """
     triangles, sizes = fans(counts), triangle_counts(counts)
     if sizes.max(initial=0) <= 1:
@@ -69,7 +70,7 @@ def cut_with_holes(corners: Floats, counts: Array) -> Array:
 
 
 def cut_in_hashed_order(points: Floats, indices: Array, counts: Array, by_size: bool) -> Array:
-    """`cut_polygons` in trimesh's order, since stored runs know their scenes by a hash of the triangles.
+    """Like `cut_polygons`, but in trimesh's order, since stored runs identify scenes by a hash of the triangles.
 
     The second half of a quadrilateral ends with its first corner. `by_size` puts the triangles first, then the first
     halves, the second halves, and the larger polygons.
@@ -87,7 +88,7 @@ def cut_in_hashed_order(points: Floats, indices: Array, counts: Array, by_size: 
 def triangulate(corners: Floats, counts: Array) -> Array:
     """(T, 3) indices into `corners` (C, 3), which lists one polygon after another, of `counts` corners each.
 
-    Ears are clipped, where a fan would close the doorway in a wall that is one polygon.
+    It uses ear clipping, because a fan would close the doorway in a wall that is one polygon.
     """
     triangles = np.empty((np.maximum(counts - 2, 0).sum(), 3), np.int64)
     first = done = 0
@@ -103,7 +104,9 @@ def triangulate(corners: Floats, counts: Array) -> Array:
 @kernel
 def _fans_fold(points: Floats, indices: Array, counts: Array) -> Array:
     """For each polygon, whether a triangle of its fan faces away from the whole."""
-    folds, normals, first = np.zeros(len(counts), np.bool_), np.empty((counts.max(), 3)), 0
+    folds = np.zeros(len(counts), np.bool_)
+    normals = np.empty((counts.max(), 3))
+    first = 0
     for polygon, count in enumerate(counts):
         x = y = z = 0.0
         for k in range(count - 2):
@@ -136,7 +139,7 @@ def _flatten(polygon: Floats) -> Array:
 def _clip_ears(points: Array, first: int, out: Array) -> None:
     ring, at = list(range(len(points))), 1
     for k in range(len(out)):
-        # A polygon that crosses itself may have no ear. It then loses any corner.
+        # A polygon that crosses itself may have no ear. Then an arbitrary corner is clipped.
         for _ in range(len(ring)):
             if _is_ear(points, ring, at % len(ring)):
                 break

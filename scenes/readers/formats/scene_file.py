@@ -15,7 +15,7 @@ ANIMATED = "has animations, which are not played"
 
 class SceneFile:
     def __init__(self, path: Path, used: list[Path]) -> None:
-        """The other files that are looked for, found or not, are added to `used`."""
+        """Every other file that is looked for, whether it is found or not, is appended to `used`."""
         self.path, self.used = path, used
         self._notes: dict[str, None] = {}
         self._pictures: dict[Path, bytes | None] = {}
@@ -23,7 +23,7 @@ class SceneFile:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Phrases that follow the scene's name."""
+        """Notes for the user on what was left out. Each is a phrase that follows the scene's name."""
         names = list(self._unread_textures)
         if len(names) > 1:
             return (*self._notes, f"has {len(names)} textures that cannot be read, such as {names[0]}")
@@ -44,7 +44,10 @@ class SceneFile:
         return parts
 
     def find(self, name: str, folder: Path | None = None) -> Path | None:
-        """A file as exporters name it, from a folder or from the scene's own. Nothing is downloaded."""
+        """Return the path of a file that the scene refers to as `name`, or None. Nothing is downloaded.
+
+        The name is relative to `folder`, by default the scene's own. The spellings that exporters use are all tried.
+        """
         plain = unquote(name.strip()).replace("\\", "/").removeprefix("file://")
         for place in dict.fromkeys([name.strip(), plain, Path(plain).name]):
             with suppress(OSError, ValueError):  # A name that no file can have.
@@ -56,13 +59,13 @@ class SceneFile:
         return None
 
     def need(self, name: str, folder: Path | None = None) -> Path:
-        """Like `find`, for a file that holds geometry."""
+        """Like `find`, but raise NavolError if the file is missing. It is for files that hold geometry."""
         if (file := self.find(name, folder)) is None:
             raise NavolError(f"{self.path} refers to {name}, which is missing: put it in the same folder")
         return file
 
     def texture(self, name: str, folder: Path | None = None) -> bytes | None:
-        """The image file of that name. One that is missing or damaged is noted."""
+        """Return the content of the image file `name`. If it is missing or damaged, add a note and return None."""
         if (file := self.find(name, folder)) is None:
             return self.checked_texture(name, None)
         if file not in self._pictures:

@@ -13,11 +13,11 @@ from navol.scenes.readers.formats.textures import GREY
 from navol.scenes.scene import check_triangle_count
 
 _HEADER, _FACET = 84, 50
-"""Bytes, in a binary file."""
+"""The size in bytes of the header, and of one triangle, in a binary file."""
 
 
 def read_stl(file: SceneFile) -> Contents:
-    """A text file may hold several solids."""
+    """Read a binary or a text STL file. A text file may hold several solids."""
     if (count := binary_facets(file.path)) is not None:
         check_triangle_count(count, file.path)
         with file.path.open("rb") as stream:

@@ -1,6 +1,6 @@
-"""Colours and textures, from the ways in which files describe them to the one way in which navol draws them.
+"""Converts the colours and textures of scene files to navol's conventions.
 
-navol's colours are sRGB bytes, its v runs upwards, and its textures repeat.
+In navol, colours are sRGB bytes, the texture coordinate v runs upwards, and textures repeat.
 """
 
 import io
@@ -16,7 +16,7 @@ from navol.arrays import Array, Floats
 
 Wrap = Literal["repeat", "mirror", "clamp"]
 GREY = np.full(3, 102, np.uint8)
-"""For a surface that is given no colour."""
+"""The colour of a surface for which the file gives none."""
 WHITE = np.full(3, 255, np.uint8)
 LARGEST_SIDE = 2048
 _IMAGE_ERRORS = (OSError, ValueError, IndexError, SyntaxError, NotImplementedError, Image.DecompressionBombError)
@@ -26,12 +26,12 @@ _OVERHANG = 0.01
 
 
 def colour_bytes(colours: ArrayLike) -> Array:
-    """From sRGB values of 0 to 1."""
+    """Convert sRGB values from 0 to 1 to bytes."""
     return (255 * np.nan_to_num(colours).clip(0, 1)).round().astype(np.uint8)
 
 
 def linear_to_bytes(colours: ArrayLike) -> Array:
-    """From linear values of 0 to 1, by the sRGB transfer function."""
+    """Convert linear values from 0 to 1 to sRGB bytes, by the sRGB transfer function."""
     steps = np.rint(np.nan_to_num(colours).clip(0, 1) * float(_LINEAR_STEPS - 1)).astype(np.uint16)
     return _transfer_table()[steps]
 
@@ -59,7 +59,7 @@ def is_picture(picture: bytes) -> bool:
 
 
 def decode(picture: bytes, side: int) -> Array | None:
-    """(H, W, 3) bytes, shrunk to at most `side` pixels each way. None if the picture is damaged."""
+    """Decode an image file to RGB bytes (H, W, 3), at most `side` pixels each way. Returns None if it is damaged."""
     try:
         with Image.open(io.BytesIO(picture)) as image:
             image.thumbnail((side, side))
@@ -69,7 +69,10 @@ def decode(picture: bytes, side: int) -> Array | None:
 
 
 def as_repeating(uv: Floats, picture: bytes, wraps: tuple[Wrap, Wrap]) -> tuple[Floats, bytes]:
-    """Coordinates (..., 2) and a picture that, repeated, look as these do under their wrap modes for u and v."""
+    """Emulate the wrap modes `wraps`, for u and v, with a texture that only repeats.
+
+    Returns new coordinates (..., 2) and a new picture that give the same appearance.
+    """
     if wraps == ("repeat", "repeat") or not uv.size:
         return uv, picture
     spans = tuple(_span(uv[..., axis], wrap) for axis, wrap in enumerate(wraps))
@@ -80,7 +83,7 @@ def as_repeating(uv: Floats, picture: bytes, wraps: tuple[Wrap, Wrap]) -> tuple[
 
 
 def _span(values: Floats, wrap: Wrap) -> tuple[int, int]:
-    """The stretch of one coordinate that the repeating picture must show."""
+    """Return the range of one texture coordinate that the repeating picture must cover."""
     overhang = float(np.abs(np.nan_to_num(values, posinf=0, neginf=0) - 0.5).max()) - 0.5
     if wrap == "repeat" or overhang <= _OVERHANG:
         return 0, 1

@@ -21,7 +21,7 @@ def usd_layers(path: Path) -> list[Path]:
 
 
 def read_usd_file(path: Path, skip_missing: bool, used: list[Path]) -> Contents:
-    """What a renderer would show at the start. The other files that are looked for are added to `used`."""
+    """Read what a renderer would show at the start time. Other files that are looked for are appended to `used`."""
     _require_openusd(path)
     file, layers = SceneFile(path, used), open_layers(path)
     used += layer_files(layers)

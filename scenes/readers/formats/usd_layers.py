@@ -58,10 +58,10 @@ def compose(file: SceneFile, layers: dict[str, Any], skip_missing: bool) -> Any:
 
 
 def beside(layer: Any, asset: str) -> str:
-    """Where a layer's asset lies. A bare name is tied to the layer's folder, so that no search path is tried."""
+    """Return the path of a layer's asset. A bare name is taken from the layer's folder, so no search path is tried."""
     return Sdf.ComputeAssetPathRelativeToLayer(layer, asset if asset.startswith(("/", "./", "../")) else f"./{asset}")
 
 
 def reason(error: Exception) -> str:
-    """OpenUSD's errors begin with the place in its own source."""
+    """Return the message of an OpenUSD error, without the location in OpenUSD's source that it begins with."""
     return re.sub(r"Error in '.*?' at line \d+ in file \S+ : ", "", " ".join(str(error).split()))

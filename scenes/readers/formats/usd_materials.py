@@ -31,75 +31,77 @@ class UvTransform(NamedTuple):
     offset: ArrayLike
 
 
-class Look(NamedTuple):
+class Appearance(NamedTuple):
     colour: Floats | None = None
-    """Linear. It multiplies the picture."""
+    """The linear RGB colour. It multiplies the picture."""
     picture: bytes | None = None
     primvar: str | None = None
-    """That of the picture's coordinates, or that of the colour if there is no picture."""
+    """The name of the primvar with the texture coordinates, or with the colour if there is no picture."""
     transforms: tuple[UvTransform, ...] = ()
-    """In the order in which they apply."""
+    """The transforms of the texture coordinates, in the order in which they apply."""
     wraps: tuple[Wrap, Wrap] = ("repeat", "repeat")
 
 
 class Materials:
     def __init__(self, file: SceneFile, time: Any) -> None:
         self._file, self._time = file, time
-        self._look, self._picture = cache(self._read_look), cache(self._read_picture)
+        self._appearance, self._picture = cache(self._read_appearance), cache(self._read_picture)
 
-    def bound_to(self, prim: Any) -> Look:
-        """Of a shape or of a subset of its faces."""
+    def bound_to(self, prim: Any) -> Appearance:
+        """Return the appearance of the material that is bound to a shape, or to a subset of its faces."""
         binding = UsdShade.MaterialBindingAPI(prim)
         found = (binding.ComputeBoundMaterial(purpose)[0] for purpose in ("", "preview", "full"))
-        return self._look(material.GetPrim()) if (material := next(filter(None, found), None)) else Look()
+        return self._appearance(material.GetPrim()) if (material := next(filter(None, found), None)) else Appearance()
 
-    def _read_look(self, material: Any) -> Look:
+    def _read_appearance(self, material: Any) -> Appearance:
         surfaces = [UsdShade.Material(material).ComputeSurfaceSource(context)[0] for context in ("", "mdl", "mtlx")]
         others = map(UsdShade.Shader, Usd.PrimRange(material, Usd.TraverseInstanceProxies()))
         for shader in filter(None, chain(surfaces, others)):
             for name in _COLOUR_INPUTS:
-                if look := self._input_look(shader, name):
-                    return look
-        return Look()
+                if appearance := self._input_appearance(shader, name):
+                    return appearance
+        return Appearance()
 
-    def _input_look(self, shader: Any, name: str) -> Look | None:
+    def _input_appearance(self, shader: Any, name: str) -> Appearance | None:
         if not (source := _source(shader, name)):
             return None
         if UsdShade.Output.IsOutput(source):
-            return self._node_look(UsdShade.Shader(source.GetPrim()))
+            return self._node_appearance(UsdShade.Shader(source.GetPrim()))
         tint = self._colour(shader, "diffuse_tint")
         if source.GetTypeName() != Sdf.ValueTypeNames.Asset:
-            return Look(self._colour(shader, name) * tint)
+            return Appearance(self._colour(shader, name) * tint)
         if not (picture := self._picture_at(source)):
             return None
-        return Look(
+        return Appearance(
             tint, picture, None, (self._transform(shader, "texture_scale", "texture_rotate", "texture_translate"),)
         )
 
-    def _node_look(self, node: Any) -> Look | None:
-        """Of the node that feeds a colour input."""
+    def _node_appearance(self, node: Any) -> Appearance | None:
+        """Return the appearance that a shader node gives to a colour input, or None if it cannot be read."""
         if not (source := _source(node, "file")):
             if primvar := self._primvar(node):
-                return Look(primvar=primvar)
+                return Appearance(primvar=primvar)
             self._file.note("has shader networks whose colour is not worked out")
             return None
         if not (picture := self._picture_at(source)):
-            return Look(self._colour(node, "fallback")) if _source(node, "fallback") else None
+            return Appearance(self._colour(node, "fallback")) if _source(node, "fallback") else None
         if self._colour(node, "bias", 0).any():
             self._file.note("has textures whose bias is not applied")
-        transforms, primvar, seen = [self._transform(node, "uvtiling", "", "uvoffset")], None, set()
-        feeder = _feeder(node, "st") or _feeder(node, "texcoord")
-        while feeder and feeder.GetPath() not in seen:
-            seen.add(feeder.GetPath())
-            if _source(feeder, "in"):
-                transforms.insert(0, self._transform(feeder, "scale", "rotation", "translation"))
-            primvar, feeder = self._primvar(feeder), _feeder(feeder, "in")
+        transforms = [self._transform(node, "uvtiling", "", "uvoffset")]
+        primvar = None
+        seen = set()
+        upstream = _upstream_node(node, "st") or _upstream_node(node, "texcoord")
+        while upstream and upstream.GetPath() not in seen:
+            seen.add(upstream.GetPath())
+            if _source(upstream, "in"):
+                transforms.insert(0, self._transform(upstream, "scale", "rotation", "translation"))
+            primvar, upstream = self._primvar(upstream), _upstream_node(upstream, "in")
 
         def wrap(name: str, materialx_name: str) -> Wrap:
             return _WRAPS.get(self._value(node, name, self._value(node, materialx_name, "")), "repeat")
 
         wraps = wrap("wrapS", "uaddressmode"), wrap("wrapT", "vaddressmode")
-        return Look(self._colour(node, "scale"), picture, primvar, tuple(transforms), wraps)
+        return Appearance(self._colour(node, "scale"), picture, primvar, tuple(transforms), wraps)
 
     def _value(self, shader: Any, name: str, default: Any) -> Any:
         source = _source(shader, name)
@@ -113,12 +115,12 @@ class Materials:
         return self._value(node, "varname", self._value(node, "geomprop", None))
 
     def _transform(self, node: Any, scale: str, degrees: str, offset: str) -> UvTransform:
-        """From the inputs of those names."""
+        """Read a transform of texture coordinates from the node's inputs named `scale`, `degrees` and `offset`."""
         angle = math.radians(self._value(node, degrees, 0)) if degrees else 0
         return UvTransform(self._value(node, scale, 1), angle, self._value(node, offset, 0))
 
     def _picture_at(self, attribute: Any) -> bytes | None:
-        # From the layer itself: asking the attribute would have the resolver look the asset up.
+        # Read from the layer itself: asking the attribute would have the resolver look the asset up.
         for spec in attribute.GetPropertyStack(Usd.TimeCode.Default()):
             if spec.default is not None:
                 if not (asset := getattr(spec.default, "path", "")):
@@ -143,7 +145,7 @@ def _source(shader: Any, name: str) -> Any:
     return next(iter(given.GetValueProducingAttributes()), None) if given else None
 
 
-def _feeder(shader: Any, name: str) -> Any:
+def _upstream_node(shader: Any, name: str) -> Any:
     """The node that is connected to an input."""
     source = _source(shader, name)
     return UsdShade.Shader(source.GetPrim()) if source and UsdShade.Output.IsOutput(source) else None

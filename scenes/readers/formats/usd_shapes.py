@@ -11,7 +11,7 @@ from navol.errors import require
 from navol.scenes.readers.formats.scene_file import LINES_OR_POINTS, SceneFile
 
 _SIDES = 24
-"""Of the polygon that stands for a circle."""
+"""The number of sides of the polygon that approximates a circle."""
 
 
 class Polygons(NamedTuple):
@@ -25,7 +25,7 @@ class Polygons(NamedTuple):
 
 
 def read_polygons(file: SceneFile, prim: Any, time: Any) -> Polygons | None:
-    """In the shape's own frame. None, with a note, for a kind of shape that has no surface."""
+    """Return a shape's polygons in its own frame. For a kind of shape with no surface, add a note and return None."""
 
     def array(name: str, dtype: type) -> Array:
         return np.array(prim.GetAttribute(name).Get(time) or [], dtype)
@@ -53,7 +53,7 @@ def read_polygons(file: SceneFile, prim: Any, time: Any) -> Polygons | None:
 
 
 def _solid(prim: Any, time: Any) -> trimesh.Trimesh | None:
-    """An intrinsic shape about the z axis."""
+    """Return the mesh of a built-in shape, such as a Cube or a Cylinder, around the z axis. None for other prims."""
 
     def value(name: str) -> Any:
         return prim.GetAttribute(name).Get(time)
@@ -118,7 +118,10 @@ def posed(file: SceneFile, prim: Any, points: Floats, time: Any) -> tuple[Floats
 
 
 def refuse_clips(file: SceneFile, prim: Any) -> None:
-    """Call it before asking a prim for any value, which would open its clips wherever they are."""
+    """Raise NavolError if a prim or one of its ancestors uses value clips.
+
+    Call this before reading any value of the prim, since that would open its clips, even remote ones.
+    """
     while prim and prim.GetPath() != Sdf.Path.absoluteRootPath:
         if prim.HasAuthoredMetadata("clips"):
             raise file.refusal("value clips", "flatten it with usdcat")

@@ -13,7 +13,7 @@ from navol.scenes.readers.formats.mesh import copies
 from navol.scenes.readers.formats.polygons import triangle_counts, triangulate
 from navol.scenes.readers.formats.scene_file import ANIMATED, NO_UV, SceneFile
 from navol.scenes.readers.formats.textures import as_repeating, colour_bytes, linear_to_bytes, transform_uv
-from navol.scenes.readers.formats.usd_materials import Look, Materials
+from navol.scenes.readers.formats.usd_materials import Appearance, Materials
 from navol.scenes.readers.formats.usd_shapes import Polygons, posed, read_polygons, refuse_clips
 from navol.scenes.scene import check_triangle_count
 
@@ -30,7 +30,7 @@ class StageReader:
         self._materials = Materials(file, self._time)
 
     def parts(self) -> list[Part]:
-        """All that is shown, in the stage's frame. It is counted before its instances are made."""
+        """Return all visible geometry, in the stage's frame. The triangle limit is checked before instancing."""
         placed, count = [], 0
         for prim, to_instances in self._shown(self._stage.GetPseudoRoot(), "default"):
             if (polygons := read_polygons(self._file, prim, self._time)) is None or not len(polygons.points):
@@ -111,7 +111,7 @@ class StageReader:
         require(valid, f"{self._file.path}: {prim.GetPath()} is not a valid mesh: export it again")
 
     def _parts(self, prim: Any, polygons: Polygons) -> Iterator[Part]:
-        """One for each of a shape's materials, in its own frame."""
+        """Yield one part for each of a shape's materials, in the shape's own frame."""
         points, counts, indices, holes = polygons
         corners = triangulate(points[indices], counts)
         if prim.IsA(UsdGeom.PointBased) and UsdGeom.Gprim(prim).GetOrientationAttr().Get() == "leftHanded":
@@ -135,7 +135,9 @@ class _Primvars:
 
     def __init__(self, prim: Any, time: Any, corners: Array, faces: Array, indices: Array) -> None:
         self._api, self._time = UsdGeom.PrimvarsAPI(prim), time
-        self._corners, self._faces, self._indices = corners, faces, indices
+        self._corners = corners
+        self._faces = faces
+        self._indices = indices
 
     def named(self, name: str | None, width: int) -> Floats | None:
         """Values that broadcast to (F, 3, width), or None if there is no such primvar or it does not fit the shape."""
@@ -162,17 +164,17 @@ class _Primvars:
         return self.named("st" if "st" in names or not names else names[0], 2)
 
 
-def _painted(file: SceneFile, triangles: Floats, look: Look, primvars: _Primvars) -> Part:
-    if look.colour is None:
-        tints = primvars.named(look.primvar or "displayColor", 3)
+def _painted(file: SceneFile, triangles: Floats, appearance: Appearance, primvars: _Primvars) -> Part:
+    if appearance.colour is None:
+        tints = primvars.named(appearance.primvar or "displayColor", 3)
         return Part(triangles, _GREY if tints is None else linear_to_bytes(tints))
-    colour = linear_to_bytes(look.colour)
-    if not look.picture:
+    colour = linear_to_bytes(appearance.colour)
+    if not appearance.picture:
         return Part(triangles, colour)
-    if (uv := primvars.named(look.primvar, 2)) is None and (uv := primvars.usual_uv()) is None:
+    if (uv := primvars.named(appearance.primvar, 2)) is None and (uv := primvars.usual_uv()) is None:
         file.note(NO_UV)
         return Part(triangles, colour)
-    for transform in look.transforms:
+    for transform in appearance.transforms:
         uv = transform_uv(uv, *transform)
     uv = np.broadcast_to(uv, (len(triangles), 3, 2))
-    return Part(triangles, colour, *as_repeating(uv, look.picture, look.wraps))
+    return Part(triangles, colour, *as_repeating(uv, appearance.picture, appearance.wraps))
