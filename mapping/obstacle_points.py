@@ -187,7 +187,9 @@ def remember(
                     point[_SEEN_FROM] = seen_from
                     _update_clearance(points, clearance, i, j, i, j, max_clearance)
             return
-    point[_X], point[_Y], point[_HEIGHT] = 1 + int((u - i) * 255), 1 + int((v - j) * 255), min(round(z / _UNIT), 255)
+    point[_X] = 1 + int((u - i) * 255)
+    point[_Y] = 1 + int((v - j) * 255)
+    point[_HEIGHT] = min(round(z / _UNIT), 255)
     point[_SEEN_FROM], point[_MISSES_LEFT] = seen_from, _MISSES_TO_FORGET
     _update_clearance(points, clearance, i, j, i, j, max_clearance)
 
@@ -212,7 +214,8 @@ def _update_clearance(
     A point that was seen only from far away may be misplaced. Its uncertainty is added to the distance, so that it does
     not block a doorway.
     """
-    (x, y), reach = _position(points, i, j), int(max_clearance / CELL)
+    x, y = _position(points, i, j)
+    reach = int(max_clearance / CELL)
     uncertainty = min(0.006 * (points[i, j, _SEEN_FROM] * _UNIT) ** 2, 0.08)
     for a in range(max(max(i, near_i) - reach, 0), min(min(i, near_i) + reach + 2, SIZE)):
         for b in range(max(max(j, near_j) - reach, 0), min(min(j, near_j) + reach + 2, SIZE)):

@@ -121,7 +121,8 @@ def downhill(field: Grid, x: float, y: float) -> tuple[float, float]:
                 weight = (u if di else 1 - u) * (v if dj else 1 - v)
                 sum_x, sum_y = sum_x + weight * dx, sum_y + weight * dy
                 if here < lowest:
-                    lowest, best_x, best_y = here, dx, dy
+                    lowest = here
+                    best_x, best_y = dx, dy
     length = math.sqrt(sum_x * sum_x + sum_y * sum_y)
     if length < 0.4:  # On a ridge between two routes the directions cancel: follow the cheapest node.
         return best_x, best_y

@@ -40,7 +40,8 @@ def route_length(field: Grid, goal: Point, start: Point, cells: float = 0.5) -> 
         if remaining < 2 * field.cell:
             return min(walked + remaining, bound)
         dx, dy = downhill(field, x, y)
-        x, y, walked = x + stride * dx, y + stride * dy, walked + stride
+        x, y = x + stride * dx, y + stride * dy
+        walked += stride
     return bound
 
 

@@ -51,7 +51,8 @@ class CudaFields:
         return paths.copy_to_host(), costs.copy_to_host()
 
     def judge(self, poses: Floats, paths: Floats) -> Floats:
-        table, (count, each, length, _) = self._place_table(), paths.shape
+        table = self._place_table()
+        count, each, length, _ = paths.shape
         scores = cuda.device_array((count, each, FIRST_GAP + length))
         judge_kernel[-(-count * each // _WARP), _WARP](
             self._arena.values, table, self._body, on_device(poses), on_device(paths), scores

@@ -25,7 +25,9 @@ class EpochBuffer:
     """
 
     def __init__(self, chunks: int, epochs: int, seed: int) -> None:
-        self._chunks, self._epochs, self._seed = chunks, epochs, seed
+        self._chunks = chunks
+        self._epochs = epochs
+        self._seed = seed
         self._columns: Rows = {}
         self._version = -1
         self._held = 0

@@ -55,7 +55,9 @@ class _AxisFit:
     """Fits the response of one axis, linear or angular, to its commands and measured velocities."""
 
     def __init__(self, times: Floats, commands: Floats, measured: Floats, name: str) -> None:
-        self._times, self._measured, self._name = times, measured, name
+        self._times = times
+        self._measured = measured
+        self._name = name
         self._ticks = np.arange(int(times[-1] * RATE) + 5) / RATE
         self._commands = commands[times.searchsorted(self._ticks + 0.002, "right") - 1]  # Stamps are rounded.
         require(np.ptp(commands) > 0.05, f"the {name} command never changes: drive with steps of several sizes")
