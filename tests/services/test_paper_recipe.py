@@ -99,7 +99,8 @@ def test_fine_tuning_has_gentle_defaults_stores_tokens_and_resumes_from_the_trai
     assert changed(POLICY, Checkpoint.load(run)) == DECODER
     header, arrays = read_tensors(run / "state.safetensors", "training state")
     assert header["updates"] == 4
-    assert {name.split(".")[0] for name in arrays if name.startswith("policy/")} == {f"policy/{n}" for n in DECODER}
+    saved = {name.split(".")[0].removeprefix("policy/") for name in arrays if name.startswith("policy/")}
+    assert saved == DECODER | {"diffusion"}
     rows = from_arrow(pa.ipc.open_file(next((run / "replay").iterdir())).get_batch(0))
     assert rows.keys() == {"tokens", "goal", "expert", "paths", "gaps", *STAMPS}
     assert (rows["tokens"].dtype, rows["tokens"].shape) == ("float16", (32, 32, 64))
