@@ -15,7 +15,7 @@ from navol.errors import require
 from navol.learner.group import Group
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.network import Tensors
-from navol.replay.epochs import Place
+from navol.replay.epochs import EpochPosition
 from navol.replay.rows import STAMPS, from_arrow
 
 
@@ -98,11 +98,11 @@ class Learner:
         self._pushed_at, self._push_time = self._updates, time.monotonic()
         self._waiting: pa.RecordBatch | None = None
 
-    def place(self, ahead: int = 0) -> Place:
+    def place(self, ahead: int = 0) -> EpochPosition:
         """That of this rank's next block, or of the one so many `ahead` of it."""
         settings, group = self._settings, self._group
         learnt = (self._updates - self._pushed_at) * settings.batch_size * group.size
-        return Place(self._description.version, learnt + (ahead * group.size + group.rank) * settings.block)
+        return EpochPosition(self._description.version, learnt + (ahead * group.size + group.rank) * settings.block)
 
     def train(
         self, fetch: Callable[[], pa.RecordBatch | None], progress: float, seconds: float = math.inf, last: bool = False

@@ -14,7 +14,7 @@ from navol.eikonal import cost_at, march
 from navol.errors import NavolError
 from navol.frames import to_robot, to_world
 from navol.grid import Grid, empty_grids, window
-from navol.mapping.obstacle_points import CELL, CHANNELS, SIZE, absorb, remember, scan
+from navol.mapping.obstacle_points import CELL, CHANNELS, SIZE, integrate_depth, remember, scan
 from navol.mapping.views import View, depth_views, resized
 from navol.robot.routing import COMFORTABLE_GAP, descend, to_slowness
 from navol.robot.settings import Robot
@@ -81,7 +81,7 @@ class ObstacleMemory:
     def _look(self, slots: Array, view: View) -> None:
         footprint, camera = self._robot.footprint, view.camera
         limits = (footprint.step, footprint.height), float(camera.near), min(_EDGE_RANGE, 0.8 * camera.far), self._open
-        absorb(self._points, self._clearances, slots, view.eyes, view.depth, view.intrinsics, *limits)
+        integrate_depth(self._points, self._clearances, slots, view.eyes, view.depth, view.intrinsics, *limits)
 
     def _feel(self, poses: Floats, observation: Observation) -> None:
         """Where a robot is held back by nothing that it has seen, put a low obstacle at its nose."""

@@ -30,7 +30,7 @@ _MISSES_TO_FORGET = 3
 
 
 @kernel
-def absorb(
+def integrate_depth(
     points: Array,
     clearances: Floats,
     slots: Array,

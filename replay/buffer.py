@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from navol.arrays import Array, kernel
 from navol.errors import require
-from navol.replay.epochs import Place
+from navol.replay.epochs import EpochPosition
 from navol.replay.rows import from_arrow, to_arrow
 from navol.replay.shards import Shards
 
@@ -91,7 +91,7 @@ class ReplayBuffer:
             self._allowance += len(batch) * self._settings.samples_per_insert
         return len(self)
 
-    def sample(self, count: int, place: Place | None = None, ranks: int | None = None) -> pa.RecordBatch | None:
+    def sample(self, count: int, place: EpochPosition | None = None, ranks: int | None = None) -> pa.RecordBatch | None:
         """Return `count` rows drawn with replacement, or None if the caller must wait for more. `place` is ignored.
 
         If `ranks` gives the number of learner ranks, the result may be a multiple of `count` rows: one rank's share of

@@ -9,7 +9,7 @@ from navol.arrays import Rows
 from navol.replay.rows import from_arrow, to_arrow
 
 
-class Place(NamedTuple):
+class EpochPosition(NamedTuple):
     """The learner's position in the epochs. Each request has it, so a lost or repeated request does no harm."""
 
     version: int
@@ -48,7 +48,7 @@ class EpochBuffer:
             self._held += len(batch)
         return self._held
 
-    def sample(self, count: int, place: Place, ranks: int | None = None) -> pa.RecordBatch | None:
+    def sample(self, count: int, place: EpochPosition, ranks: int | None = None) -> pa.RecordBatch | None:
         """Return the `count` rows at `place`, or None unless that version's rollout is complete and has rows left."""
         if place.version != self._version or self._held < self._capacity or place.rows >= self._epochs * self._held:
             return None

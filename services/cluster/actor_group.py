@@ -49,7 +49,7 @@ class ActorGroup:
             self._silent_since = time.monotonic()
         self.calls[reference] = then
 
-    def tend(self) -> None:
+    def poll(self) -> None:
         """Launch the actors if there are none, replace them if they have stalled, and else let them `work`."""
         if not self.actors:
             self._launched_at = time.monotonic()
@@ -79,7 +79,7 @@ class ActorGroup:
             self._silent_since = self._answered_at = now
             then(answer)
 
-    def dismiss(self) -> None:
+    def stop(self) -> None:
         """Kill the actors, and forget their pending calls."""
         for actor in self.actors:
             ray.kill(actor)
@@ -99,7 +99,7 @@ class ActorGroup:
     def _fail(self, cause: str, detail: str = "") -> None:
         healthy = self.ready and self._answered_at - self._ready_at > _HEALTHY_SECONDS
         self.failures = 1 if healthy else self.failures + 1
-        self.dismiss()
+        self.stop()
         if self.run.stop_signal is not None:
             return
         if self.failures >= _FAILURES_IN_A_ROW:

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from navol.actors.report import ChunkReport
 from navol.replay.buffer import ReplayBuffer
-from navol.replay.epochs import EpochBuffer, Place
+from navol.replay.epochs import EpochBuffer, EpochPosition
 
 
 class ReplayActor:
@@ -16,5 +16,5 @@ class ReplayActor:
     def add(self, number: int, chunk: tuple[pa.RecordBatch, ChunkReport]) -> int:
         return self._buffer.add(number, chunk[0])
 
-    def sample(self, count: int, place: Place, ranks: int | None = None) -> pa.RecordBatch | None:
+    def sample(self, count: int, place: EpochPosition, ranks: int | None = None) -> pa.RecordBatch | None:
         return self._buffer.sample(count, place, ranks)

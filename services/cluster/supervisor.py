@@ -35,7 +35,7 @@ class Supervisor:
             self._resize()
             self._turn([self._replay, learners, *self._rollouts.values(), *self._validation])
         for rollouts in self._rollouts.values():
-            rollouts.dismiss()
+            rollouts.stop()
         while not learners.done and (learners.ready or run.stop_signal is None):
             self._turn([self._replay, learners])
         run.announce_last_validation()
@@ -49,7 +49,7 @@ class Supervisor:
                 if reference in owners[reference].calls:
                     owners[reference].receive(reference)
         for group in groups:
-            group.tend()
+            group.poll()
         self._run.actors = sum(group.ready for group in self._rollouts.values())
         self._run.tick()
 
@@ -60,7 +60,7 @@ class Supervisor:
         self._resized = time.monotonic()
         wanted = self._resources.actors_on(ray.cluster_resources())
         while len(self._rollouts) > wanted:
-            self._rollouts.pop(min(self._rollouts, key=lambda index: (self._rollouts[index].ready, -index))).dismiss()
+            self._rollouts.pop(min(self._rollouts, key=lambda index: (self._rollouts[index].ready, -index))).stop()
         while len(self._rollouts) < wanted and self._learners.placed:
             index = min(set(range(wanted)) - set(self._rollouts))
             self._rollouts[index] = Rollouts(

@@ -57,7 +57,7 @@ class CheckpointFolder:
         self._write_digests(self._digests | {version: hashlib.sha256(content).hexdigest()})
         write_atomically(version_path(self._run, version), content)
 
-    def take_up(self, policy: Checkpoint) -> Checkpoint:
+    def resume(self, policy: Checkpoint) -> Checkpoint:
         """Make the folder consistent with a resumed state. Returns the state's `policy`, with the version to use.
 
         If an older state has been restored, the versions that do not descend from it are moved to abandoned/, and the

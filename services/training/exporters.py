@@ -51,7 +51,7 @@ def prometheus_server(port: int, status: Callable[[], Status]) -> Iterator[str]:
         server.server_close()
 
 
-class Curves:
+class TensorBoardWriter:
     """Writes TensorBoard scalars, with the number of labelled steps on the x axis.
 
     It writes synchronously, because a writer with a queue would hang on a full disk.

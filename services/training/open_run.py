@@ -47,7 +47,7 @@ def _open(folder: RunFolder, settings: TrainSettings) -> Run:
         teacher.model()  # It must suit the robot.
     if resumed:
         _check_same_run(folder, settings, state.policy.description, record)
-        state = replace(state, policy=folder.checkpoints.take_up(state.policy))
+        state = replace(state, policy=folder.checkpoints.resume(state.policy))
     else:
         first = version_path(folder.path, 0)
         require(settings.init != first, f"--init {first} would be overwritten: choose another --out")

@@ -23,7 +23,7 @@ from navol.scenes.library import Library
 from navol.services.metrics import Status
 from navol.services.run_files import read_history, read_summary
 from navol.services.training.best_version import BestVersion
-from navol.services.training.exporters import Curves
+from navol.services.training.exporters import TensorBoardWriter
 from navol.services.training.run_folder import RunFolder, Tally
 from navol.services.training.settings import TrainSettings
 from navol.settings import plain
@@ -58,7 +58,7 @@ class Run:
         """The most seconds that any of its processes has taken to start."""
         # Chunks that were stored after the last save have used numbers too.
         tally.numbers_used = max([tally.numbers_used, *Shards(folder.replay).numbers()])
-        self._curves = Curves(folder.path / "tensorboard")
+        self._tensorboard = TensorBoardWriter(folder.path / "tensorboard")
         self.best = BestVersion(settings, folder.checkpoints, state.policy.description.version, tally.seconds)
         self._began: float | None = None
         self._ticked = self._recorded = -math.inf
@@ -200,7 +200,7 @@ class Run:
 
     def _record(self) -> None:
         self.folder.write_summary(self.status)
-        self._curves.add(self.status)
+        self._tensorboard.add(self.status)
 
     def _counts(self) -> tuple[float, ...]:
         tally = self.tally

@@ -67,7 +67,11 @@ def test_a_fetched_policy_drives_and_follows_its_service(programs, service, tmp_
     folder, address = service
     best = json.loads((folder / "checkpoints/best.json").read_text())["version"]
     run(programs / "navol", "fetch", address, "--version", best - 1, "--out", tmp_path / "policy")
-    assert run(programs / "python", "-c", FOLLOW, address, tmp_path / "policy", best).split() == [str(best), "5", "True"]
+    assert run(programs / "python", "-c", FOLLOW, address, tmp_path / "policy", best).split() == [
+        str(best),
+        "5",
+        "True",
+    ]
     assert "serving" in run(programs / "navol", "status", address)
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from navol.replay.epochs import EpochBuffer, Place
+from navol.replay.epochs import EpochBuffer, EpochPosition
 from navol.replay.rows import to_arrow
 
 
@@ -9,7 +9,7 @@ def chunk(first, version):
 
 
 def ids(buffer, version, rows):
-    batch = buffer.sample(4, Place(version, rows))
+    batch = buffer.sample(4, EpochPosition(version, rows))
     return batch and batch["id"].to_pylist()
 
 
