@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# Ray and onnxruntime have no build for Python 3.15 yet.
+PYTHON ?= $(firstword $(foreach minor,14 13 12,$(shell command -v python3.$(minor))) python3)
 RUN ?= runs/first
 CLUSTER ?= deploy/own-machines.yaml
 # `cluster-submit` uploads this folder, and runs `navol train $(ARGS)` in it.
@@ -6,7 +7,7 @@ FILES ?= configs
 ARGS ?= --config cluster.yaml
 PYTHON_312 ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.12*/bin/python) python3.12)
 PYTHON_310 ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.10*/bin/python) python3.10)
-ROBOT_PYTHONS ?= $(PYTHON_310) $(PYTHON_312)
+ROBOT_PYTHONS ?= $(PYTHON_310) $(PYTHON_312) $(PYTHON)
 # The third-party scenes, which benchmarks use if they are there.
 SCENES ?= $(wildcard $(or $(NAVOL_TEST_DATA),../shared/data)/scenes)
 BUILDING ?= $(wildcard $(SCENES)/hospital)

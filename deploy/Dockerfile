@@ -1,7 +1,7 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t navol .
 # With Isaac Lab (Newton and Warp): docker build -f deploy/Dockerfile --target isaac -t navol-isaac .
 # torch's wheels bring their own CUDA libraries, so a GPU node needs only the driver and NVIDIA's container toolkit.
-FROM python:3.12-slim-bookworm AS base
+FROM python:3.14-slim-bookworm AS base
 
 # What `ray up` needs inside a node's container.
 RUN apt-get update \
@@ -14,7 +14,9 @@ WORKDIR /root
 CMD ["navol", "--help"]
 
 FROM base AS isaac
-RUN pip install --no-cache-dir --only-binary :all: --constraint /opt/navol/constraints-isaac.txt '/opt/navol[isaac]' boto3
+# Isaac Lab needs Python 3.12.
+COPY --from=python:3.12-slim-bookworm /usr/local /usr/local
+RUN python3.12 -m pip install --no-cache-dir --only-binary :all: --constraint /opt/navol/constraints-isaac.txt '/opt/navol[isaac]' boto3
 
 FROM base
 RUN pip install --no-cache-dir --constraint /opt/navol/constraints.txt '/opt/navol[cuda,usd]' boto3

@@ -1,4 +1,4 @@
-# `ray up` for machines that you reach by SSH, each with Python 3.11 or 3.12, its venv module and rsync.
+# `ray up` for machines that you reach by SSH, each with Python 3.14, its venv module and rsync.
 # Fill in the addresses and the user, then from the repository's root: make cluster-up
 # Ray's own ports listen on every interface and are not encrypted, so keep the machines on a private network.
 cluster_name: navol
@@ -18,7 +18,7 @@ file_mounts:
   ~/navol-source: .
 rsync_exclude: [.git, .venv, build, runs, __pycache__]
 setup_commands:
-  - python3 -m venv ~/navol-env && ~/navol-env/bin/pip install --quiet --constraint ~/navol-source/constraints.txt ~/navol-source
+  - python3.14 -m venv ~/navol-env && ~/navol-env/bin/pip install --quiet --constraint ~/navol-source/constraints.txt ~/navol-source
   - grep -qs navol-env ~/.bashrc || echo 'export PATH=~/navol-env/bin:$PATH' >> ~/.bashrc
 
 # The second autoscaler never contacts the workers of a local provider.

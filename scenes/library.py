@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from navol.errors import NavolError, require
 from navol.scenes.readers.building import Building, flags_against_a_map, is_map
 from navol.scenes.readers.cache import prepared
 from navol.scenes.readers.source import Source
 from navol.scenes.scene import Scene
-
-Result = TypeVar("Result")
 
 
 class Storey(NamedTuple):
@@ -39,7 +37,7 @@ class Library(Sequence[Scene]):
         return building.storeys[storey.number]
 
 
-def survey(sources: Sequence[Source], examine: Callable[[Source, Building], Result]) -> list[Result]:
+def survey[Result](sources: Sequence[Source], examine: Callable[[Source, Building], Result]) -> list[Result]:
     """Return the result of `examine` for each building. The buildings are opened one at a time.
 
     If any cannot be read, or `examine` raises NavolError for it, one error lists all of those.

@@ -50,7 +50,8 @@ def main() -> None:
         figures = {key: median(result[key] for result in rounds) for key in rounds[0]}
         ratios = [theirs["mean"] / ours["mean"] for ours, theirs in zip(rounds, first, strict=True)]
         print(
-            f"| {name} | {figures['mean'] * 1e3:.2f} ms | {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}) "
+            f"| {name} | {figures['mean'] * 1e3:.2f} ms | {median(ratios):.2f} "
+            f"({min(ratios):.2f} to {max(ratios):.2f}) "
             f"| {figures['slowest'] * 1e3:.1f} ms | {figures['ready']:.2f} s | {figures['memory'] / 1e6:.0f} MB |"
         )
 

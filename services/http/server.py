@@ -7,7 +7,6 @@ import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TypeVar
 
 from aiohttp import web
 
@@ -25,7 +24,6 @@ _STEPS: dict[str, GoalKind] = {
 }
 _LARGEST_REQUEST = 256 << 20
 _GREETING = {"algo": "navol"}
-Body = TypeVar("Body")
 
 
 @contextmanager
@@ -82,7 +80,7 @@ class _Routes:
         return self._session
 
 
-async def _body(reading: Awaitable[Body]) -> Body:
+async def _body[Body](reading: Awaitable[Body]) -> Body:
     try:
         return await reading
     except web.HTTPException:

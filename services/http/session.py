@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
@@ -20,7 +20,6 @@ from navol.types import GoalKind, Observation, Plan
 MOST_ROBOTS = 256
 _Number = Annotated[float, Field(ge=-1e7, le=1e7)]
 _Triple = tuple[_Number, _Number, _Number]
-Message = TypeVar("Message", bound=BaseModel)
 
 
 class Reset(BaseModel):
@@ -45,7 +44,7 @@ class _Poses(BaseModel):
     time: float | None = Field(None, allow_inf_nan=False)
 
 
-def read(kind: type[Message], text: bytes, name: str) -> Message:
+def read[Message: BaseModel](kind: type[Message], text: bytes, name: str) -> Message:
     try:
         return kind.model_validate_json(text)
     except ValidationError as errors:
