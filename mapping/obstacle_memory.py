@@ -28,22 +28,26 @@ _RIM = 80
 _EDGE_RANGE = 3.0
 """Metres within which a missing floor is believed."""
 _STALL_SECONDS = 0.6
-_FEELER = 0.05
+_CONTACT_MARGIN = 0.05
 """Metres from the body within which a known obstacle explains a stall."""
 _REPLAN_SECONDS = 0.4
 _LEAST_PACE, _MOST_FRUSTRATION = 0.3, 20.0
-_BENEFIT_OF_DOUBT = 0.02
+_RADIUS_TOLERANCE = 0.02
 """Metres off the radius in the search, so that a grid this coarse does not close a gap that the robot fits."""
 
 
 class ObstacleMemory:
+    """The maps of `count` robots. With a `colour_size`, it also passes on the colour frame at that size."""
+
     def __init__(
         self, robot: Robot, horizon: Horizon, count: int, route: bool, colour_size: tuple[int, int] | None = None
     ) -> None:
         self._robot, self._horizon, self._route, self._colour_size = robot, horizon, route, colour_size
         self._points = np.zeros((count, SIZE, SIZE, CHANNELS), np.uint8)
-        self._open = max(robot.footprint.half_width + COMFORTABLE_GAP, robot.footprint.radius + 2 * _FEELER)
-        self._clearances = np.full((count, SIZE, SIZE), self._open, np.float32)
+        self._max_clearance = max(
+            robot.footprint.half_width + COMFORTABLE_GAP, robot.footprint.radius + 2 * _CONTACT_MARGIN
+        )
+        self._clearances = np.full((count, SIZE, SIZE), self._max_clearance, np.float32)
         self._origins, self._had_odometry = np.zeros((count, 2)), np.zeros(count, bool)
         self._fields, self._costs, self._targets = empty_grids(count), np.zeros(count), np.zeros((count, 2))
         self._frustration = np.zeros(count)
@@ -51,18 +55,23 @@ class ObstacleMemory:
         self._steps, self._stalled = np.zeros(count, int), np.zeros(count, int)
 
     def update(self, observation: Observation) -> Rows:
-        """Without odometry, what was seen cannot be placed, so it knows only the present frames."""
-        active = np.broadcast_to(observation.active, observation.first.shape)
+        """Add a step's frames to the map. Returns the `scan`, the `route` if it is asked for, and the robots' motion.
+
+        Without odometry, earlier frames cannot be placed, so the map then holds only the present ones.
+        """
+        active = np.full(len(observation.first), observation.active)
         slots, anew = np.flatnonzero(active), active & (observation.first | ~observation.odometry | ~self._had_odometry)
-        self._points[anew], self._clearances[anew] = 0, self._open
         self._had_odometry[:] = observation.odometry
-        self._costs[anew] = self._steps[anew] = self._stalled[anew] = 0
-        self._origins[anew] = observation.pose[anew, :2] - SIZE * CELL / 2
-        moved = self._follow(observation.pose[:, :2])
-        poses = np.column_stack([observation.pose[:, :2] - self._origins, observation.pose[:, 2]])
+        if anew.any():
+            self._points[anew], self._clearances[anew] = 0, self._max_clearance
+            self._costs[anew] = self._steps[anew] = self._stalled[anew] = 0
+            self._origins[anew] = observation.pose[anew, :2] - SIZE * CELL / 2
+        moved = self._recentre(observation.pose[:, :2])
+        poses = observation.pose.astype(np.float64)
+        poses[:, :2] -= self._origins
         for view in depth_views(self._robot, observation, poses):
-            self._look(slots, view)
-        self._feel(poses, observation)
+            self._add_view(slots, view)
+        self._mark_stalls(poses, observation)
         features: Rows = {
             "scan": scan(self._points, slots, poses).astype(np.float16),
             "goal": observation.goal.astype(np.float32),
@@ -70,7 +79,7 @@ class ObstacleMemory:
             "odometry": self._had_odometry[:, None].astype(np.float16),
         }
         if self._route:
-            features |= self._guess_route(poses, observation.goal, moved)
+            features |= self._search_route(poses, observation.goal, moved)
         if self._colour_size:
             if observation.rgb is None:
                 raise NavolError("this compact policy needs a colour frame (rgb)")
@@ -78,12 +87,17 @@ class ObstacleMemory:
         self._steps += 1
         return features
 
-    def _look(self, slots: Array, view: View) -> None:
+    def _add_view(self, slots: Array, view: View) -> None:
         footprint, camera = self._robot.footprint, view.camera
-        limits = (footprint.step, footprint.height), float(camera.near), min(_EDGE_RANGE, 0.8 * camera.far), self._open
+        limits = (
+            (footprint.step, footprint.height),
+            float(camera.near),
+            min(_EDGE_RANGE, 0.8 * camera.far),
+            self._max_clearance,
+        )
         integrate_depth(self._points, self._clearances, slots, view.eyes, view.depth, view.intrinsics, *limits)
 
-    def _feel(self, poses: Floats, observation: Observation) -> None:
+    def _mark_stalls(self, poses: Floats, observation: Observation) -> None:
         """Where a robot is held back by nothing that it has seen, put a low obstacle at its nose."""
         robot, speed, asked = self._robot, observation.velocity[:, 0], observation.command[:, 0]
         self._stalled = (self._stalled + 1) * ((asked > 0.1 * robot.max_speed) & (speed < 0.05 * asked))
@@ -91,27 +105,27 @@ class ObstacleMemory:
         for slot in np.flatnonzero(self._stalled * robot.period > _STALL_SECONDS - 1e-6).tolist():
             (x, y, yaw), clearance = poses[slot], self._clearances[slot]
             place = x + nose * math.cos(yaw), y + nose * math.sin(yaw)
-            if clearance[round(x / CELL), round(y / CELL)] > min(nose, robot.footprint.radius) + _FEELER:
-                remember(self._points[slot], clearance, *place, robot.footprint.step, x, y, self._open)
+            if clearance[round(x / CELL), round(y / CELL)] > min(nose, robot.footprint.radius) + _CONTACT_MARGIN:
+                remember(self._points[slot], clearance, *place, robot.footprint.step, x, y, self._max_clearance)
             elif self._stalled[slot] * robot.period > 2 * _STALL_SECONDS:
                 # It keeps pressing on what it knows of. This turns it away, and a look from a step back removes it.
-                remember(self._points[slot], clearance, *place, observation.mount[slot, 0], x, y, self._open)
+                remember(self._points[slot], clearance, *place, observation.mount[slot, 0], x, y, self._max_clearance)
 
-    def _follow(self, positions: Floats) -> Array:
-        """Centre the grids of the robots that near an edge, and say which those were."""
+    def _recentre(self, positions: Floats) -> Array:
+        """Centre the grid again on each robot that is near its edge. Returns which robots (N,) those were."""
         shifts = np.rint((positions - self._origins) / CELL - SIZE / 2).astype(np.int64)
         moved = np.abs(shifts).max(1) > SIZE / 2 - _RIM
         for slot in np.flatnonzero(moved):
             self._origins[slot] += shifts[slot] * CELL
             shift = shifts[slot].clip(-SIZE, SIZE)
             source, target = (tuple(slice(max(s, 0), SIZE + min(s, 0)) for s in way) for way in (shift, -shift))
-            for grid, blank in ((self._points[slot], 0), (self._clearances[slot], self._open)):
+            for grid, blank in ((self._points[slot], 0), (self._clearances[slot], self._max_clearance)):
                 kept = grid[source].copy()
                 grid[:] = blank
                 grid[target] = kept
         return moved
 
-    def _guess_route(self, poses: Floats, goals: Floats, moved: Array) -> Rows:
+    def _search_route(self, poses: Floats, goals: Floats, moved: Array) -> Rows:
         # A goal beyond the grid stands in for itself at the grid's edge.
         targets = to_world(poses, goals).clip(1.0, SIZE * CELL - 1.0)
         every = max(round(_REPLAN_SECONDS / self._robot.period), 1)
@@ -119,7 +133,7 @@ class ObstacleMemory:
         self._targets[stale] = targets[stale]
         count = self._horizon.count
         routes = np.empty((len(poses), count * (1 + FAR_ROUTE_POINTS), 2))
-        radius = self._robot.footprint.half_width - _BENEFIT_OF_DOUBT
+        radius = self._robot.footprint.half_width - _RADIUS_TOLERANCE
         falls = _search(
             self._fields,
             self._costs,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -42,8 +43,13 @@ def resized(frames: Array, width: int, height: int) -> Array:
     """Resize frames (N, H, W, ...) by nearest neighbour, which gives what a simulator would draw at that size."""
     for axis, new in ((1, height), (2, width)):
         if (old := frames.shape[axis]) != new:
-            frames = frames.take((2 * np.arange(new) + 1) * old // (2 * new), axis)
+            frames = frames.take(_nearest(old, new), axis)
     return frames
+
+
+@lru_cache
+def _nearest(old: int, new: int) -> Array:
+    return (2 * np.arange(new) + 1) * old // (2 * new)
 
 
 def rescaled(intrinsics: Floats, before: Array, after: Array) -> Floats:

@@ -18,25 +18,39 @@ def wrap(angle: float) -> float:
 
 def to_robot(poses: Floats, points: Floats) -> Floats:
     """World points (N, ..., 2) as the robots at `poses` (N, 3) see them."""
-    position, heading = _as_complex(poses, points)
-    return _as_points((points[..., 0] + 1j * points[..., 1] - position) / heading)
+    return _transformed(poses, points, into_world=False)
 
 
 def to_world(poses: Floats, points: Floats) -> Floats:
     """The inverse of `to_robot`."""
-    position, heading = _as_complex(poses, points)
-    return _as_points((points[..., 0] + 1j * points[..., 1]) * heading + position)
+    return _transformed(poses, points, into_world=True)
 
 
 def relative_poses(origins: Floats, poses: Floats) -> Floats:
     """`poses` (N, 3) in the frames of `origins` (N, 3), with yaws within half a turn."""
-    return np.column_stack([to_robot(origins, poses[:, :2]), np.angle(np.exp(1j * (poses[:, 2] - origins[:, 2])))])
+    relative = np.empty((len(poses), 3))
+    relative[:, :2] = to_robot(origins, poses[:, :2])
+    relative[:, 2] = (poses[:, 2] - origins[:, 2] + math.pi) % math.tau - math.pi
+    return relative
 
 
-def _as_complex(poses: Floats, points: Floats) -> tuple[np.ndarray, np.ndarray]:
-    x, y, yaw = poses.T.reshape(3, len(poses), *[1] * (points.ndim - 2))
-    return x + 1j * y, np.exp(1j * yaw)
+def _transformed(poses: Floats, points: Floats, into_world: bool) -> Floats:
+    if poses.shape != (len(points), 3) or points.shape[-1] != 2:
+        raise ValueError(f"poses of the shape {poses.shape} do not go with points of the shape {points.shape}")
+    result = np.array(points, np.float64, order="C")
+    if result.size:
+        _transform(np.array(poses, np.float64, order="C"), result.reshape(len(poses), -1, 2), into_world)
+    return result
 
 
-def _as_points(numbers: np.ndarray) -> Floats:
-    return np.stack([numbers.real, numbers.imag], axis=-1)
+@kernel
+def _transform(poses: Floats, points: Floats, into_world: bool) -> None:
+    """Change the frame of points (N, P, 2) in place."""
+    for n in range(len(poses)):
+        x, y, cos, sin = poses[n, 0], poses[n, 1], math.cos(poses[n, 2]), math.sin(poses[n, 2])
+        for point in points[n]:
+            if into_world:
+                point[0], point[1] = x + cos * point[0] - sin * point[1], y + sin * point[0] + cos * point[1]
+            else:
+                dx, dy = point[0] - x, point[1] - y
+                point[0], point[1] = cos * dx + sin * dy, cos * dy - sin * dx

@@ -22,13 +22,14 @@ class OnnxEngine:
         self.model = policy.description.preprocessing()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        options.log_severity_level = 4
+        options.log_severity_level = 4  # Errors are raised as well.
         try:
             self._session = onnxruntime.InferenceSession(policy.graph, options, ["CPUExecutionProvider"])
         except Exception as error:  # onnxruntime's errors have no base class of their own.
             raise NavolError(f"onnxruntime cannot load the policy's graph; try a newer one: {error}") from error
         self._shapes = {given.name: given.shape for given in self._session.get_inputs()}
         self._outputs = [output.name for output in self._session.get_outputs()]
+        self._binding = self._session.io_binding()
         self._take(policy.weights)
 
     def load(self, policy: Checkpoint) -> None:
@@ -54,9 +55,17 @@ class OnnxEngine:
 
     def run(self, inputs: Rows) -> Rows:
         """All the graph's outputs for all its inputs but the weights."""
-        given = {name: a.astype(np.float32, copy=False) if a.dtype.kind == "f" else a for name, a in inputs.items()}
+        # The binding does not copy them, so they must live until the run is over.
+        given = {
+            name: np.ascontiguousarray(a, np.float32 if a.dtype.kind == "f" else None) for name, a in inputs.items()
+        }
         try:
-            return dict(zip(self._outputs, self._session.run(self._outputs, given | self._fixed), strict=True))
+            for name, array in given.items():
+                self._binding.bind_cpu_input(name, array)
+            for name in self._outputs:  # Anew, since the number of robots may have changed.
+                self._binding.bind_output(name)
+            self._session.run_with_iobinding(self._binding)
+            return dict(zip(self._outputs, self._binding.copy_outputs_to_cpu(), strict=True))
         except Exception as error:
             raise NavolError(f"the policy's graph does not run with this navol: {error}") from error
 
@@ -66,4 +75,6 @@ class OnnxEngine:
         wrong = [name for name in names if name not in arrays or list(arrays[name].shape) != self._shapes[name]]
         require(not wrong, f"the weights do not fit the model {self.model.name} on this robot: {', '.join(wrong)}")
         self._weights = weights
-        self._fixed = {name: onnxruntime.OrtValue.ortvalue_from_numpy(arrays[name]) for name in names}
+        self._bound = {name: np.ascontiguousarray(arrays[name]) for name in names}
+        for name, array in self._bound.items():
+            self._binding.bind_cpu_input(name, array)

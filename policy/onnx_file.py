@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from navol.arrays import Rows
 from navol.errors import NavolError
+from navol.policy import noise_schedule
 from navol.policy.network import Network, Tensors
 from navol.policy.onnx_engine import NEXT_PREFIX, WEIGHT_PREFIX
 
@@ -64,7 +65,9 @@ def weightless_graph(step: NetworkStep) -> bytes:
     """The graph that a checkpoint stores: for any number of robots, with weights and robot constants as inputs."""
     program = _export(step, dynamic_shapes=(tuple({0: torch.export.Dim.DYNAMIC} for _ in step.inputs),))
     graph = program.model.graph
-    for name in [*step.model.state_dict(), *step.model.robot_constants()]:
+    # The noise schedule follows from the settings, so it stays in the graph, which can then be simplified.
+    weights = [name for name in step.model.state_dict() if not name.startswith(noise_schedule.PREFIX)]
+    for name in [*weights, *step.model.robot_constants()]:
         if (value := graph.initializers.pop(WEIGHT_PREFIX + name, None)) is not None:
             value.const_value = None
             graph.inputs.append(value)

@@ -48,8 +48,8 @@ class Camera:
 
     def intrinsics(self, width: int, height: int) -> Floats:
         """fx, fy, cx, cy for a picture of that many pixels."""
-        centre = np.array([width, height]) / 2
-        return np.concatenate([centre / np.tan(np.radians([self.horizontal_fov, self.vertical_fov]) / 2), centre])
+        across, down = (math.tan(math.radians(fov) / 2) for fov in (self.horizontal_fov, self.vertical_fov))
+        return np.array([width / 2 / across, height / 2 / down, width / 2, height / 2])
 
     def height_for(self, width: int) -> int:
         """Of a picture with square pixels."""
@@ -57,10 +57,12 @@ class Camera:
         return math.ceil(width * fx / fy - 0.5)
 
     def eyes(self, poses: Floats, mounts: Floats | None = None) -> Floats:
-        """Its x, y, height, yaw and pitch (N, 5) on robots at `poses`, if need be with other `mounts` (N, 2)."""
-        places = to_world(poses, np.tile((self.x, self.y), (len(poses), 1)))
-        heights, pitches = (np.tile(self.mount, (len(poses), 1)) if mounts is None else mounts).T
-        return np.column_stack([places, heights, poses[:, 2] + math.radians(self.yaw), pitches])
+        """The camera's x, y, height, yaw and pitch (N, 5) on robots at `poses`. `mounts` (N, 2) replace its own."""
+        eyes = np.empty((len(poses), 5))
+        eyes[:, :2] = to_world(poses, np.full((len(poses), 2), (self.x, self.y)))
+        eyes[:, 2::2] = self.mount if mounts is None else mounts
+        eyes[:, 3] = poses[:, 2] + math.radians(self.yaw)
+        return eyes
 
     def zoomed(self, sensors: Sensors, zooms: Floats) -> Floats:
         """The intrinsics (N, 4) with the focal lengths multiplied by `zooms` (N,)."""

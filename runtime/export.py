@@ -9,6 +9,7 @@ import numpy as np
 
 from navol.arrays import Rows
 from navol.errors import NavolError, require
+from navol.policy import noise_schedule
 from navol.policy.checkpoint import Checkpoint, pretrained
 from navol.policy.onnx_engine import OnnxEngine
 from navol.policy.onnx_file import NetworkStep, weightless_graph, whole_graph
@@ -32,10 +33,11 @@ def with_graph(policy: Checkpoint) -> Checkpoint:
     # Other weights, so that none can pass for a constant, and none hides a difference by being zero.
     rng = np.random.default_rng(0)
     weights = {
-        name: array + rng.normal(0, 0.02, array.shape).astype(np.float32) if array.dtype.kind == "f" else array
+        name: array + rng.normal(0, 0.02, array.shape).astype(array.dtype)
         for name, array in policy.weights.items()
+        if not name.startswith(noise_schedule.PREFIX)
     }
-    probe = replace(policy, weights=weights)
+    probe = replace(policy, weights=policy.weights | weights)
     step = _example_step(probe)
     for graph in filter(None, dict.fromkeys([policy.graph, pretrained().graph])):
         if _agrees(replace(probe, graph=graph), step):

@@ -45,5 +45,5 @@ def score_candidates(model: Preprocessing, candidates: Any, critic: Any, inputs:
 
 def _mean_distance(candidates: Any, paths: Any) -> Any:
     """Metres (N, K) from each candidate's waypoints to those of its robot's path (N, H, 2)."""
-    offsets = candidates - paths[:, None]
-    return ((offsets[..., 0] ** 2 + offsets[..., 1] ** 2) ** 0.5).mean(2)
+    squares = (candidates - paths[:, None]) ** 2
+    return ((squares[..., 0] + squares[..., 1]) ** 0.5).sum(2) / candidates.shape[2]

@@ -1,11 +1,10 @@
 """The reasons for which a robot is stopped, whatever its policy proposes."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from navol.arrays import Bools
+from navol.arrays import Bools, Floats, kernel
 from navol.robot.settings import Robot
 from navol.types import ARRIVAL_RADIUS, Observation, Sensors
 
@@ -60,20 +59,28 @@ class Stops:
             return {"the colour camera is blind: its frame is missing or blank": blank}
         else:
             return {}
-        blank = everyone if values is None else (values > 0).reshape(len(values), -1).mean(1) < _BLIND_SHARE
+        blank = everyone if values is None else _known_shares(values) < _BLIND_SHARE
         return {f"the {name} is blind: its reading is missing, blank or all out of its range": blank}
+
+
+@kernel
+def _known_shares(readings: Floats) -> Floats:
+    """For each robot, the share of its readings (N, ...) that are not 0."""
+    return np.array([np.count_nonzero(one) / one.size for one in readings])
 
 
 def _not_finite(observation: Observation) -> dict[str, Bools]:
     given = {
         "goal": observation.goal,
-        "goal pixel": observation.goal_pixel,
         "pose": observation.pose,
         "velocity": observation.velocity,
         "time": np.full((len(observation.first), 2), (observation.time or 0, observation.now or 0), np.float64),
     }
-    sane: dict[str, Any] = {name: (np.abs(a) < SANE).all(1) for name, a in given.items() if a is not None}
-    return {f"the {name} is not finite": ~rows for name, rows in sane.items()}
+    if observation.goal_pixel is not None:
+        given["goal pixel"] = observation.goal_pixel
+    if np.abs(np.concatenate(list(given.values()), axis=1)).max() < SANE:
+        return {}
+    return {f"the {name} is not finite": np.logical_not(np.abs(a) < SANE).any(axis=1) for name, a in given.items()}
 
 
 def _arrived(observation: Observation) -> dict[str, Bools]:

@@ -115,7 +115,7 @@ import os, pathlib, navol.files
 with navol.files.scratch_folder() as folder, navol.files.replacing(pathlib.Path("small.safetensors")) as file:
     (folder / "token").write_text("secret")
     print(folder, flush=True)
-    file.write(bytes(100_000))
+    file.write(bytes(1_000_000))
     os.killpg(0, 9)
 """
 
@@ -129,6 +129,6 @@ def test_a_killed_command_leaves_no_folder_and_the_next_clears_its_half_written_
 
 def test_a_file_that_is_being_written_is_not_cleared(tmp_path):
     with replacing(tmp_path / "new") as file:
-        file.write(bytes(100_000))
+        file.write(bytes(1_000_000))
         remove_partials(tmp_path)
-    assert (tmp_path / "new").stat().st_size == 100_000
+    assert (tmp_path / "new").stat().st_size == 1_000_000
