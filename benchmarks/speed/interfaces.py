@@ -13,8 +13,6 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
-import onnxruntime
-import torch
 import trimesh
 from figures import NAVOL, command, duration, row, seconds
 
@@ -27,7 +25,9 @@ from navol.policy.checkpoint import Checkpoint
 from navol.policy.description import Description
 from navol.policy.versions import PRETRAINED
 from navol.robot.drive_log import COLUMNS
-from navol.runtime.pipeline import PolicyDriver
+from navol.runtime.engines import load_engine
+from navol.runtime.pipeline import Pipeline, PolicyDriver
+from navol.runtime.readings import example_readings
 from navol.scenes.floor import Floor
 from navol.scenes.readers.files import read_scene
 from navol.services.http import wire
@@ -55,7 +55,7 @@ def decisions(floor: Floor) -> None:
         url = [next(lines) for _ in range(2)][1]
         for count in (1, 10):
             rollout, steps = _recording(floor, Sensors(640, 480, depth=True, colour=True), count, 12)
-            drivers = HttpDriver(url, rollout), PolicyDriver(Checkpoint.load(PRETRAINED).model(), count, 0)
+            drivers = HttpDriver(url, rollout), PolicyDriver(load_engine(Checkpoint.load(PRETRAINED)), count, 0)
             remote, local, codecs = (_mean_seconds(call, steps) for call in (*(d.plan for d in drivers), _pictures))
             what = f"a step over HTTP, {count} x 640 x 480, client included"
             row(what, remote, "in Python", local, f"the protocol's JPEG and PNG take {duration(codecs)}")
@@ -66,13 +66,15 @@ def exporting(folder: Path) -> None:
     for suffix in ("safetensors", "onnx"):
         took = command("export", "pretrained", "--out", folder / f"policy.{suffix}")
         row(f"`navol export` to {suffix}", took, "importing torch", idle)
-    model, options = Checkpoint.load(PRETRAINED).model(), onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session, inputs = onnxruntime.InferenceSession(folder / "policy.onnx", options), model.graph_inputs(model.example())
-    with torch.inference_mode():
-        peer = seconds(partial(model.graph, inputs), 50)
-    ours = seconds(partial(session.run, None, {name: tensor.numpy() for name, tensor in inputs.items()}), 50)
-    row("the exported network in onnxruntime", ours, "torch", peer)
+    ours, peer = (_network_seconds(engine) for engine in ("onnx", "torch"))
+    row("the network in onnxruntime, for one robot", ours, "torch", peer)
+
+
+def _network_seconds(name: str) -> float:
+    engine = load_engine(Checkpoint.load(PRETRAINED), name)
+    seen = Pipeline.for_model(engine.model, 1).observe(example_readings(ROBOT, engine.model.sensors, 1))
+    inputs = engine.model.new_memory(1).update(seen)
+    return seconds(partial(engine.propose, inputs, engine.new_state(1, 0), np.ones(1, bool)), 50)
 
 
 def fetching(folder: Path) -> None:

@@ -7,6 +7,7 @@ format1/ was written by commit 9f58576, and is never written again: `navol train
 import json
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +15,11 @@ import pytest
 import safetensors.numpy
 
 from navol import Navigator
-from navol.policy.checkpoint import Checkpoint
+from navol.policy.checkpoint import Checkpoint, pretrained
 from navol.policy.checkpoint_file import read_tensors
 from navol.policy.versions import best_version, recorded_digests, stored_versions, version_path
 from navol.services.rpc.store import PolicyStore
+from navol.settings import plain
 
 EVALUATE = ["evaluate", "run", "--scenes", "lab.yaml", "--seconds", 1, "--protocol", "navdp", "--workers", 1]
 
@@ -69,6 +71,16 @@ def test_an_evaluation_compares_with_a_new_one_and_is_replaced_by_one(call, run,
     old, new = json.loads(call("compare", "scores", "new", "--json")[1])["groups"]
     assert (old["name"], old["episodes"], new["name"], new["changes"]["success"]["mean"]) == ("run", 3, "run, v4", 0)
     assert call(*EVALUATE, "--out", "scores")[0] == 0 and read_json(tmp_path / "scores/scores.json")["version"] == 4
+
+
+def test_a_checkpoint_with_the_default_settings_drives_without_torch(tmp_path):
+    weights = {
+        n.replace("distance_head", "odometer"): a for n, a in pretrained().weights.items() if "diffusion" not in n
+    }
+    header = {"kind": "policy", "format": 1, **plain(pretrained().description)}
+    safetensors.numpy.save_file(weights, tmp_path / "old", {"navol": json.dumps(header)})
+    code = "import navol, sys; navol.Navigator.load(sys.argv[1]); sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code, tmp_path / "old"], check=True)
 
 
 def test_a_trained_run_scores_as_it_did_and_resumes(call, data, tmp_path):

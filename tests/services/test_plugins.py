@@ -1,16 +1,19 @@
 import json
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pytest
+import yaml
 from support import OWN_MODEL, OWN_PARTS, TINY, navol, own_folder
 
 from navol import Navigator, NavolError
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.versions import PRETRAINED
 from navol.replay.rows import from_arrow
+from navol.services.training.settings import TrainSettings
 
 BRIEF = ["--count", 1, "--seconds", 1, "--workers", 1, "--json"]
 
@@ -54,7 +57,40 @@ def test_a_navigator_brings_any_frame_to_the_size_that_the_model_was_written_for
     assert decision.waypoints[-1] == pytest.approx([0.6, 0], abs=0.2)
 
 
-@pytest.mark.parametrize("command", ["evaluate evil", "export evil --out x.onnx", "train --out run --init evil"])
+def test_a_model_with_its_own_noise_frozen_layers_and_defaults_trains_and_drives(call, tmp_path):
+    own_folder(tmp_path)
+    model = ["--model", "own_parts:Noisy"]
+    assert call("train", "--out", "run", "--in-process", "--steps", 500, *TINY, *model)[0] == 0
+    saved = yaml.safe_load((tmp_path / "run/settings.yaml").read_text())
+    assert (saved["keep_versions"], saved["learner"]["weight_decay"]) == (2, 0.5)
+    navigator = Navigator.load("run", model=model[1])
+    first, second = (navigator.step(np.ones((8, 8)), (3, 0), (0, 0, 0)) for _ in range(2))
+    departures = np.linalg.norm(second.candidates - first.waypoints, axis=2).mean(1)
+    assert second.scores == pytest.approx(-100 * departures, rel=1e-4)
+
+
+def test_a_simulator_gets_the_settings_and_the_device_that_it_declares(call, tmp_path):
+    own_folder(tmp_path)
+    options = "evaluate", "straight", *BRIEF, "--device", "cpu", "--simulator-set", "grip=0.5"
+    code, out, _ = call(*options, "--simulator", "own_parts:Slippery")
+    assert code == 0 and json.loads(out)["changes"] == "grip=0.5"
+    assert Path(sys.modules["own_parts"].__file__).with_name("grip-0.5-on-cpu").exists()
+    assert "embedded simulator has no settings" in call(*options)[2]
+    assert "no setting gripe" in call(*options, "gripe=1", "--simulator", "own_parts:Slippery")[2]
+    assert TrainSettings(simulator="own_parts:Slippery").acts_on(gpus=1) and not TrainSettings().acts_on(gpus=1)
+
+
+def test_a_checkpoint_labels_and_its_path_still_holds_from_another_folder(call, tmp_path, monkeypatch):
+    shutil.copy(PRETRAINED, "teacher")
+    assert call("train", "--out", "run", "--in-process", "--steps", 200, *TINY, "--labeller", "teacher")[0] == 0
+    monkeypatch.chdir(tmp_path / "run")
+    assert "Resuming" in call("train", "--out", ".", "--steps", 400)[1]
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["evaluate evil", "export evil --out x.onnx", "train --out run --init evil", "train --out run --labeller evil"],
+)
 def test_a_checkpoint_does_not_choose_what_is_imported(call, tmp_path, command):
     own_folder(tmp_path)
     (tmp_path / "evil").write_bytes(Checkpoint.load(PRETRAINED).with_description(model="own_parts:Creep").to_bytes())
@@ -80,11 +116,13 @@ def test_nor_does_the_training_state_of_a_run_whose_settings_are_innocent(call, 
         ("train --out run --labeller json:loads", "is not a class"),
         ("train --out run --driver oracle", "'oracle' is not a checkpoint, a run folder or a baseline"),
         ("train --out run --simulator json:Missing", "cannot import the simulator"),
+        ("train --out run --model naver --config imitate.yaml", "learns by reinforcement"),
         ("evaluate navol:Driver", "it lacks plan"),
         ("evaluate expert --set candidates=1", "go with a checkpoint"),
     ],
 )
 def test_a_wrong_name_gets_one_line(call, command, message):
+    Path("imitate.yaml").write_text("reinforcement: false")
     code, _, errors = call(*command.split())
     assert code == 1 and message in errors and errors.count("\n") == 1
 
