@@ -27,12 +27,12 @@ class Backend:
     simulator: str = "embedded"
     """One of `SIMULATORS`, or package.module:Class."""
     settings: Any = None
-    """The simulator's own, if it declares any. By default they have their defaults."""
+    """The simulator's settings, if it declares any. None stands for their defaults."""
     gpu: bool = False
     """Whether the policy, the planner and the simulator, if it can, use the first GPU that the process is shown."""
 
     def configured(self, changes: Sequence[str], *groups: Any) -> "Backend":
-        """With the simulator's settings: that of a command's `groups` which is its own, with `changes` applied."""
+        """A copy with the simulator's settings: the one of `groups` that has its class, with NAME=VALUE `changes`."""
         kind = self.traits.settings
         if kind is None:
             require(not changes, f"the {self.simulator} simulator has no settings for --simulator-set to change")

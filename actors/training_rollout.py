@@ -43,7 +43,7 @@ class RolloutSettings:
     episodes_per_scene: int | None = None
     """Episodes in each of them before the actor takes others. By default 16, and 512 on Isaac, which loads slowly."""
     buildings: int | None = None
-    """Without --scenes: generate just so many buildings, and not ever new ones."""
+    """Without --scenes, train in this many generated buildings. By default new ones keep coming."""
     mounts: MountRange = MountRange()
     conditions: Conditions = Conditions()
 

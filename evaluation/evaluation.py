@@ -44,7 +44,7 @@ CONDITIONS = {
 
 class EpisodeBatch(NamedTuple):
     scene: int
-    """Its place in the suite."""
+    """The scene's index in the suite."""
     first: int
     """The number of its first episode within the scene."""
     episodes: list[Episode]
@@ -54,10 +54,10 @@ class Result(NamedTuple):
     scene: int
     outcomes: list[Outcome]
     tasks: list[dict[str, float]]
-    """The start and the goal of each."""
+    """The start and the goal of each episode."""
     seconds: float
     decisions: int
-    """That were timed."""
+    """The number of decisions that `seconds` covers."""
     sketches: list[dict[str, Any]]
     """For the report."""
 
@@ -73,7 +73,7 @@ class Evaluation:
     reported: bool
 
     def run(self, batches: Sequence[EpisodeBatch]) -> list[Result]:
-        """They are driven as one batch, whose time is all put down to the first."""
+        """Simulate the batches together. Returns a result for each; the first has the timing of all."""
         rng, recorder = np.random.default_rng([self.seed, batches[0].scene, batches[0].first]), Recorder(self.reported)
         parts = [self._disturb(batch.episodes, rng) if self.conditions.share else batch.episodes for batch in batches]
         agent, seed = replace(self.agent, batch=self.agent.batch * len(batches)), int(rng.integers(2**62))
@@ -92,7 +92,7 @@ class Evaluation:
         return results
 
     def _disturb(self, episodes: list[Episode], rng: np.random.Generator) -> list[Episode]:
-        """A share of them with other mounts, on varied floors, where the geodesics are measured again."""
+        """Give a share of the episodes other camera mounts and varied floors, and measure their geodesics again."""
         conditions = self.conditions.seen_by(self.agent.sensors)
         ends = [point for episode in episodes for point in (episode.start[:2], episode.goal)]
         floors = {floor: conditions.vary(floor, rng, ends) for floor in dict.fromkeys(e.floor for e in episodes)}

@@ -14,7 +14,7 @@ _TURN_SECONDS = 1.0
 
 
 class Validation:
-    """The same episodes every time, in buildings that neither training nor the benchmark uses.
+    """Scores a policy on the same episodes every time, in buildings that neither training nor the benchmark uses.
 
     It is driven a second at a time, so that its caller can tell a slow one from a frozen one, and can give it up.
     """

@@ -53,7 +53,7 @@ class LearnerSettings:
             require(0 < getattr(self, name) < math.inf, f"learner.{name} must be above 0, not {getattr(self, name)}")
 
     def rate(self, progress: float) -> float:
-        """When that share of the run's budget is spent, the warm-up aside."""
+        """The learning rate, before warm-up, when the share `progress` of the run's budget is spent."""
         fall = (1 - math.cos(math.pi * min(progress, 1))) / 2
         return self.learning_rate * (1 - fall * (1 - self.final_rate))
 
@@ -77,7 +77,7 @@ class Round:
     """What happened between two pushes."""
 
     state: LearnerState
-    """Its policy is only the trained part."""
+    """The state after the round. Its policy holds only the trained weights."""
     samples: int
     losses: dict[str, float]
 
@@ -99,7 +99,7 @@ class Learner:
         self._waiting: pa.RecordBatch | None = None
 
     def place(self, ahead: int = 0) -> EpochPosition:
-        """That of this rank's next block, or of the one so many `ahead` of it."""
+        """The position in the epochs of this rank's next block, or of the block that many `ahead` of it."""
         settings, group = self._settings, self._group
         learnt = (self._updates - self._pushed_at) * settings.batch_size * group.size
         return EpochPosition(self._description.version, learnt + (ahead * group.size + group.rank) * settings.block)
@@ -146,8 +146,8 @@ class Learner:
 
     def _update(self, batch: Tensors, progress: float) -> None:
         settings, self._updates = self._settings, self._updates + 1
-        warmth = min(self._updates / max(settings.warm_up, 1), 1)
-        self._optimiser.param_groups[0]["lr"] = settings.rate(progress) * warmth
+        warm_up = min(self._updates / max(settings.warm_up, 1), 1)
+        self._optimiser.param_groups[0]["lr"] = settings.rate(progress) * warm_up
         with self._group.precision(settings.mixed_precision):
             losses = self._losses_of(batch)
         self._optimiser.zero_grad()

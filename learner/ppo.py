@@ -72,7 +72,7 @@ class PpoLearner:
 class _Policy(RecurrentActorCriticPolicy):
     @staticmethod
     def _process_sequence(features: Tensor, states: Any, starts: Tensor, lstm: nn.LSTM) -> tuple[Tensor, Any]:
-        """In one call and not one for each step, since the buffer cuts its sequences wherever an episode starts."""
+        """Run the LSTM over whole sequences in one call, as the buffer cuts them wherever an episode starts."""
         count = states[0].shape[1]
         kept = 1 - starts.reshape(count, -1)[None, :, :1]
         outputs, states = lstm(

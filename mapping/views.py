@@ -18,7 +18,7 @@ class View(NamedTuple):
     depth: Floats
     intrinsics: Floats
     eyes: Floats
-    """As `Camera.eyes` gives them."""
+    """(N, 5) the camera's pose, from `Camera.eyes`."""
 
 
 def depth_views(robot: Robot, observation: Observation, poses: Floats) -> Iterator[View]:

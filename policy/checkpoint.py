@@ -57,7 +57,7 @@ class Checkpoint:
         return tensor_bytes("policy", plain(self.description), self.weights | graph, **metadata)
 
     def migrated(self) -> "Checkpoint":
-        """With weights of an earlier format brought up to date: renamed, and with the noise schedule added."""
+        """A copy in the present format: layers have their present names, and the noise schedule is there."""
         weights = self.weights
         for old, new in self.description.renamed_weights.items():
             weights = {name.replace(old, new, 1) if name.startswith(old) else name: a for name, a in weights.items()}
@@ -66,7 +66,7 @@ class Checkpoint:
         return policy if has_schedule else policy.with_noise_schedule()
 
     def with_noise_schedule(self) -> "Checkpoint":
-        """With the coefficients of the scheduler that its settings ask for, if its model has one."""
+        """A copy with the coefficients of the scheduler that its settings ask for, if its model has one."""
         scheduler = self.description.scheduler
         if scheduler is None:
             return self
@@ -91,7 +91,7 @@ class Checkpoint:
         return policy
 
     def trained_part(self) -> "Checkpoint":
-        """Without the frozen weights and the graph, which are the same in every version of a run."""
+        """A copy without the frozen weights and the graph, which are the same in every version of a run."""
         frozen = self.description.frozen
         return Checkpoint(self.description, {n: array for n, array in self.weights.items() if not n.startswith(frozen)})
 

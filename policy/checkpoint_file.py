@@ -25,7 +25,7 @@ _LARGEST_HEADER = 100_000_000
 
 
 def tensor_bytes(kind: str, header: dict[str, Any], arrays: dict[str, np.ndarray], **metadata: str) -> bytes:
-    """The same arguments give the same bytes."""
+    """The content of a file with that header and those arrays. The same arguments give the same bytes."""
     # safetensors copies an array's memory whatever its strides, and writes the keys of metadata in any order.
     bare = memoryview(safetensors.numpy.save({name: np.asarray(array, order="C") for name, array in arrays.items()}))
     data_start = 8 + int.from_bytes(bare[:8], "little")
@@ -48,7 +48,7 @@ def is_torch_file(path: Path) -> bool:
 
 
 def read_metadata(path: Path) -> dict[str, str]:
-    """That of a safetensors file, even one whose weights are cut short. Any other file has none."""
+    """The metadata of a safetensors file, even if its weights are cut short. Any other file has none."""
     with path.open("rb") as file:
         return _head(file)[1]
 

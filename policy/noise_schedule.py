@@ -12,7 +12,7 @@ import numpy as np
 from navol.arrays import Rows
 
 PREFIX = "diffusion."
-"""Of the coefficients' names in a checkpoint."""
+"""Name prefix of the coefficients in a checkpoint."""
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ class Camera:
         return np.array([width / 2 / across, height / 2 / down, width / 2, height / 2])
 
     def height_for(self, width: int) -> int:
-        """Of a picture with square pixels."""
+        """The height of a picture that has this width, square pixels and the camera's fields of view."""
         fx, fy, _, _ = self.intrinsics(1, 1)
         return math.ceil(width * fx / fy - 0.5)
 

@@ -84,7 +84,7 @@ class Navigator:
         model: str | None = None,
         engine: EngineName | None = None,
     ) -> "Navigator":
-        """From `pretrained`, a checkpoint file, a file of NavDP or NavOL, or a run folder.
+        """Load `pretrained`, a checkpoint file, a file of NavDP or NavOL, or a run folder.
 
         `robot` (a preset, a file or a `Robot`) and `camera` take the place of the policy's own. `intrinsics` overrule
         the camera's fields of view: (fx, fy, cx, cy) or the matrix K of the depth frames, as OpenCV and ROS give them.

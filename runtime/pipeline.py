@@ -123,7 +123,7 @@ class Pipeline:
         return camera.in_range(small if small.dtype.kind == "f" else small * np.float32(unit))
 
     def _velocity(self, readings: Readings) -> Floats:
-        """As measured, or else from the last two poses. Without either, the last command is the best guess."""
+        """The measured velocities (N, 2), or else those between the last two poses, or else the last commands."""
         if (measured := readings.velocity) is not None:
             return np.where(np.abs(measured) < SANE, measured.clip(*self._velocity_range), np.nan)
         if readings.pose is None:

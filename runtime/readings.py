@@ -29,7 +29,7 @@ class Readings:
     odometry: Bools | np.bool_ = np.True_
     """(N,) which robots have their row of `pose`."""
     velocity: Floats | None = None
-    """As measured. By default it is worked out from the poses."""
+    """The measured velocity. By default it is worked out from the poses."""
     time: float | None = None
     now: float | None = None
     goal_kind: GoalKind = "point"

@@ -53,7 +53,7 @@ def owning_run(path: Path) -> Path | None:
 
 
 def _holds_a_run(folder: Path) -> bool:
-    """Also if its record is lost, damaged or of a later format."""
+    """Whether the folder holds a run, even one whose record is lost, damaged or of a later format."""
     return (folder / "state.safetensors").exists() or read_record(folder) is not None
 
 

@@ -16,12 +16,12 @@ _bilinear = partial(interpolate, mode="bilinear")
 
 
 def prepare_colour(pictures: Tensor, size: int) -> Tensor:
-    """From bytes (N, H, W, 3), to the range 0 to 1."""
+    """Letterbox pictures of bytes (N, H, W, 3), and scale them to the range 0 to 1."""
     return _letterbox(pictures.permute(0, 3, 1, 2), size, _bilinear_bytes) / 255
 
 
 def prepare_depth(depth: Tensor, size: int) -> Tensor:
-    """From metres (N, H, W), to metres that are 0 outside the range that the network knows."""
+    """Letterbox depth frames (N, H, W) in metres, and zero what is outside the network's range."""
     square = _letterbox(depth[:, None].float().nan_to_num(0, 0, 0), size, _bilinear)
     return square * ((square >= _NEAREST_DEPTH) & (square <= _FARTHEST_DEPTH))
 
@@ -49,7 +49,7 @@ def _letterbox(frames: Tensor, size: int, resize: Callable[[Tensor, tuple[int, i
 
 
 def _bilinear_bytes(frames: Tensor, shape: tuple[int, int]) -> Tensor:
-    """In the fixed-point arithmetic of OpenCV, so that the network gets the very bytes that NavDP would give it."""
+    """Resize in OpenCV's fixed-point arithmetic, so that the network gets the same bytes as in NavDP."""
     (above, below, down), (left, right, across) = (
         _neighbours(old, new, frames.device) for old, new in zip(frames.shape[2:], shape, strict=True)
     )

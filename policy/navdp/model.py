@@ -94,7 +94,7 @@ class Navdp(NavdpPreprocessing, Model):
         self._blank = Accelerator().run(self.rgbd_encoder.colour_tokens, black)[0].clone()
 
     def network_inputs(self, rows: Rows) -> Tensors:
-        """With each picture letterboxed to the square that the trunks read."""
+        """The rows as tensors, with each picture letterboxed to the square that the trunks read."""
         given, size = self.tensors(rows), self.settings.image_size
         _, height, width, _ = given["rgb"].shape
         inputs = {"colour": prepare_colour(given.pop("rgb"), size), "depth": prepare_depth(given.pop("depth"), size)}

@@ -34,7 +34,7 @@ class NavdpSettings:
     clip_goal: bool = False
     """Keep a point goal within 0 to 10 m ahead and 10 m to either side, as NavDP does and NavOL does not."""
     render_width: int = 224
-    """Of the simulated frames. Their height follows from the camera's fields of view."""
+    """Width of the simulated frames. Their height follows from the camera's fields of view."""
 
     train_compressor: bool = True
     """Whether the token compressor and the point encoder learn. The trunks never do."""
@@ -50,7 +50,7 @@ class NavdpSettings:
     width: int = 384
     trunk_layers: int = 12
     layers: int = 16
-    """Of the decoder that the denoiser and the critic share."""
+    """Layers of the decoder that the denoiser and the critic share."""
     image_size: int = 224
     memory_frames: int = 8
 

@@ -181,7 +181,7 @@ def _evaluation(options: Options, agent: Agent, robot: Robot) -> Evaluation:
 
 
 def _agent(options: Options, robot: Robot) -> tuple[Agent, Robot, dict[str, Any]]:
-    """Also the robot that it drives, and the `version` and `sha256` of its checkpoint if it has one."""
+    """The agent, the robot that it drives, and the `version` and `sha256` of its checkpoint if it has one."""
     name, opening = options.policy, options.opening
     if options.remote or not names_a_checkpoint(name):
         require(
@@ -232,5 +232,6 @@ def _counted(batches: Iterable[list[Result]]) -> Iterator[Result]:
     done = 0
     for result in chain.from_iterable(batches):
         done += len(result.outcomes)
-        print(f"{done:,} episodes\r" * sys.stderr.isatty(), end="", file=sys.stderr)
+        if sys.stderr.isatty():
+            print(f"{done:,} episodes", end="\r", file=sys.stderr)
         yield result

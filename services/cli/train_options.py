@@ -87,7 +87,7 @@ def _model_defaults(settings: TrainSettings) -> dict[str, Any]:
 
 
 def _check(settings: TrainSettings) -> None:
-    """What can be checked only once every layer of settings is in place."""
+    """Refuse the combinations of settings that cannot work. It runs once all their sources are merged."""
     settings.grpc.check()
     settings.schedule.check()
     backend = settings.backend(gpu=False)

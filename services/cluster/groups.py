@@ -22,7 +22,7 @@ from navol.services.cluster.weight_cache import WeightCache
 from navol.services.training.run import Run
 
 _CHUNKS_IN_FLIGHT = 3
-"""For each actor: being collected, queued behind that one, or on the way to replay."""
+"""The most chunks of one actor that are being collected, queued or on the way to replay."""
 _VALIDATION_GPUS = 0.01
 """Where actors hold GPUs, validation borrows this much of the first rank's, so that it needs no place of its own."""
 _LOADING_PATIENCE = 15.0

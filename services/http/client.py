@@ -18,7 +18,7 @@ from navol.types import Horizon, Observation, Plan, Sensors
 _FRAME_WIDTH = 320
 """Enough for networks that shrink frames to 224 pixels."""
 _STOP_THRESHOLD = -3.0
-"""That of NavDP's evaluation scripts."""
+"""The value that NavDP's evaluation scripts send."""
 _TIMEOUTS = (10, 600)
 """Seconds to connect, and to wait for an answer."""
 

@@ -28,7 +28,7 @@ _CALLS, _WATCHES = 512, 256
 _WATCH_SECONDS = 0.25
 _GRACE_SECONDS = 30.0
 _LAST_CALL_SECONDS = 1.0
-"""In which whoever has just been told of the last version can still begin to fetch it."""
+"""How long a closing server waits, so that a watcher can still begin to fetch the last version."""
 
 
 class _Policies:

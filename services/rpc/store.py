@@ -59,7 +59,7 @@ class PolicyStore:
         raise LookupError(f"there is no version {name}; there are {', '.join(map(str, self._files())) or 'none'}")
 
     def versions(self) -> list[Version]:
-        """Those that are whole."""
+        """The versions that are not damaged."""
         found = []
         for number in self._files():
             with suppress(LookupError, NavolError), self.open(str(number)) as (version, _):

@@ -94,17 +94,19 @@ def _check_same_run(folder: RunFolder, settings: TrainSettings, policy: Descript
     assert folder.record is not None
     now = plain(settings)
     before = overlay(now, saved_settings(folder.path)) | {"seed": folder.record["seed"]}
-    changed = ["seed"] * (now["seed"] != before["seed"])
-    changed += ["model_settings"] * (policy.with_settings(settings.model_settings) != policy.with_settings({}))
-    changed += ["init"] * (_name(now["init"]) != _name(before["init"]))
     read, was_read = ({**s["reading"], "keep_out": _name(s["reading"]["keep_out"])} for s in (now, before))
-    changed += [f"--{name}" for name in ("floor", "outdoors") if read[name] != was_read[name]]
-    if "keep_out" not in folder.record and read["keep_out"] != was_read["keep_out"]:
-        changed.append("keep-out zones")
-    changed += ["model"] * (settings.model not in (None, policy.model))
-    changed += ["robot"] * (settings.robot is not None and load_robot(settings.robot) != policy.robot)
-    changed += ["rollout.mounts"] * (settings.rollout.mounts.around(policy.robot.camera) != policy.camera_ranges)
-    changed += changed_scenes(folder.record, scenes, read == was_read)
+    differs = {
+        "seed": now["seed"] != before["seed"],
+        "model_settings": policy.with_settings(settings.model_settings) != policy.with_settings({}),
+        "init": _name(now["init"]) != _name(before["init"]),
+        "--floor": read["floor"] != was_read["floor"],
+        "--outdoors": read["outdoors"] != was_read["outdoors"],
+        "keep-out zones": "keep_out" not in folder.record and read["keep_out"] != was_read["keep_out"],
+        "model": settings.model not in (None, policy.model),
+        "robot": settings.robot is not None and load_robot(settings.robot) != policy.robot,
+        "rollout.mounts": settings.rollout.mounts.around(policy.robot.camera) != policy.camera_ranges,
+    }
+    changed = [name for name in differs if differs[name]] + changed_scenes(folder.record, scenes, read == was_read)
     if changed:
         raise NavolError(
             f"the run in {folder.path} was begun with other {' and '.join(changed)}: to go on from its weights, "
