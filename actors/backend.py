@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -20,6 +19,8 @@ from navol.sim.startup_check import check_simulator
 from navol.types import Footprint, Horizon, Sensors
 
 SIMULATORS = {"embedded": EmbeddedSimulator, "isaac": IsaacSimulator}
+_checked: set[tuple[str, Robot, Sensors]] = set()
+"""The kinds of simulator that have passed the start-up check in this process."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,7 @@ class Backend:
     def _open(self, robot: Robot, sensors: Sensors, count: int) -> Simulator:
         return self.simulator_class(robot, sensors, count, **self._arguments)
 
-    @cache  # noqa: B019 (a process has few backends)
     def _check(self, robot: Robot, sensors: Sensors) -> None:
-        check_simulator(self._open, robot, sensors, f"the {self.simulator} simulator")
+        if (kind := (repr(self), robot, sensors)) not in _checked:  # A user's settings need not be hashable.
+            check_simulator(self._open, robot, sensors, f"the {self.simulator} simulator")
+            _checked.add(kind)

@@ -11,6 +11,7 @@ from navol.actors.agents import Agent, names_a_checkpoint
 from navol.actors.drivers import ExpertDriver
 from navol.actors.rollout import Rollout
 from navol.arrays import Floats, Rows
+from navol.errors import require
 from navol.plugins import is_plugin
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.description import stored_model
@@ -37,12 +38,17 @@ class Teaching:
     def checkpoints(self, robot: Robot, model: str | None = None) -> dict[str, Checkpoint]:
         """By name, the teachers that are checkpoints, for the pupil's robot.
 
-        One that needs a class of the user's own is loaded into the pupil's `model`, which the user has named.
+        One that needs a class of the user's own must be of the pupil's `model`, the only class that the user has named.
         """
         loaded = {}
         for name in filter(names_a_checkpoint, dict.fromkeys(self.names)):
-            own = is_plugin(model) and is_plugin(stored_model(policy_path(name)))
-            loaded[name] = Checkpoint.load(policy_path(name), model if own else None).adapted(robot)
+            stored = stored_model(policy_path(name))
+            require(
+                not is_plugin(stored) or stored == model,
+                f"the teacher {name} is a policy of the model {stored}, and a file may not choose what is imported: "
+                "it can teach only a pupil of the same --model",
+            )
+            loaded[name] = Checkpoint.load(policy_path(name), stored).adapted(robot)
         return loaded
 
 
@@ -52,9 +58,9 @@ def teacher_agents(teaching: Teaching, checkpoints: Mapping[str, Checkpoint]) ->
 
 
 def sensors_to_render(pupil: Sensors, agents: Mapping[str, Agent], checkpoints: Collection[str]) -> Sensors:
-    """All that anyone reads. Frames have the pupil's size, unless one of the `checkpoints` needs wider ones."""
-    widest = max([pupil, *(agents[name].sensors for name in checkpoints)], key=lambda sensors: sensors.width)
-    sized = replace(pupil, width=widest.width, height=widest.height)
+    """All that anyone reads. Frames have the pupil's size, unless one of the `checkpoints` needs larger ones."""
+    trained = [pupil, *(agents[name].sensors for name in checkpoints)]
+    sized = replace(pupil, width=max(s.width for s in trained), height=max(s.height for s in trained))
     return reduce(or_, (agent.sensors for agent in agents.values()), sized)
 
 

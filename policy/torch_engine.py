@@ -6,6 +6,7 @@ import torch
 from navol.arrays import Bools, Floats, Rows
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.engine import EngineState
+from navol.policy.network import Network
 
 
 class TorchEngine:
@@ -42,5 +43,8 @@ class TorchEngine:
         return None if estimates is None else estimates.float().cpu().numpy()
 
     def features(self, inputs: Rows, state: EngineState) -> Rows:
-        """What `propose` read at the last step. If the network has no recurrent layers, that is the `inputs`."""
-        return {name: column.cpu().numpy() for name, column in state.last_step.items()} if state.recurrent else inputs
+        """What `propose` read at the last step. If that is just the `inputs`, they keep their own, smaller types."""
+        kind = type(self.model)
+        if kind.network_inputs is Network.network_inputs and kind.recurrent_step is Network.recurrent_step:
+            return inputs
+        return {name: column.cpu().numpy() for name, column in state.last_step.items()}

@@ -12,12 +12,17 @@ MOST_PIXELS = 8192 * 8192
 
 def numbers(values: ArrayLike, length: int, name: str) -> Floats:
     """The values as an array (1, length)."""
-    try:
-        row = np.array(values, np.float64)
-    except (TypeError, ValueError) as error:
-        raise NavolError(f"{name} must be {length} numbers: {error}") from error
+    row = _floats(values, f"{name} must be {length} numbers")
     require(row.shape == (length,), f"{name} must be {length} numbers, not an array of shape {row.shape}")
     return row[None]
+
+
+def seconds(value: float | None, name: str) -> float | None:
+    if value is None:
+        return None
+    number = _floats(value, f"{name} must be a number of seconds")
+    require(number.size == 1, f"{name} must be one number of seconds, not {number.size}")
+    return number.item()
 
 
 def picture(values: ArrayLike | None, name: str) -> Array | None:
@@ -51,8 +56,15 @@ def depth_frame(frame: ArrayLike) -> Array:
 
 def calibration(intrinsics: ArrayLike) -> Floats:
     """navol's fx, fy, cx, cy from OpenCV's. OpenCV counts from the first pixel's centre, and navol from its corner."""
-    given = np.asarray(intrinsics, np.float64).ravel()
+    given = _floats(intrinsics, "intrinsics must be numbers").ravel()
     require(given.size in (4, 9), f"intrinsics must be (fx, fy, cx, cy) or a 3 x 3 matrix, not {given.size} numbers")
     given = given[[0, 4, 2, 5]] if given.size == 9 else given
     require(np.isfinite(given).all() and given.min() > 0, f"fx, fy, cx and cy must be above 0, not {given.tolist()}")
     return given + np.array([0, 0, 0.5, 0.5])
+
+
+def _floats(values: ArrayLike, complaint: str) -> Floats:
+    try:
+        return np.array(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise NavolError(f"{complaint}: {error}") from error

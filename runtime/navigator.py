@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 from pathlib import Path
 from typing import Protocol
 
@@ -17,7 +18,7 @@ from navol.policy.engine import EngineName
 from navol.policy.versions import policy_path
 from navol.robot.camera import Camera, fits
 from navol.robot.settings import Robot, load_robot
-from navol.runtime.arguments import calibration, depth_frame, goal_kind, numbers, picture
+from navol.runtime.arguments import calibration, depth_frame, goal_kind, numbers, picture, seconds
 from navol.runtime.engines import load_engine
 from navol.runtime.pipeline import Pipeline, PolicyDriver
 from navol.runtime.readings import Readings, example_readings
@@ -55,6 +56,8 @@ class Navigator:
         weights: WeightSource | None = None,
         engine: EngineName | None = None,
     ) -> None:
+        require(isinstance(seed, Integral), f"seed must be a whole number, not {seed!r}")
+        seed = int(seed) % 2**64  # As torch takes a negative one.
         self._engine = load_engine(checkpoint, engine, device)
         model = self._engine.model
         self.robot, self.goal_kinds = model.robot, model.goal_kinds
@@ -134,8 +137,8 @@ class Navigator:
             ranges=None if ranges is None else numbers(ranges, self._beams(), "ranges"),
             pose=None if pose is None else numbers(pose, 3, "pose"),
             velocity=None if velocity is None else numbers(velocity, 2, "velocity"),
-            time=time,
-            now=now,
+            time=seconds(time, "time"),
+            now=seconds(now, "now"),
             goal_kind=goal_kind(goal is not None, goal_image is not None, goal_pixel is not None),
             goal_image=picture(goal_image, "goal_image"),
             goal_pixel=None if goal_pixel is None else numbers(goal_pixel, 2, "goal_pixel"),

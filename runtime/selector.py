@@ -38,7 +38,8 @@ def score_candidates(model: Preprocessing, candidates: Any, critic: Any, inputs:
     """
     scores = critic if critic.ndim == 2 else sum(w * critic[..., k] for k, w in enumerate(model.critic_weights))
     if model.route_weight + model.frustration_weight and "route" in inputs:
-        weight = (model.route_weight + model.frustration_weight * inputs["frustration"][:, None]) * inputs["odometry"]
+        frustration = inputs["frustration"][:, None] if "frustration" in inputs else 0
+        weight = (model.route_weight + model.frustration_weight * frustration) * inputs.get("odometry", 1)
         return scores - weight * _mean_distance(candidates, inputs["route"][:, : model.horizon.count])
     return scores
 

@@ -1,7 +1,7 @@
 """A user's own driver, labeller and simulator. Tests copy this beside examples/regression.py, outside the package."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ import torch
 import navol
 from navol.sim.embedded import EmbeddedSimulator
 
-Path(__file__).with_name("imported").touch()
+Path("imported").touch()
 
 
 class Creep(navol.Driver):
@@ -49,6 +49,7 @@ class Witness(EmbeddedSimulator):
 @dataclass(frozen=True)
 class Tyres:
     grip: float = 1.0
+    makers: list[str] = field(default_factory=list)
 
 
 class Slippery(EmbeddedSimulator):
@@ -57,7 +58,7 @@ class Slippery(EmbeddedSimulator):
     traits = navol.SimulatorTraits(settings=Tyres, uses_gpu=True)
 
     def __init__(self, robot, sensors, count, settings, device):
-        Path(__file__).with_name(f"grip-{settings.grip}-on-{device}").touch()
+        Path(f"grip-{settings.grip}-on-{device}").touch()
         super().__init__(robot, sensors, count)
 
 
@@ -86,11 +87,14 @@ class Noisy(navol.Model):
     def update(self, observation):
         return {"seen": self.eye(self.tensors({"goal": observation.goal})["goal"]).numpy()}
 
+    def network_inputs(self, rows):
+        return {"halved": self.tensors(rows)["seen"] / 2}
+
     def noise(self, count, generator):
         return torch.randn(count, 3, 12, 2, generator=generator)
 
     def propose(self, features, noise):
-        return self.odometer(features["seen"]).view(-1, 1, 12, 2) + noise, torch.zeros(noise.shape[:2])
+        return self.odometer(features["halved"]).view(-1, 1, 12, 2) + noise, torch.zeros(noise.shape[:2])
 
     def forward(self, batch):
-        return {"paths": (self.odometer(batch["seen"]) - batch["expert"].flatten(1)).abs().mean()}
+        return {"paths": (self.odometer(batch["halved"]) - batch["expert"].flatten(1)).abs().mean()}

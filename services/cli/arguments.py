@@ -10,8 +10,6 @@ import tyro
 from navol.errors import NavolError
 
 Options = TypeVar("Options")
-Flat = tyro.conf.arg(name="")
-"""Puts a group's options on the command line without its name before them."""
 
 
 def parse_arguments(

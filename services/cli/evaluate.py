@@ -30,12 +30,13 @@ from navol.policy.versions import policy_file, policy_path
 from navol.robot.settings import PRESETS, Robot, load_robot
 from navol.scenes.readers.files import check_reading_has_scenes
 from navol.scenes.readers.source import Reading
-from navol.services.cli.arguments import Flat, parse_arguments
+from navol.services.cli.arguments import parse_arguments
 from navol.services.cli.display import stdout_to_stderr
-from navol.services.cli.policy_options import Device, PolicyOptions, uses_gpu
+from navol.services.cli.policy_options import PolicyOptions, uses_gpu
 from navol.services.cli.score_table import print_scores
 from navol.services.cluster.evaluation import run_on_cluster
 from navol.services.http.client import remote_agent
+from navol.services.options import Device, Flat
 from navol.services.outputs import check_output, check_outside_runs
 from navol.services.run_files import owning_run, read_history
 from navol.settings import parse, plain, read_yaml

@@ -11,8 +11,9 @@ from navol.files import replacing
 from navol.policy.navdp import published
 from navol.policy.versions import policy_file, policy_path
 from navol.runtime.export import to_onnx, with_graph
-from navol.services.cli.arguments import Flat, parse_arguments
+from navol.services.cli.arguments import parse_arguments
 from navol.services.cli.policy_options import PolicyOptions
+from navol.services.options import Flat
 from navol.services.outputs import check_output, signature
 from navol.settings import plain
 from navol.text import say

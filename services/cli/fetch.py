@@ -7,7 +7,8 @@ from typing import Annotated
 
 import tyro
 
-from navol.services.cli.arguments import Flat, parse_arguments
+from navol.services.cli.arguments import parse_arguments
+from navol.services.options import Flat
 from navol.services.rpc.client import Credentials, PolicyClient
 from navol.text import say
 

@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from navol.errors import require
 from navol.policy.versions import policy_path
+from navol.services.options import Device
 from navol.settings import assignments
 
 if TYPE_CHECKING:
     from navol.policy.checkpoint import Checkpoint
-
-Device = Literal["auto", "cpu", "cuda"]
 
 
 @dataclass(frozen=True)

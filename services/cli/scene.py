@@ -17,7 +17,8 @@ from navol.scenes.library import check_flags, refuse_scenes
 from navol.scenes.readers.cache import prepared
 from navol.scenes.readers.files import find_scenes
 from navol.scenes.readers.source import Reading, Source
-from navol.services.cli.arguments import Flat, parse_arguments
+from navol.services.cli.arguments import parse_arguments
+from navol.services.options import Flat
 from navol.services.outputs import check_output, signature
 from navol.text import say
 

@@ -11,9 +11,10 @@ import tyro
 
 from navol.errors import NavolError, require
 from navol.policy.versions import policy_path
-from navol.services.cli.arguments import Flat, parse_arguments
-from navol.services.cli.policy_options import Device, PolicyOptions, uses_gpu
+from navol.services.cli.arguments import parse_arguments
+from navol.services.cli.policy_options import PolicyOptions, uses_gpu
 from navol.services.metrics import Status
+from navol.services.options import Device, Flat
 from navol.services.rpc.access import Listener
 from navol.services.rpc.server import policy_server
 from navol.services.rpc.store import PolicyStore

@@ -9,8 +9,9 @@ from typing import Annotated
 import tyro
 
 from navol.errors import require
-from navol.services.cli.arguments import Flat, parse_arguments
+from navol.services.cli.arguments import parse_arguments
 from navol.services.metrics import Status, readings
+from navol.services.options import Flat
 from navol.services.rpc.client import Credentials, PolicyClient
 from navol.services.run_files import read_status
 from navol.text import say

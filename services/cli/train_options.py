@@ -14,8 +14,9 @@ from navol.policy.description import Description
 from navol.policy.versions import policy_path
 from navol.robot.settings import Robot
 from navol.scenes.readers.files import check_reading_has_scenes
-from navol.services.cli.arguments import Flat, parse_arguments
+from navol.services.cli.arguments import parse_arguments
 from navol.services.cluster.resource_plan import plan_this_machine
+from navol.services.options import Flat
 from navol.services.training.run_folder import has_trained, saved_settings
 from navol.services.training.settings import TrainSettings
 from navol.settings import overlay, parse, read_yaml
@@ -93,6 +94,7 @@ def _check(settings: TrainSettings) -> None:
     backend = settings.backend(gpu=False)
     if settings.reinforcement:
         require(settings.in_process and settings.epochs, "reinforcement learning needs --in-process and --epochs")
+        require(settings.teaching == Teaching(), "reinforcement learning has no --labeller and no --driver")
         require(find_spec("sb3_contrib"), "reinforcement learning needs navol's extra `ppo`: pip install 'navol[ppo]'")
     if not settings.address:  # On a cluster, only the actors' nodes need the simulator.
         backend.check_installed()

@@ -1,6 +1,7 @@
 """A group of Ray actors that are started and replaced together, and their pending calls."""
 
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +18,7 @@ _HEALTHY_SECONDS = 30.0
 _FAILURES_IN_A_ROW = 4
 
 
-class ActorGroup:
+class ActorGroup(ABC):
     """The processes of one role. If any of them dies, raises an error or stops answering, all are replaced.
 
     Subclasses implement `launch` to start them and `work` to give them calls. A failed call is never retried
@@ -37,10 +38,11 @@ class ActorGroup:
         self._silent_since = self._answered_at = self._ready_at = self._launched_at = 0.0
         self._usual_wait: float | None = None
 
+    @abstractmethod
     def launch(self) -> list[ray.ObjectRef]:
         """Fill `actors`. The group is ready when the calls that are returned have been answered."""
-        raise NotImplementedError
 
+    @abstractmethod
     def work(self) -> None:
         """Make whatever calls are due. It is called often, and only while the group is ready."""
 

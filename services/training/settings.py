@@ -15,8 +15,7 @@ from navol.learner.learner import LearnerSettings
 from navol.plugins import check_name, is_plugin
 from navol.replay.buffer import ReplaySettings
 from navol.scenes.readers.source import Reading
-from navol.services.cli.arguments import Flat
-from navol.services.cli.policy_options import Device
+from navol.services.options import Device, Flat
 from navol.services.rpc.access import Listener
 from navol.services.training.schedules import NEVER, Alternating, Schedule, Streaming
 from navol.sim.isaac.settings import IsaacSettings

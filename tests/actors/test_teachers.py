@@ -1,20 +1,23 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from navdp_support import small_policy
 
+from navol.actors.agents import Agent
 from navol.actors.backend import Backend
 from navol.actors.collector import Collector
 from navol.actors.conditions import EXACT
-from navol.actors.teachers import Teaching
+from navol.actors.teachers import Teaching, sensors_to_render
 from navol.actors.training_rollout import RolloutSettings
 from navol.policy.checkpoint import Checkpoint, pretrained
 from navol.policy.description import Description
 from navol.replay.rows import from_arrow
 from navol.robot.paths import resampled
 from navol.robot.settings import Robot
-from navol.types import Horizon
+from navol.types import Horizon, Sensors
 
 PUPIL = Checkpoint.untrained(Description("compact", {"width": 16, "head_width": 16}, Robot()), 0)
 
@@ -37,6 +40,12 @@ def test_a_teacher_of_another_model_gives_labels_in_the_pupils_horizon(swapped):
     pupil, teacher = (small_policy(), pretrained().adapted("dingo"))[:: -1 if swapped else 1]
     rows = Collector(RolloutSettings(2, 2), pupil, [], Backend(), 0, 0, Teaching("t"), {"t": teacher}).collect()[0]
     assert from_arrow(rows)["expert"].shape == (4, 12 if swapped else 24, 2)
+
+
+def test_frames_are_large_enough_for_both_the_pupil_and_a_checkpoint():
+    agents = {"t": Agent.of(pretrained()), "mapper": Agent.named("mapper")}
+    assert astuple(sensors_to_render(Sensors(64, 64, colour=True), agents, ["t"]))[:4] == (80, 64, True, True)
+    assert astuple(sensors_to_render(Sensors(16, 8, colour=True), agents, []))[:2] == (16, 8)
 
 
 @given(st.floats(0.1, 1), st.floats(0.05, 0.5), st.integers(2, 30), st.booleans())

@@ -108,6 +108,9 @@ def test_it_stops_says_why_and_goes_on_when_the_fault_is_over(fault, reason):
         ({"intrinsics": (600, 600, 320, 240)}, {}, "not those of a frame of 64 x 48"),
         ({"intrinsics": np.zeros((3, 3))}, {}, "must be above 0"),
         ({}, {"depth": np.ones((48, 64), np.uint8)}, "float metres or uint16"),
+        ({"intrinsics": "wide"}, {}, "intrinsics must be numbers"),
+        ({"seed": 0.5}, {}, "seed must be a whole number"),
+        ({"seed": -1}, {"time": "noon"}, "time must be a number"),
         ({}, {"goal": "ahead"}, "goal must be 2 numbers"),
     ],
 )

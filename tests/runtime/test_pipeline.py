@@ -13,7 +13,7 @@ from navol.robot.settings import Robot
 from navol.runtime.mapper import Mapper
 from navol.runtime.pipeline import Pipeline
 from navol.runtime.readings import Readings
-from navol.runtime.selector import Selector
+from navol.runtime.selector import Selector, score_candidates
 from navol.types import Horizon, Plan
 
 AHEAD = 0.2 * np.arange(1, 13)[:, None] * [1.0, 0.0]
@@ -61,3 +61,4 @@ def test_the_selector_weighs_the_critic_the_route_and_the_previous_plan():
     assert scores(0, first=False) == pytest.approx([-1.5, 1.0])
     assert scores(10, first=True) == pytest.approx([0, -1.5])
     assert scores(10, first=True, odometry=0) == pytest.approx([0, 1.5])
+    assert score_candidates(model, candidates, critic, {"route": AHEAD[None]})[0] == pytest.approx([0, 1.0])

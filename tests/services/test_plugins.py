@@ -74,7 +74,7 @@ def test_a_simulator_gets_the_settings_and_the_device_that_it_declares(call, tmp
     options = "evaluate", "straight", *BRIEF, "--device", "cpu", "--simulator-set", "grip=0.5"
     code, out, _ = call(*options, "--simulator", "own_parts:Slippery")
     assert code == 0 and json.loads(out)["changes"] == "grip=0.5"
-    assert Path(sys.modules["own_parts"].__file__).with_name("grip-0.5-on-cpu").exists()
+    assert Path("grip-0.5-on-cpu").exists()
     assert "embedded simulator has no settings" in call(*options)[2]
     assert "no setting gripe" in call(*options, "gripe=1", "--simulator", "own_parts:Slippery")[2]
     assert TrainSettings(simulator="own_parts:Slippery").acts_on(gpus=1) and not TrainSettings().acts_on(gpus=1)
@@ -91,11 +91,12 @@ def test_a_checkpoint_labels_and_its_path_still_holds_from_another_folder(call, 
     "command",
     ["evaluate evil", "export evil --out x.onnx", "train --out run --init evil", "train --out run --labeller evil"],
 )
-def test_a_checkpoint_does_not_choose_what_is_imported(call, tmp_path, command):
+def test_a_checkpoint_does_not_choose_what_is_imported(call, tmp_path, monkeypatch, command):
+    monkeypatch.delitem(sys.modules, "own_parts", raising=False)
     own_folder(tmp_path)
     (tmp_path / "evil").write_bytes(Checkpoint.load(PRETRAINED).with_description(model="own_parts:Creep").to_bytes())
     code, _, errors = call(*command.split())
-    assert code == 1 and "name it with --model own_parts:Creep" in errors
+    assert code == 1 and "own_parts:Creep, and a file may not choose what is imported" in errors
     with pytest.raises(NavolError, match="may not choose what is imported"):
         Navigator.load("evil")
     assert Navigator.load("evil", model="compact").goal_kinds == ("point",)
@@ -117,6 +118,7 @@ def test_nor_does_the_training_state_of_a_run_whose_settings_are_innocent(call, 
         ("train --out run --driver oracle", "'oracle' is not a checkpoint, a run folder or a baseline"),
         ("train --out run --simulator json:Missing", "cannot import the simulator"),
         ("train --out run --model naver --config imitate.yaml", "learns by reinforcement"),
+        ("train --out run --model naver --labeller mapper", "has no --labeller"),
         ("evaluate navol:Driver", "it lacks plan"),
         ("evaluate expert --set candidates=1", "go with a checkpoint"),
     ],
