@@ -37,7 +37,7 @@ class Preprocessing(ABC):
     critic_weights: tuple[float, ...] = ()
     """If the critic gives C numbers for each candidate, the weights (C,) with which the selector adds them up."""
     route_weight: float = 0.0
-    """Score that a candidate loses for each metre of mean distance from the input `route` (N, H, 2), if there is one."""
+    """Score that a candidate loses for each metre of mean distance from the input `route` (N, H, 2), if any."""
     frustration_weight: float = 0.0
     """Added to `route_weight` for each second of the input `frustration` (N,), if there is one."""
     persistence: float = 0.0
