@@ -55,9 +55,14 @@ def main() -> NoReturn:
 
 def _load(command: str) -> ModuleType:
     """Imports make many objects that never become garbage. Searching those, now and at exit, takes seconds."""
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     gc.disable()
     try:
         return import_module(f"{__package__}.{command}")
     finally:
         gc.enable()
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # Triton 3.9 would print every object that is left as a leak.
+        gc.freeze()
