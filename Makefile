@@ -50,10 +50,13 @@ test-robot: setup  ## navol-robot in a clean environment for each of ROBOT_PYTHO
 
 bench-robot: setup  ## A decision in navol-robot and in navol, beside the first release
 	rm -rf build/robot build/release && mkdir -p build/release
-	$(PYTHON) -m venv build/robot && build/robot/bin/pip install --quiet ./deploy/robot
+	for python in $(ROBOT_PYTHONS); do \
+		venv=build/robot/$$($$python -c 'import sysconfig; print(sysconfig.get_python_version())'); \
+		$$python -m venv $$venv && $$venv/bin/pip install --quiet ./deploy/robot || exit; \
+	done
 	git archive 9f58576 | tar -x -C build/release && $(MAKE) -C build/release build/typing/navol
 	$(BIN)/python benchmarks/robot/run.py "navol 0.1.0=env PYTHONPATH=build/release/build/typing $(BIN)/python" \
-		"navol=$(BIN)/python" "navol-robot=build/robot/bin/python"
+		"navol=$(BIN)/python" $$(cd build/robot && for v in *; do echo "navol-robot,$$v=build/robot/$$v/bin/python"; done)
 
 bench: setup  ## A quarter of an hour, on a machine that does nothing else. ONLY names some of its parts
 	$(BIN)/python benchmarks/speed/run.py $(if $(SCENES),--scenes $(SCENES)) $(if $(ONLY),--only $(ONLY))

@@ -71,11 +71,12 @@ class Pipeline:
         It may be called again before `control`.
         """
         robot, count = self._robot, self._count
-        depth, intrinsics = None, np.ones(4) if readings.intrinsics is None else readings.intrinsics
-        if (given := readings.depth) is not None:
+        depth, intrinsics = readings.depth, readings.intrinsics
+        if intrinsics is None:
+            height, width = (1, 1) if depth is None else depth.shape[1:]
+            intrinsics = robot.camera.intrinsics(width, height)
+        if (given := depth) is not None:
             depth = self._to_metres(given, readings.depth_unit, robot.camera)
-            if readings.intrinsics is None:
-                intrinsics = robot.camera.intrinsics(given.shape[2], given.shape[1])
             intrinsics = rescaled(intrinsics, given, depth)
         others = zip(readings.more_depth, robot.more_cameras, strict=False)
         ranges, lidar = readings.ranges, robot.lidar
@@ -112,7 +113,7 @@ class Pipeline:
         return commands
 
     def record(self, commands: Floats) -> None:
-        """End the step with commands (N, 2) that did not come from `control`."""
+        """End the step, noting the commands (N, 2) that were sent. They need not be those of `control`."""
         self._commands[:], self._first[:] = commands, False
         if self._readings is not None:
             self._last_poses[:] = np.nan if self._readings.pose is None else self._readings.pose

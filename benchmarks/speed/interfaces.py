@@ -106,13 +106,13 @@ def buildings(floor: Floor, folder: Path) -> None:
             f"`navol scene`, {len(shape.faces):,} triangles", command("scene", path), "just loading it in trimesh", peer
         )
 
-    house, agent = folder / "house.glb", Agent.of(Checkpoint.load(PRETRAINED).model())
+    house, agent = folder / "house.glb", Agent.of(Checkpoint.load(PRETRAINED))
     read = Floor(read_scene(house), ROBOT.footprint)
     for count in (25, 250):
         out = folder / f"scores{count}"
         took = command("evaluate", "pretrained", "--scenes", house, "--count", count, "--out", out)
         local = timeit.timeit(lambda: Drive(agent, draw(read, count, 0), ROBOT).outcomes(), number=1)  # noqa: B023
-        row(f"`navol evaluate --out`, {count} episodes", took, "`drive` on one core, with no report", local)
+        row(f"`navol evaluate --out`, {count} episodes", took, "driving them on one core, with no report", local)
         row(f"`navol compare`, {count} episodes", command("compare", f"a={out}", f"b={out}"), "that evaluation", took)
 
 
