@@ -129,7 +129,7 @@ class ObstacleMemory:
         # A goal beyond the grid stands in for itself at the grid's edge.
         targets = to_world(poses, goals).clip(1.0, SIZE * CELL - 1.0)
         every = max(round(_REPLAN_SECONDS / self._robot.period), 1)
-        stale = moved | (self._steps % every == 0) | (np.linalg.norm(targets - self._targets, axis=1) > CELL)
+        stale = moved | (self._steps % every == 0) | (np.hypot(*(targets - self._targets).T) > CELL)
         self._targets[stale] = targets[stale]
         count = self._horizon.count
         routes = np.empty((len(poses), count * (1 + FAR_ROUTE_POINTS), 2))

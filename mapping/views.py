@@ -1,7 +1,6 @@
 """An observation's depth, whichever sensors gave it, as frames of pinhole cameras, at the size that a model needs."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -68,5 +67,5 @@ def fitted(
 
     seen = observation.of(sensors)
     if seen.depth is not None and (depth := fit(seen.depth)) is not seen.depth:
-        seen = replace(seen, depth=depth, intrinsics=rescaled(seen.intrinsics, seen.depth, depth))
-    return replace(seen, rgb=None if seen.rgb is None else fit(seen.rgb), more_depth=tuple(map(fit, seen.more_depth)))
+        seen = seen.changed(depth=depth, intrinsics=rescaled(seen.intrinsics, seen.depth, depth))
+    return seen.changed(rgb=None if seen.rgb is None else fit(seen.rgb), more_depth=tuple(map(fit, seen.more_depth)))

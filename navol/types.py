@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import astuple, dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -131,10 +131,15 @@ class Observation:
     now: float | None = None
     """The same clock's reading when the decision was asked for."""
 
+    def changed(self, **fields: Any) -> "Observation":
+        """A copy with those fields changed. It is several times faster than `dataclasses.replace`."""
+        copy = object.__new__(Observation)
+        vars(copy).update(vars(self), **fields)
+        return copy
+
     def of(self, sensors: Sensors) -> "Observation":
         """A copy with only the frames that `sensors` ask for."""
-        return replace(
-            self,
+        return self.changed(
             depth=self.depth if sensors.depth else None,
             rgb=self.rgb if sensors.colour else None,
             more_depth=self.more_depth if sensors.more_cameras else (),
@@ -167,7 +172,7 @@ class Plan:
         """Follow each robot's best candidate or, if the candidates stand for `commands` (K, 2), send its command."""
         best = scores.argmax(1)
         return Plan(
-            candidates[range(len(best)), best], candidates, scores, None if commands is None else commands[best]
+            candidates[np.arange(len(best)), best], candidates, scores, None if commands is None else commands[best]
         )
 
     def stopping(self, reasons: dict[int, str]) -> "Plan":

@@ -30,6 +30,7 @@ class OnnxEngine:
         self._shapes = {given.name: given.shape for given in self._session.get_inputs()}
         self._outputs = [output.name for output in self._session.get_outputs()]
         self._binding = self._session.io_binding()
+        self._inputs: Rows = {}
         self._take(policy.weights)
 
     def load(self, policy: Checkpoint) -> None:
@@ -55,19 +56,25 @@ class OnnxEngine:
 
     def run(self, inputs: Rows) -> Rows:
         """All the graph's outputs for all its inputs but the weights."""
-        # The binding does not copy them, so they must live until the run is over.
-        given = {
-            name: np.ascontiguousarray(a, np.float32 if a.dtype.kind == "f" else None) for name, a in inputs.items()
-        }
         try:
-            for name, array in given.items():
-                self._binding.bind_cpu_input(name, array)
-            for name in self._outputs:  # Anew, since the number of robots may have changed.
-                self._binding.bind_output(name)
+            if len(inputs["noise"]) != len(self._inputs.get("noise", ())):
+                self._bind(inputs)
+            for name, array in inputs.items():
+                self._inputs[name][:] = array
             self._session.run_with_iobinding(self._binding)
             return dict(zip(self._outputs, self._binding.copy_outputs_to_cpu(), strict=True))
         except Exception as error:
             raise NavolError(f"the policy's graph does not run with this navol: {error}") from error
+
+    def _bind(self, example: Rows) -> None:
+        """Make the buffers that onnxruntime reads and writes in place, for a batch of that size."""
+        self._inputs = {
+            n: np.zeros(a.shape, np.float32 if a.dtype.kind == "f" else a.dtype) for n, a in example.items()
+        }
+        for name, array in self._inputs.items():
+            self._binding.bind_cpu_input(name, array)
+        for name in self._outputs:
+            self._binding.bind_output(name)
 
     def _take(self, weights: Rows) -> None:
         arrays = {WEIGHT_PREFIX + name: array for name, array in (weights | self.model.robot_constants()).items()}

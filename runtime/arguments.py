@@ -29,10 +29,10 @@ def picture(values: ArrayLike | None, name: str) -> Array | None:
     if values is None:
         return None
     pixels = np.asarray(values)
-    require(
-        pixels.dtype == np.uint8 and pixels.shape[2:] == (3,) and pixels.size,
-        f"{name} must be bytes of the shape (height, width, 3), not {pixels.dtype} of the shape {pixels.shape}",
-    )
+    if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
+        raise NavolError(
+            f"{name} must be bytes of the shape (height, width, 3), not {pixels.dtype} of the shape {pixels.shape}"
+        )
     return pixels[None]
 
 
@@ -49,8 +49,8 @@ def depth_frame(frame: ArrayLike) -> Array:
     depth = depth[..., 0] if depth.shape[2:] == (1,) else depth
     require(depth.ndim == 2 and min(depth.shape) > 1, f"depth must have the shape (height, width), not {depth.shape}")
     require(depth.size <= MOST_PIXELS, f"a depth frame may have up to {MOST_PIXELS:,} pixels, not {depth.size:,}")
-    millimetres = depth.dtype.type is np.uint16
-    require(millimetres or depth.dtype.kind == "f", f"depth must be float metres or uint16 mm, not {depth.dtype}")
+    if depth.dtype.type is not np.uint16 and depth.dtype.kind != "f":  # Not `require`: naming a dtype is slow.
+        raise NavolError(f"depth must be float metres or uint16 mm, not {depth.dtype}")
     return depth[None]
 
 

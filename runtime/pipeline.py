@@ -7,7 +7,6 @@ Training, evaluation, `Navigator` and the HTTP server all run it. Only the sourc
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -156,17 +155,19 @@ class PolicyDriver:
         observation = fitted(observation, model.sensors, model.frame_size)
         stopped, wanted = self._stops.check(observation), np.full(len(self._first), observation.active)
         self._first |= observation.first  # It holds until the memory has been wiped.
-        if not self._always_plan and stopped.keys() >= set(np.flatnonzero(wanted).tolist()):
+        if stopped and not self._always_plan and stopped.keys() >= set(np.flatnonzero(wanted).tolist()):
             return Plan.of(np.zeros((len(wanted), model.horizon.count, 2))).stopping(stopped)
 
         first, self._first = self._first, np.zeros_like(self._first)
         goals = observation.goal * _FAR_GOAL / np.hypot(*observation.goal.T).clip(_FAR_GOAL)[:, None]
-        self.inputs = self._memory.update(replace(observation, first=first, goal=goals))
+        self.inputs = self._memory.update(observation.changed(first=first, goal=goals))
         candidates, critic = self.engine.propose(self.inputs, self.state, wanted)
         plan = self._selector.choose(candidates, critic, self.inputs, observation.pose, first)
 
-        broken = np.flatnonzero(~np.isfinite(plan.waypoints).all((1, 2))).tolist()
-        return plan.stopping(dict.fromkeys(broken, "the policy's path is not finite") | stopped)
+        if not np.isfinite(plan.waypoints.sum()):
+            broken = np.flatnonzero(~np.isfinite(plan.waypoints).all((1, 2))).tolist()
+            stopped = dict.fromkeys(broken, "the policy's path is not finite") | stopped
+        return plan.stopping(stopped)
 
     def estimate_remaining(self) -> Floats | None:
         """The metres (N,) that the network believed were left at its last step, if it predicts them."""

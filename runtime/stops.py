@@ -49,7 +49,7 @@ class Stops:
 
     def _blind(self, observation: Observation) -> dict[str, Bools]:
         """Only the sensor that the policy chiefly drives by counts."""
-        everyone = np.ones_like(observation.first)
+        everyone = np.ones(len(observation.first), bool)
         if self._sensors.depth:
             name, values = "depth camera", observation.depth
         elif self._sensors.lidar and self._robot.lidar:

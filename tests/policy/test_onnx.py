@@ -94,6 +94,18 @@ def test_both_engines_make_the_same_plans_from_the_same_noise(policy):
             assert ours.estimate_remaining() == pytest.approx(remaining, abs=1e-3)
 
 
+def test_an_engine_serves_batches_of_several_sizes_in_turn_and_keeps_no_result_in_its_buffers():
+    shared = OnnxEngine(pretrained())
+    drivers = {n: [PolicyDriver(engine, n, 0) for engine in (shared, OnnxEngine(pretrained()))] for n in (1, 3)}
+    plans = [
+        [driver.plan(seen) for driver in drivers[count]]
+        for count in (1, 3, 1)
+        for seen in two_steps(shared.model, count)
+    ]
+    assert all((ours.candidates == theirs.candidates).all() for ours, theirs in plans)
+    assert (plans[0][0].candidates != plans[1][0].candidates).any()
+
+
 def test_a_graph_is_reused_only_while_it_agrees_with_the_network(monkeypatch):
     monkeypatch.setattr("navol.runtime.export.weightless_graph", lambda step: pytest.fail("it was exported"))
     policy = Checkpoint.untrained(Description("compact", {"route_weight": 3}, PRESETS["go2"]), 1)
