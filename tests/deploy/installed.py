@@ -36,4 +36,4 @@ def test_an_installed_navol_trains_evaluates_and_serves(source, tmp_path):
         finally:
             server.terminate()
     assert (work / "fetched.safetensors").read_bytes() == (ROOT / "policy/pretrained.safetensors").read_bytes()
-    run(navol, "export", "pretrained", "--set", "denoising_steps=2", "--out", "policy.onnx")
+    run(navol, "export", "pretrained", "--set", "candidates=2", "--out", "policy.onnx")
