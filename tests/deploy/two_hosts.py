@@ -8,6 +8,7 @@ reach no package index, so they use this environment. The test ends hosts by end
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -96,6 +97,7 @@ def stop(job):
 @pytest.fixture
 def cluster(monkeypatch):
     assert os.getpid() == 1 and not shell("ip route"), "run this with `make test-cluster`, which isolates it"
+    assert Path("/usr/sbin/sshd").exists() and shutil.which("rsync"), "install openssh-server and rsync"
     shell(private_disk("launcher") + f"ssh-keygen -q -t ed25519 -N '' -f {HOME}/.ssh/navol")
     shell("ip link set lo up; ip link add bridge up type bridge; ip address add 10.99.0.1/24 dev bridge")
     monkeypatch.setenv("HOME", HOME)
