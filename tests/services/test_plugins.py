@@ -97,6 +97,9 @@ def test_a_checkpoint_does_not_choose_what_is_imported(call, tmp_path, monkeypat
     (tmp_path / "evil").write_bytes(Checkpoint.load(PRETRAINED).with_description(model="own_parts:Creep").to_bytes())
     code, _, errors = call(*command.split())
     assert code == 1 and "own_parts:Creep, and a file may not choose what is imported" in errors
+    assert (
+        "a pupil of the same --model" if "--labeller" in command else "name it with --model own_parts:Creep"
+    ) in errors
     with pytest.raises(NavolError, match="may not choose what is imported"):
         Navigator.load("evil")
     assert Navigator.load("evil", model="compact").goal_kinds == ("point",)
