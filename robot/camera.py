@@ -10,6 +10,9 @@ from navol.errors import require
 from navol.frames import to_world
 from navol.types import Sensors
 
+HEIGHT, YAW, PITCH, ROLL = range(2, 6)
+"""The columns of `Camera.eyes` that follow x and y."""
+
 
 @dataclass(frozen=True)
 class Camera:
@@ -31,6 +34,8 @@ class Camera:
     """Metres to its left."""
     yaw: float = 0.0
     """Degrees to the left of straight ahead."""
+    roll: float = 0.0
+    """Degrees by which its left side is raised."""
 
     def __post_init__(self) -> None:
         for angle in (self.horizontal_fov, self.vertical_fov):
@@ -40,6 +45,7 @@ class Camera:
         require(0 <= self.near < self.far <= 100, "the camera needs 0 <= near < far <= 100 m")
         require(math.hypot(self.x, self.y) <= 2, "a camera must be within 2 m of the robot's centre")
         require(abs(self.yaw) <= 360, f"a camera's yaw must be within 360 degrees, not {self.yaw}")
+        require(abs(self.roll) <= 15, f"a camera's roll must be within 15 degrees, not {self.roll}: rotate its frames")
 
     @property
     def mount(self) -> tuple[float, float]:
@@ -56,12 +62,17 @@ class Camera:
         fx, fy, _, _ = self.intrinsics(1, 1)
         return math.ceil(width * fx / fy - 0.5)
 
-    def eyes(self, poses: Floats, mounts: Floats | None = None) -> Floats:
-        """The camera's x, y, height, yaw and pitch (N, 5) on robots at `poses`. `mounts` (N, 2) replace its own."""
-        eyes = np.empty((len(poses), 5))
+    def eyes(self, poses: Floats, mounts: Floats | None = None, tilts: Floats | None = None) -> Floats:
+        """The camera's x, y, height, yaw, pitch and roll (N, 6) on robots at `poses`.
+
+        `mounts` (N, 2) replace its own. `tilts` (N, 2) are the small pitch and roll of each robot's body, in radians.
+        """
+        eyes, yaw = np.empty((len(poses), 6)), math.radians(self.yaw)
         eyes[:, :2] = to_world(poses, np.full((len(poses), 2), (self.x, self.y)))
-        eyes[:, 2::2] = self.mount if mounts is None else mounts
-        eyes[:, 3] = poses[:, 2] + math.radians(self.yaw)
+        eyes[:, HEIGHT : PITCH + 1 : 2] = self.mount if mounts is None else mounts
+        eyes[:, YAW], eyes[:, ROLL] = poses[:, 2] + yaw, math.radians(self.roll)
+        if tilts is not None:
+            eyes[:, PITCH:] += tilts @ np.array([[math.cos(yaw), math.sin(yaw)], [-math.sin(yaw), math.cos(yaw)]])
         return eyes
 
     def zoomed(self, sensors: Sensors, zooms: Floats) -> Floats:
@@ -104,9 +115,21 @@ def fits(intrinsics: Floats, width: int, height: int) -> bool:
 
 
 @kernel
-def pixel_rays(intrinsics: Floats, pitch: float, width: int, height: int) -> tuple[Floats, Floats, Floats]:
-    """Robot-frame rays of unit depth: that of pixel (row, column) is (forward[row], left[column], up[row])."""
+def pixel_slopes(intrinsics: Floats, width: int, height: int) -> tuple[Floats, Floats]:
+    """In the camera's own frame, the ray of pixel (row, column) at unit depth is (1, left[column], up[row])."""
     left = (intrinsics[2] - 0.5 - np.arange(width)) / intrinsics[0]
-    rise = (intrinsics[3] - 0.5 - np.arange(height)) / intrinsics[1]
-    cos, sin = math.cos(pitch), math.sin(pitch)
-    return cos + sin * rise, left, cos * rise - sin
+    return left, (intrinsics[3] - 0.5 - np.arange(height)) / intrinsics[1]
+
+
+@kernel
+def rotation(yaw: float, pitch: float, roll: float) -> Floats:
+    """The matrix (3, 3) whose columns are a camera's forward, left and up axes."""
+    cy, sy, cp, sp = math.cos(yaw), math.sin(yaw), math.cos(pitch), math.sin(pitch)
+    cr, sr = math.cos(roll), math.sin(roll)
+    return np.array(
+        (
+            (cy * cp, cy * sp * sr - sy * cr, cy * sp * cr + sy * sr),
+            (sy * cp, sy * sp * sr + cy * cr, sy * sp * cr - cy * sr),
+            (-sp, cp * sr, cp * cr),
+        )
+    )

@@ -17,11 +17,13 @@ from navol.types import Footprint, Sensors
 
 @dataclass(frozen=True)
 class Robot:
-    """A robot that turns on the spot and does not reverse. The defaults are the benchmark's `standard`."""
+    """A robot that turns on the spot. The defaults are the benchmark's `standard`."""
 
     footprint: Footprint = Footprint()
     max_speed: float = 0.8
     """m/s."""
+    max_reverse_speed: float = 0.0
+    """m/s. It reverses only to get out of a tight place, and only over floor that it has seen or driven on."""
     max_turn_rate: float = 1.5
     """rad/s."""
     period: float = 0.2
@@ -33,7 +35,9 @@ class Robot:
     command_levels: tuple[int, int] | None = None
     """If the base takes only some commands: how many speeds and turn rates, evenly spread within the limits."""
     bumper: Bumper | None = None
-    camera: Camera = Camera()
+    safety_filter: bool = True
+    """Whether a policy's commands are changed where the body could not stop short of something that was seen."""
+    camera: Camera | None = Camera()
     """The main one, which also gives colour."""
     more_cameras: tuple[Camera, ...] = ()
     """They give depth alone."""
@@ -42,6 +46,12 @@ class Robot:
     def __post_init__(self) -> None:
         require(0 < self.max_speed <= 3, f"max_speed must be above 0 and up to 3 m/s, not {self.max_speed}")
         require(0 < self.max_turn_rate <= 10, f"max_turn_rate must be above 0 and up to 10, not {self.max_turn_rate}")
+        require(
+            0 <= self.max_reverse_speed <= self.max_speed,
+            f"max_reverse_speed must be from 0 to max_speed, not {self.max_reverse_speed}",
+        )
+        require(self.camera or self.lidar, "a robot needs a camera or a lidar")
+        require(self.camera or not self.more_cameras, "more_cameras go with a main camera: make one of them `camera`")
         require(0.05 <= self.period <= 1, f"period must be from 0.05 to 1 s, not {self.period}")
         require(0 <= self.delay <= LONGEST_DELAY, f"delay must be from 0 to {LONGEST_DELAY} s, not {self.delay}")
         require(len(self.more_cameras) <= 8, "a robot may have up to 8 more_cameras")
@@ -52,12 +62,22 @@ class Robot:
         )
 
     @property
+    def cameras(self) -> tuple[Camera, ...]:
+        """The main camera, if there is one, and the others."""
+        return (self.camera, *self.more_cameras) if self.camera else ()
+
+    @property
+    def mount(self) -> tuple[float, float]:
+        """That of the main camera, or zeros."""
+        return self.camera.mount if self.camera else (0.0, 0.0)
+
+    @property
     def axes(self) -> Floats:
         """The linear and the angular axis, as `respond` takes them."""
         return self.axes_with((1.0, 1.0), (1.0, 1.0))
 
     def axes_with(self, sluggishness: tuple[float, float], strength: tuple[float, float]) -> Floats:
-        linear = self.linear.axis(0.0, self.max_speed, sluggishness[0], strength[0])
+        linear = self.linear.axis(-self.max_reverse_speed, self.max_speed, sluggishness[0], strength[0])
         return np.stack(
             [linear, self.angular.axis(-self.max_turn_rate, self.max_turn_rate, sluggishness[1], strength[1])]
         )
@@ -76,7 +96,7 @@ class Robot:
             (c, Sensors(sensors.width, sensors.height, depth=True)) for c in self.more_cameras if sensors.more_cameras
         ]
         if self.lidar and sensors.lidar:
-            views += [(face, Sensors(self.lidar.beams, 1, depth=True)) for face in self.lidar.faces]
+            views += [(face, Sensors(self.lidar.face_width, 1, depth=True)) for face in self.lidar.faces]
         return views
 
     @property
@@ -113,6 +133,28 @@ PRESETS = {
         bumper=Bumper(slow_distance=1.1),
         camera=Camera(height=0.55),
         more_cameras=tuple(Camera(height=0.55, yaw=yaw) for yaw in (90, 180, -90)),
+    ),
+    # The mounts are approximate, and the response is a guess.
+    "turtlebot4": Robot(
+        footprint=Footprint(radius=0.17, height=0.35),
+        max_speed=0.31,
+        max_turn_rate=1.9,
+        linear=Response(0.15, 0.15, 0.8, 0.9, 0.9),
+        angular=Response(0.15, 0.15, 0.8, 5.0, 5.0),
+        camera=Camera(horizontal_fov=72, vertical_fov=49, height=0.24, x=-0.06),
+        lidar=Lidar(height=0.19, beams=720, near=0.15, x=-0.04, yaw=90),
+    ),
+    # The Clearpath Jackal of the BARN Challenge, with the lidar on its top plate.
+    "jackal": Robot(
+        footprint=Footprint(height=0.35, length=0.508, width=0.43),
+        max_speed=2.0,
+        max_reverse_speed=0.3,
+        max_turn_rate=3.0,
+        period=0.1,
+        linear=Response(0.1, 0.1, 0.8, 4.0, 4.0),
+        angular=Response(0.1, 0.1, 0.8, 10.0, 10.0),
+        camera=None,
+        lidar=Lidar(height=0.3, beams=720, fov=270),
     ),
 }
 

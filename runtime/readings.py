@@ -6,7 +6,7 @@ import numpy as np
 
 from navol.arrays import Array, Bools, Floats
 from navol.robot.settings import Robot
-from navol.types import GoalKind, Sensors
+from navol.types import ARRIVAL_RADIUS, GoalKind, Sensors
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,18 @@ class Readings:
     """By default that of the robot's camera."""
     rgb: Array | None = None
     ranges: Floats | None = None
+    """(N, B) of any number of beams: +Inf where nothing was hit, -Inf where too close, 0 or NaN where unknown."""
     pose: Floats | None = None
     odometry: Bools | np.bool_ = np.True_
     """(N,) which robots have their row of `pose`."""
     velocity: Floats | None = None
     """The measured velocity. By default it is worked out from the poses."""
+    delay: Floats | None = None
+    """(N,) seconds that each robot's commands are believed to take to reach its base. By default the robot's own."""
+    tilt: Floats | None = None
+    bumped: Bools | np.bool_ = np.False_
+    tolerance: float = ARRIVAL_RADIUS
+    goal_yaw: Floats | None = None
     time: float | None = None
     now: float | None = None
     goal_kind: GoalKind = "point"
