@@ -50,7 +50,7 @@ class Rollout:
         self._pending = enumerate(episodes)
         self._upcoming: deque[tuple[int, Episode]] = deque()
         self._pipeline = Pipeline(robot, horizon, count)
-        self._sensor_model = SensorModel(robot, conditions, count, self._rng)
+        self._sensor_model = SensorModel(robot, sensors, conditions, count, self._rng)
         self._goals, self._mounts = np.zeros((count, 2)), np.zeros((count, 2))
         self._steps, self._contacts = np.zeros(count, int), np.zeros(count, int)
         self._travelled, self._least_gaps = np.zeros(count), np.zeros(count)
@@ -82,19 +82,23 @@ class Rollout:
     def advance(self, plan: Plan) -> list[Outcome]:
         """Follow a plan for one period. Returns the episodes that this ended, in whose place others have begun."""
         self.check(plan, "the driver")
-        ended = self.step(self._pipeline.control(plan))
+        ended = self._move(self._pipeline.control(plan))
         for slot in ended:
             self.begin(slot)
         return list(ended.values())
 
     def step(self, commands: Floats) -> dict[int, Outcome]:
         """Hold velocity commands (N, 2) for one period. Returns, by slot, the episodes that are over."""
+        self._pipeline.record(commands * self.active[:, None])
+        return self._move(commands)
+
+    def _move(self, commands: Floats) -> dict[int, Outcome]:
+        """`step`, for commands that the pipeline has recorded."""
         simulator, rules, before = self.simulator, self._rules, self.simulator.poses.copy()
         commands = commands * self.active[:, None]
-        self._pipeline.record(commands)
         touching = simulator.step(commands)
         poses, positions = simulator.poses, simulator.poses[:, :2]
-        self._sensor_model.move(before, poses)
+        self._sensor_model.move(before, poses, commands, touching)
         self._contacts += touching & ~self.touching
         self.touching = touching
         self._steps += 1
@@ -135,13 +139,13 @@ class Rollout:
         if not self._upcoming:
             return
         self.numbers[slot], episode = self._upcoming.popleft()
-        mount, by_chance = episode.mount or self.robot.camera.mount, self._rng.random() < self._conditions.share
+        mount, by_chance = episode.mount or self.robot.mount, self._rng.random() < self._conditions.share
         disturbed = by_chance if episode.disturbed is None else episode.disturbed
-        randomization = self._conditions.draw_randomization(self._rng) if disturbed else Randomization()
+        randomization = self._conditions.draw_randomization(self.robot, self._rng) if disturbed else Randomization()
         self.simulator.expect([later.floor for later in self.upcoming])
         self.simulator.reset(slot, episode.floor, episode.start, mount, randomization)
         self._pipeline.reset(slot)
-        self._sensor_model.begin(slot, disturbed)
+        self._sensor_model.begin(slot, disturbed, mount, randomization)
         self.episodes[slot] = episode
         put(self._distances, slot, episode.floor.distances)
         self._goals[slot], self._mounts[slot], self._least_gaps[slot] = episode.goal, mount, math.inf

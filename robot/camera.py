@@ -97,14 +97,18 @@ class MountRange:
         require(-5 <= self.height[0] <= self.height[1] <= 5, "mounts.height must be low then high, within 5 m")
         require(-30 <= self.pitch[0] <= self.pitch[1] <= 30, "mounts.pitch must be low then high, within 30 degrees")
 
-    def around(self, camera: Camera) -> dict[str, list[float]]:
-        """The lowest and highest height (m) and pitch (degrees) that `camera` takes."""
+    def around(self, camera: Camera | None) -> dict[str, list[float]]:
+        """The lowest and highest height (m) and pitch (degrees) that `camera` takes, if there is one."""
+        if camera is None:
+            return {}
         return {
             "height": [round(max(camera.height + change, 0.1), 6) for change in self.height],
             "pitch": [camera.pitch + change for change in self.pitch],
         }
 
-    def draw(self, camera: Camera, rng: np.random.Generator) -> tuple[float, float]:
+    def draw(self, camera: Camera | None, rng: np.random.Generator) -> tuple[float, float]:
+        if camera is None:
+            return 0.0, 0.0
         height, pitch = (rng.uniform(low, high) for low, high in self.around(camera).values())
         return height, math.radians(pitch)
 

@@ -5,22 +5,23 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from navol.arrays import Array, Bools, Floats
-from navol.robot.camera import Camera
+from navol.arrays import Bools, Floats
+from navol.robot.camera import HEIGHT
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
 from navol.scenes.scene import Scene
 from navol.sim.motion import Motion
 from navol.sim.renderer import Stage, render
+from navol.sim.rig import Rig
 from navol.sim.simulator import Frames, Randomization
 from navol.types import Sensors
 
 
 class EmbeddedSimulator:
     def __init__(self, robot: Robot, sensors: Sensors, count: int) -> None:
-        self._robot, self._sensors, self._motion = robot, sensors, Motion(robot, count)
+        self._motion, self._rig = Motion(robot, count), Rig(robot, sensors, count)
         self.poses, self.velocities = self._motion.poses, self._motion.velocities
-        self._floor_heights, self._mounts, self._zooms = np.zeros(count), np.zeros((count, 2)), np.ones(count)
+        self._floor_heights = np.zeros(count)
         self._stages: dict[int, Stage] = {}
         self._handles = np.zeros(count, np.uint64)
         self._in_use: WeakValueDictionary[Scene, Stage] = WeakValueDictionary()
@@ -37,30 +38,22 @@ class EmbeddedSimulator:
         randomization: Randomization = Randomization(),
     ) -> None:
         self._motion.reset(slot, floor, pose, randomization)
-        self._floor_heights[slot], self._mounts[slot], self._zooms[slot] = (
-            floor.scene.floor_z,
-            mount,
-            randomization.zoom,
-        )
-        if self._sensors != Sensors():
+        self._rig.reset(slot, mount, randomization)
+        self._floor_heights[slot] = floor.scene.floor_z
+        if self._rig.views:
             stage = self._in_use.get(floor.scene) or Stage(floor.scene)
             self._in_use[floor.scene] = self._stages[slot] = stage
             self._handles[slot] = stage.tracer.handle
 
     def step(self, commands: Floats) -> Bools:
+        self._rig.advance()
         return self._motion.advance(commands, collide=True)[1]
 
     def observe(self, wanted: Bools) -> Frames:
-        robot, sensors, count = self._robot, self._sensors, len(wanted)
-
-        def picture(
-            camera: Camera, kind: Sensors, intrinsics: Floats, mounts: Floats | None = None
-        ) -> tuple[Floats | None, Array | None]:
-            eyes = camera.eyes(self.poses, mounts)
-            eyes[:, 2] += self._floor_heights
-            return render(self._stages, self._handles * wanted, eyes, intrinsics, camera, kind)
-
-        others = (picture(c, kind, c.zoomed(kind, np.ones(count)))[0] for c, kind in robot.other_views(sensors))
-        intrinsics = robot.camera.zoomed(sensors, self._zooms)
-        main = picture(robot.camera, sensors, intrinsics, self._mounts)
-        return Frames(*main, intrinsics, tuple(map(np.asarray, others)))
+        rig, handles, pictures = self._rig, self._handles * wanted, []
+        for (camera, kind), eyes, intrinsics in zip(rig.views, rig.eyes(self.poses), rig.intrinsics(), strict=True):
+            eyes[:, HEIGHT] += self._floor_heights
+            pictures.append(render(self._stages, handles, eyes, intrinsics, camera, kind))
+        depth, rgb = pictures.pop(0) if rig.has_main else (None, None)
+        others = tuple(np.asarray(other) for other, _ in pictures)
+        return Frames(depth, rgb, rig.main_intrinsics(), others)

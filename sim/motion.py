@@ -23,6 +23,7 @@ class Motion:
         self.accelerations = np.zeros((count, 2))
         self._axes, self._delays = np.tile(robot.axes, (count, 1, 1)), np.zeros(count, np.int64)
         self._commands = np.zeros((count, math.ceil(2 * LONGEST_DELAY / robot.period) + 2, 2))  # Newest first.
+        self._dead_bands = np.zeros((count, 2))
         self._distances = empty_grids(count)
 
     def reset(self, slot: int, floor: Floor, pose: tuple[float, float, float], randomization: Randomization) -> None:
@@ -31,10 +32,12 @@ class Motion:
         self.velocities[slot] = self.accelerations[slot] = self._commands[slot] = 0.0
         self._axes[slot] = self._robot.axes_with(randomization.sluggishness, randomization.strength)
         self._delays[slot] = round((self._robot.delay + randomization.delay) / self._dt)
+        self._dead_bands[slot] = randomization.dead_band
 
     def advance(self, commands: Floats, collide: bool) -> tuple[Floats, Bools]:
         """Simulate one period. Returns the velocities (S, N, 2) in its S substeps, and a contact flag per robot."""
         robot, bumper = self._robot, self._robot.bumper
+        commands = np.where(np.abs(commands) < self._dead_bands, 0.0, commands)
         self._commands[:, 1:], self._commands[:, 0] = self._commands[:, :-1], commands
         course = np.empty((robot.substeps, len(commands), 2))
         contacts = _advance(

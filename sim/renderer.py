@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 
 from navol.arrays import Array, Floats, kernel
-from navol.robot.camera import Camera, pixel_rays
+from navol.robot.camera import YAW, Camera, pixel_slopes, rotation
 from navol.scenes.scene import Scene, area_vectors
 from navol.sim.embree import DIRECTION, FAR, ORIGIN, PACKET, TRIANGLE, Tracer, U, V, intersect, new_packet, trace
 from navol.types import Sensors
 
 _TILE_WIDTH, _TILE_HEIGHT = 4, 2
-_YAW = 3
-"""The column of the yaw in an array of views."""
 _SIGHT = 200.0
 """The range of the colour camera, in metres."""
 _SKY = np.array([170, 195, 225], np.uint8)
@@ -44,8 +42,8 @@ def render(
 ) -> tuple[Floats | None, Array | None]:
     """Return depth (N, H, W) and RGB (N, H, W, 3) frames, or None for a sensor that is off.
 
-    `views` (N, 5) has each camera's x, y, z, yaw and pitch. `handles` (N,) has the handle of each camera's `Tracer`.
-    Where it is 0, the frames stay blank.
+    `views` (N, 6) has each camera's x, y, z, yaw, pitch and roll. `handles` (N,) has the handle of each camera's
+    `Tracer`. Where it is 0, the frames stay blank.
     """
     if not (sensors.depth or sensors.colour):
         return None, None
@@ -58,7 +56,7 @@ def render(
     _cast(intersect, handles, views, intrinsics, camera.near, camera.far, _SIGHT, depth, triangles, barycentric)
     rgb = np.zeros((*shape, 3), np.uint8)
     for n in np.flatnonzero(handles).tolist():
-        yaw = views[n, _YAW]
+        yaw = views[n, YAW]
         _shade(triangles[n].ravel(), barycentric[n].reshape(-1, 2), yaw, rgb[n].reshape(-1, 3), *stages[n].surfaces)
     return depth if sensors.depth else None, rgb
 
@@ -79,18 +77,24 @@ def _cast(
     _, height, width = depth.shape
     packet = new_packet()
     words = packet.view(np.int32)
+    # A ray's direction is the sum of a part that its row gives and a part that its column gives.
+    of_row, of_column = np.empty((3, height + _TILE_HEIGHT)), np.empty((3, width + _TILE_WIDTH))
     for n in np.flatnonzero(handles):
-        x, y, z, yaw, pitch = views[n]
+        x, y, z, yaw, pitch, roll = views[n]
         packet[ORIGIN], packet[ORIGIN + 1], packet[ORIGIN + 2] = x, y, z
-        forward, left, up = pixel_rays(intrinsics[n], pitch, width + _TILE_WIDTH, height + _TILE_HEIGHT)
-        cos, sin = math.cos(yaw), math.sin(yaw)
+        left, up = pixel_slopes(intrinsics[n], width + _TILE_WIDTH, height + _TILE_HEIGHT)
+        axes = rotation(yaw, pitch, roll)
+        for axis in range(3):
+            for row in range(len(up)):
+                of_row[axis, row] = axes[axis, 0] + axes[axis, 2] * up[row]
+            for column in range(len(left)):
+                of_column[axis, column] = axes[axis, 1] * left[column]
         for top in range(0, height, _TILE_HEIGHT):
             for side in range(0, width, _TILE_WIDTH):
                 for ray in range(PACKET):
                     row, column = top + ray // _TILE_WIDTH, side + ray % _TILE_WIDTH
-                    packet[DIRECTION, ray] = cos * forward[row] - sin * left[column]
-                    packet[DIRECTION + 1, ray] = sin * forward[row] + cos * left[column]
-                    packet[DIRECTION + 2, ray] = up[row]
+                    for axis in range(3):
+                        packet[DIRECTION + axis, ray] = of_row[axis, row] + of_column[axis, column]
                     packet[FAR, ray] = sight
                 trace(function, handles[n], packet, words)
                 for ray in range(PACKET):

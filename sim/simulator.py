@@ -19,13 +19,19 @@ class Randomization(NamedTuple):
     """Multiplies their limits of acceleration."""
     delay: float = 0.0
     """Seconds added to the time that a command takes to arrive."""
+    dead_band: tuple[float, float] = (0.0, 0.0)
+    """A commanded speed (m/s) or turn rate (rad/s) that is smaller than this acts as 0."""
+    mount_errors: tuple[tuple[float, float, float], ...] = ()
+    """Added to the height (m), downward pitch and roll (radians) of each of `Robot.cameras`, or of none."""
+    rocking: tuple[tuple[float, float, float], ...] = ((0.0, 0.0, 0.0), (0.0, 0.0, 0.0))
+    """The amplitude (radians), frequency (Hz) and phase of the sine of the body's pitch, and of that of its roll."""
 
 
 class Frames(NamedTuple):
     """What the sensors that are on give. Depth is in metres along the optical axis, and 0 where unknown."""
 
     depth: Floats | None
-    """(N, H, W) from the main camera."""
+    """(N, H, W) from the main camera. A robot with no camera has neither this nor `rgb`."""
     rgb: Array | None
     """(N, H, W, 3) bytes."""
     intrinsics: Floats

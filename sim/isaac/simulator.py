@@ -11,6 +11,7 @@ from navol.scenes.floor import Floor
 from navol.sim.isaac.launch import check_installed, launch
 from navol.sim.isaac.settings import IsaacSettings
 from navol.sim.motion import Motion
+from navol.sim.rig import Rig
 from navol.sim.simulator import Frames, Randomization, SimulatorTraits
 from navol.types import Sensors
 
@@ -29,12 +30,13 @@ class IsaacSimulator:
 
     def __init__(self, robot: Robot, sensors: Sensors, count: int, settings: IsaacSettings, device: str) -> None:
         launch(settings, device)
-        self._robot, self._sensors, self._settings, self._device = robot, sensors, settings, device
+        self._robot, self._settings, self._device = robot, settings, device
+        self._rig = Rig(robot, sensors, count)
         self._motion = Motion(robot, count)  # What the robots would do if nothing were in their way.
         self.poses, self.velocities = self._motion.poses, np.zeros((count, 2))
         self.builds = 0
         """How many worlds it has built."""
-        self._mounts, self._zooms, self._offsets = np.zeros((count, 2)), np.ones(count), np.zeros((count, 3))
+        self._offsets = np.zeros((count, 3))
         self._floors: dict[int, Floor] = {}
         self._expected: Sequence[Floor] = ()
         self._moved = np.zeros(count, bool)
@@ -52,11 +54,13 @@ class IsaacSimulator:
         randomization: Randomization = Randomization(),
     ) -> None:
         self._motion.reset(slot, floor, pose, randomization)
-        self._mounts[slot], self._zooms[slot], self._floors[slot] = mount, randomization.zoom, floor
+        self._rig.reset(slot, mount, randomization)
+        self._floors[slot] = floor
         self.velocities[slot], self._moved[slot] = 0.0, True
 
     def step(self, commands: Floats) -> Bools:
         world, motion = self._ready_world(), self._motion
+        self._rig.advance()
         touched = world.drive(motion.advance(commands, collide=False)[0])
         positions, attitudes, self.velocities[:] = world.state()
         self.poses[:, :2], self.poses[:, 2] = (positions - self._offsets)[:, :2], attitudes.as_euler("ZYX")[:, 0]
@@ -65,12 +69,12 @@ class IsaacSimulator:
         return touched
 
     def observe(self, wanted: Bools) -> Frames:
-        world, count = self._ready_world(), len(wanted)
-        mounts = {name: np.tile(view.camera.mount, (count, 1)) for name, view in world.views.items()}
-        frames = world.look(mounts | {"main": self._mounts})
+        world, rig = self._ready_world(), self._rig
+        frames = world.look(dict(zip(world.views, rig.eyes(np.zeros_like(self.poses)), strict=True)))
         depth, rgb = frames.pop("main", (None, None))
-        intrinsics = np.tile(world.views["main"].intrinsics if "main" in world.views else np.zeros(4), (count, 1))
-        return Frames(depth, rgb, intrinsics, tuple(np.asarray(other) for other, _ in frames.values()))
+        intrinsics = np.tile(world.views["main"].intrinsics if rig.has_main else np.zeros(4), (len(wanted), 1))
+        others = tuple(np.asarray(other) for other, _ in frames.values())
+        return Frames(depth, rgb, intrinsics, others)
 
     def _ready_world(self) -> "World":
         """A world that has every robot where `poses` says."""
@@ -90,11 +94,8 @@ class IsaacSimulator:
         from navol.sim.isaac.layout import Layout, View
         from navol.sim.isaac.world import World
 
-        robot, sensors = self._robot, self._sensors
-        others = enumerate(robot.other_views(sensors))
-        views = {
-            f"other_{k}": View(camera, kind, camera.intrinsics(kind.width, kind.height)) for k, (camera, kind) in others
-        }
-        if sensors.depth or sensors.colour:  # Warp has one lens for all robots, so they share the first one's zoom.
-            views["main"] = View(robot.camera, sensors, robot.camera.zoomed(sensors, self._zooms)[0])
-        return World(Layout(floors, robot, views, len(self.poses), self._settings, self._device))
+        rig, views = self._rig, {}
+        for number, ((camera, kind), intrinsics) in enumerate(zip(rig.views, rig.intrinsics(), strict=True)):
+            # Warp has one lens for all robots, so they share the first one's zoom.
+            views["main" if rig.has_main and number == 0 else f"other_{number}"] = View(camera, kind, intrinsics[0])
+        return World(Layout(floors, self._robot, views, len(self.poses), self._settings, self._device))

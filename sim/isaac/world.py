@@ -7,6 +7,7 @@ from isaaclab.sim import SimulationContext
 from scipy.spatial.transform import Rotation
 
 from navol.arrays import Array, Bools, Floats
+from navol.robot.camera import YAW
 from navol.sim.isaac.layout import DEPTH, Layout
 
 _TOUCH = 0.5
@@ -72,15 +73,13 @@ class World:
         state = torch.cat(parts, dim=1).cpu().numpy().astype(np.float64)
         return state[:, :3], Rotation.from_quat(state[:, 3:7]), state[:, 7:]
 
-    def look(self, mounts: dict[str, Floats]) -> dict[str, tuple[Floats | None, Array | None]]:
-        """Return each view's depth and colour frames. `mounts` has each view's camera heights and pitches (N, 2)."""
+    def look(self, eyes: dict[str, Floats]) -> dict[str, tuple[Floats | None, Array | None]]:
+        """Return each view's depth and colour frames. `eyes` has each view's poses (N, 6) in its robot's frame."""
         positions, attitudes, _ = self.state()
-        for name, (camera, _, _) in self.views.items():
-            heights, pitches = mounts[name].T
-            eyes = positions + attitudes.apply(np.column_stack(np.broadcast_arrays(camera.x, camera.y, heights)))
-            angles = np.column_stack(np.broadcast_arrays(np.radians(camera.yaw), pitches))
-            gazes = (attitudes * Rotation.from_euler("ZY", angles)).as_quat()
-            self._scene[name].set_world_poses(self._tensor(eyes), self._tensor(gazes), convention="world")
+        for name, eye in eyes.items():
+            places = positions + attitudes.apply(eye[:, :YAW])
+            gazes = (attitudes * Rotation.from_euler("ZYX", eye[:, YAW:])).as_quat()
+            self._scene[name].set_world_poses(self._tensor(places), self._tensor(gazes), convention="world")
         self._context.render()  # Without it RTX would draw nothing new until physics had stepped.
         return {name: self._frames(name) for name in self.views}
 
