@@ -17,7 +17,7 @@ from navol.policy.checkpoint import Checkpoint
 from navol.policy.model import Model
 from navol.policy.torch_engine import TorchEngine
 from navol.replay.rows import to_arrow
-from navol.runtime.pipeline import PolicyDriver
+from navol.runtime.driver import PolicyDriver
 from navol.scenes.scene import Scene
 from navol.types import Plan
 

@@ -11,9 +11,9 @@ from navol.arrays import Floats
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.engine import EngineName
 from navol.robot.paths import resampled
+from navol.runtime.driver import PolicyDriver
 from navol.runtime.engines import load_engine
 from navol.runtime.mapper import Mapper
-from navol.runtime.pipeline import PolicyDriver
 from navol.types import Observation, Plan, Sensors
 
 

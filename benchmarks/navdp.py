@@ -19,7 +19,7 @@ from navol.actors.rollout import Rollout
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.torch_engine import TorchEngine
 from navol.robot.camera import MountRange
-from navol.runtime.pipeline import PolicyDriver
+from navol.runtime.driver import PolicyDriver
 from navol.types import Plan, Sensors
 
 

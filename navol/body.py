@@ -10,6 +10,13 @@ Body = tuple[float, float, float]
 
 
 @kernel
+def point_gap(body: Body, x: float, y: float) -> float:
+    """Return the distance in metres from a body's outline to a point in its own frame: negative inside it."""
+    ahead, aside = abs(x) - body[0], abs(y) - body[1]
+    return math.sqrt(max(ahead, 0.0) ** 2 + max(aside, 0.0) ** 2) + min(max(ahead, aside), 0.0) - body[2]
+
+
+@kernel
 def body_gap(distances: Grid, body: Body, x: float, y: float, yaw: float) -> float:
     """Return the distance in metres from a body at (x, y, yaw) to the nearest obstacle: negative if they overlap.
 

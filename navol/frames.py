@@ -4,14 +4,17 @@ World: metres, Z up, yaw anticlockwise from +x. Robot: x forward, y left. A pose
 """
 
 import math
+from typing import TypeVar
 
 import numpy as np
 
 from navol.arrays import Floats, kernel
 
+Angle = TypeVar("Angle", float, Floats)
+
 
 @kernel
-def wrap(angle: float) -> float:
+def wrap(angle: Angle) -> Angle:
     """The same direction, within half a turn of zero."""
     return (angle + math.pi) % math.tau - math.pi
 
@@ -30,7 +33,7 @@ def relative_poses(origins: Floats, poses: Floats) -> Floats:
     """`poses` (N, 3) in the frames of `origins` (N, 3), with yaws within half a turn."""
     relative = np.empty((len(poses), 3))
     relative[:, :2] = to_robot(origins, poses[:, :2])
-    relative[:, 2] = (poses[:, 2] - origins[:, 2] + math.pi) % math.tau - math.pi
+    relative[:, 2] = wrap(poses[:, 2] - origins[:, 2])
     return relative
 
 

@@ -1,6 +1,7 @@
 """What passes between the simulator, the drivers and the robot."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field, replace
 from typing import Any, Literal
 
@@ -12,6 +13,10 @@ from navol.errors import require
 
 ARRIVAL_RADIUS = 0.5
 """Metres from the goal at which the robot has arrived."""
+HEADING_TOLERANCE = 0.1
+"""Radians from a goal's heading within which the robot has arrived."""
+TOO_CLOSE = 2.0**-10
+"""The depth or range of something that is nearer than the sensor can measure: about a millimetre."""
 _CORNER = 0.05
 """Radius of a box's corners, in metres. With less, a thin wall could slip between the nodes of a floor's grid."""
 
@@ -96,7 +101,7 @@ class Observation:
     """All that N robots know at one decision. `Pipeline.observe` builds it, in simulation and on a robot."""
 
     depth: Floats | None
-    """(N, H, W) metres along the optical axis, 0 where unknown."""
+    """(N, H, W) metres along the optical axis: 0 where unknown, and `TOO_CLOSE` where that is so."""
     rgb: Array | None
     """(N, H, W, 3) bytes."""
     intrinsics: Floats
@@ -120,7 +125,7 @@ class Observation:
     more_depth: tuple[Floats, ...] = ()
     """(N, H, W) from each of the robot's `more_cameras`."""
     ranges: Floats | None = None
-    """(N, B) from its lidar."""
+    """(N, B) from its lidar: 0 where unknown, and the lidar's `far` where nothing was hit."""
     goal_kind: GoalKind = "point"
     goal_image: Array | None = None
     """(N, H, W, 3) bytes, of any size, if `goal_kind` has an image."""
@@ -130,6 +135,20 @@ class Observation:
     """The frames' stamp in seconds, if they have one."""
     now: float | None = None
     """The same clock's reading when the decision was asked for."""
+    elapsed: float = 0.2
+    """Seconds since the last decision."""
+    delay: Floats | float = 0.0
+    """(N,) seconds that a command is believed to take to reach the base."""
+    moving: Bools | np.bool_ = np.False_
+    """(N,) where the last command was not a stop, with or without odometry."""
+    tilt: Floats | None = None
+    """(N, 2) the body's pitch (nose down) and roll (left side up) in radians, if it has an IMU."""
+    bumped: Bools | np.bool_ = np.False_
+    """(N,) where a bumper is pressed."""
+    tolerance: float = ARRIVAL_RADIUS
+    """Metres from the goal within which the robot has arrived."""
+    goal_yaw: Floats | None = None
+    """(N,) the heading to arrive with, in the robot's frame."""
 
     def changed(self, **fields: Any) -> "Observation":
         """A copy with those fields changed. It is several times faster than `dataclasses.replace`."""
@@ -161,6 +180,10 @@ class Plan:
     """(N, 2) velocities to send as they are, in place of tracking the waypoints. A row of NaN is tracked."""
     stopped: dict[int, str] = field(default_factory=dict)
     """By slot, why a robot must stand still. Its row of `commands` is then zero."""
+    obstacles: Floats | None = None
+    """(N, P, 2) points that the safety filter keeps the body clear of. Infinite rows fill up the shorter lists."""
+    top_speeds: Floats | None = None
+    """(N,) m/s that the robots may not exceed."""
 
     @staticmethod
     def of(waypoints: Floats) -> "Plan":
@@ -175,18 +198,34 @@ class Plan:
             candidates[np.arange(len(best)), best], candidates, scores, None if commands is None else commands[best]
         )
 
+    def overruled(self, commands: Mapping[int, tuple[float, float]]) -> "Plan":
+        """This plan, with those commands for the robots in those slots."""
+        if not commands:
+            return self
+        given = np.full((len(self.waypoints), 2), np.nan) if self.commands is None else self.commands.copy()
+        given[list(commands)] = list(commands.values())
+        return replace(self, commands=given)
+
     def stopping(self, reasons: dict[int, str]) -> "Plan":
         """This plan, with the robots in those slots told to stand still."""
-        if not reasons:
-            return self
-        commands = np.full((len(self.waypoints), 2), np.nan) if self.commands is None else self.commands.copy()
-        commands[list(reasons)] = 0.0
-        return replace(self, commands=commands, stopped=reasons)
+        return replace(self.overruled(dict.fromkeys(reasons, (0.0, 0.0))), stopped=reasons) if reasons else self
 
     def where(self, chosen: Bools, other: "Plan") -> "Plan":
         """This plan for the `chosen` robots, and the other for the rest."""
-        merged = Plan.of(np.where(chosen[:, None, None], self.waypoints, other.waypoints))
-        if self.commands is None and other.commands is None:
-            return merged
-        mine, theirs = (np.nan if plan.commands is None else plan.commands for plan in (self, other))
-        return replace(merged, commands=np.where(chosen[:, None], mine, theirs))
+
+        def merged(mine: Floats | None, theirs: Floats | None, blank: float) -> Floats | None:
+            if mine is None or theirs is None:
+                if (given := theirs if mine is None else mine) is None:
+                    return None
+                mine, theirs = (np.full_like(given, blank) if part is None else part for part in (mine, theirs))
+            result = np.full(np.maximum(mine.shape, theirs.shape), blank)
+            for part, rows in ((mine, chosen), (theirs, ~chosen)):
+                result[(rows, *map(slice, part.shape[1:]))] = part[rows]
+            return result
+
+        return replace(
+            Plan.of(np.where(chosen[:, None, None], self.waypoints, other.waypoints)),
+            commands=merged(self.commands, other.commands, np.nan),
+            obstacles=merged(self.obstacles, other.obstacles, np.inf),
+            top_speeds=merged(self.top_speeds, other.top_speeds, np.inf),
+        )

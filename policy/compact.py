@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from navol.mapping.obstacle_memory import FAR_ROUTE_POINTS
-from navol.mapping.obstacle_points import SCAN_BINS, SCAN_RANGE
+from navol.mapping.cells import SCAN_BINS, SCAN_RANGE
+from navol.mapping.route import FAR_ROUTE_POINTS
 from navol.policy.compact_loss import compact_loss
 from navol.policy.compact_preprocessing import CompactPreprocessing, CompactSettings
 from navol.policy.diffusion import Diffusion

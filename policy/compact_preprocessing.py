@@ -7,8 +7,8 @@ import numpy as np
 
 from navol.arrays import Rows
 from navol.errors import require, require_within
+from navol.mapping.cells import SCAN_BINS
 from navol.mapping.obstacle_memory import ObstacleMemory
-from navol.mapping.obstacle_points import SCAN_BINS
 from navol.mapping.views import thinned
 from navol.policy.noise_schedule import Scheduler
 from navol.policy.preprocessing import Preprocessing
@@ -61,9 +61,10 @@ class CompactPreprocessing(Preprocessing):
     def __init__(self, settings: CompactSettings, robot: Robot) -> None:
         super().__init__(settings, robot)
         require(
-            settings.depth or settings.colour or (settings.lidar and robot.lidar),
+            ((settings.depth or settings.colour) and robot.camera) or (settings.lidar and robot.lidar),
             "compact needs depth, colour or a lidar",
         )
+        require(robot.camera or not settings.colour, "this compact policy reads colour, and the robot has no camera")
         self.sensors = Sensors(*settings.depth_size, settings.depth, settings.colour, settings.depth, settings.lidar)
         self.critic_weights = 1.0, -settings.regret_weight
         self.route_weight, self.frustration_weight = settings.route_weight, settings.frustration_weight

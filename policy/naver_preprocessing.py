@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from navol.arrays import Floats, Rows, kernel
+from navol.arrays import Rows
 from navol.errors import require, require_within
-from navol.mapping.views import depth_views, thinned
+from navol.mapping.perception import Perception, present_scan
+from navol.mapping.views import thinned
 from navol.policy.preprocessing import Preprocessing
-from navol.robot.camera import pixel_rays
 from navol.robot.settings import Robot
 from navol.types import Horizon, Observation, Sensors
 
@@ -53,43 +53,22 @@ class NaverPreprocessing(Preprocessing):
         return thinned(width, height, self.sensors)
 
     def new_memory(self, count: int) -> "_Scanner":
-        return _Scanner(self.robot)
+        return _Scanner(self.robot, count)
 
 
 class _Scanner:
-    """It remembers nothing, since the network is recurrent."""
+    """It keeps no map, since the network is recurrent."""
 
-    def __init__(self, robot: Robot) -> None:
-        self._robot = robot
+    def __init__(self, robot: Robot, count: int) -> None:
+        self._robot, self._perception = robot, Perception(robot, count)
 
     def update(self, observation: Observation) -> Rows:
         """`inputs` (N, INPUTS): the nearness of obstacles anticlockwise from astern, goal, velocity, last command."""
         robot, count = self._robot, len(observation.goal)
-        ranges = np.full((count, SCAN_BINS), _SCAN_RANGE)
-        for view in depth_views(robot, observation, np.zeros((count, 3))):
-            _add_to_scan(ranges, view.eyes, view.depth, view.intrinsics, robot.footprint.step, robot.footprint.height)
+        ranges = present_scan(self._perception.look(observation), count, SCAN_BINS, math.tau, _SCAN_RANGE)
         nearness = 3 * np.exp(robot.footprint.half_width - ranges) - 1
         distance = np.linalg.norm(observation.goal, axis=1, keepdims=True).clip(1e-3)
         goal = [observation.goal / distance, np.log1p(distance) - 1.5, distance.clip(max=3) / 3]
         limits = robot.max_speed, robot.max_turn_rate
         motion = [observation.velocity / limits, observation.command / limits]
         return {"inputs": np.hstack([nearness, *goal, *motion], dtype=np.float32), "first": observation.first}
-
-
-@kernel
-def _add_to_scan(ranges: Floats, eyes: Floats, depth: Floats, intrinsics: Floats, step: float, top: float) -> None:
-    """Lower `ranges` (N, B) to the nearest thing in each column of the frames that lies between two heights."""
-    (count, height, width), bins = depth.shape, ranges.shape[1]
-    for n in range(count):
-        x, y, level, yaw, pitch = eyes[n]
-        forward, left, up = pixel_rays(intrinsics[n], pitch, width, height)
-        for column in range(width):
-            nearest, where = np.inf, 0
-            for row in range(height):
-                distance = depth[n, row, column]
-                if 0 < distance < nearest and step <= level + distance * up[row] <= top:
-                    nearest, where = distance, row
-            if nearest < np.inf:
-                point = complex(x, y) + nearest * complex(forward[where], left[column]) * np.exp(1j * yaw)
-                k = int((np.angle(point) / math.tau + 0.5) * bins) % bins
-                ranges[n, k] = min(ranges[n, k], abs(point))

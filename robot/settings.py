@@ -90,6 +90,10 @@ class Robot:
         shares = [(speed / (speeds - 1), turn / (turn_rates // 2)) for speed in range(speeds) for turn in turns]
         return np.reshape(shares, (-1, 2)) * (self.max_speed, self.max_turn_rate)
 
+    def nearest_commands(self, commands: Floats) -> Floats:
+        """Commands (N, 2) that the base takes: rounded to its `command_levels`, if it has those."""
+        return np.rint(commands / self.slowest) * self.slowest if self.command_levels else commands
+
     def other_views(self, sensors: Sensors) -> list[tuple[Camera, Sensors]]:
         """What a simulator draws besides the main camera's frames: the other cameras', and then the lidar's faces."""
         views = [
@@ -98,6 +102,19 @@ class Robot:
         if self.lidar and sensors.lidar:
             views += [(face, Sensors(self.lidar.face_width, 1, depth=True)) for face in self.lidar.faces]
         return views
+
+    @property
+    def slowest(self) -> tuple[float, float]:
+        """The least speed and turn rate that are worth commanding, given a base's dead band or its `command_levels`."""
+        if self.command_levels:
+            speeds, turn_rates = self.command_levels
+            return self.max_speed / (speeds - 1), self.max_turn_rate / (turn_rates // 2)
+        return min(0.06, self.max_speed), min(0.15, self.max_turn_rate)
+
+    @property
+    def lags(self) -> tuple[float, float]:
+        """Seconds by which the speed and the turn rate trail their commands, without the delay."""
+        return 2 * self.linear.damping * self.linear.braking_time, 2 * self.angular.damping * self.angular.braking_time
 
     @property
     def substeps(self) -> int:

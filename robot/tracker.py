@@ -2,14 +2,16 @@
 
 For each robot the waypoints become a reference that it can keep up with. The solver then fits the next commands to
 that reference, within the velocity limits and through the robot's lagging response, and the first one is applied.
+It starts from where the robot will be when that command reaches the base.
 """
 
 import math
 
 import numpy as np
 
-from navol.arrays import Bools, Floats, kernel
+from navol.arrays import Floats, kernel
 from navol.frames import wrap
+from navol.robot import prediction as state
 from navol.robot.dynamics import (
     ANGULAR_AXIS,
     BRAKING_TIME,
@@ -34,12 +36,11 @@ _ITERATIONS, _SWEEPS = 3, 25
 
 
 class Tracker:
-    """Tracks the plans of `count` robots."""
-
-    def __init__(self, robot: Robot, horizon: Horizon, count: int) -> None:
+    def __init__(self, robot: Robot, horizon: Horizon) -> None:
         self._robot = robot
         self._horizon = horizon
         self._axes = robot.axes
+        self._axes[LINEAR_AXIS, MIN_VELOCITY] = 0.0  # Paths are followed forwards.
         steps = max(round(_LOOK_AHEAD / robot.period), 3)
         self._problem = Problem(
             models=np.stack([_linear_model(axis, robot, steps) for axis in self._axes]),
@@ -51,29 +52,19 @@ class Tracker:
             iterations=_ITERATIONS,
             sweeps=_SWEEPS,
         )
-        self._accelerations = np.zeros((count, 2))  # No sensor gives these: they follow from the commands.
 
-    def follow(self, plan: Plan, velocities: Floats, first: Bools) -> Floats:
+    def follow(self, plan: Plan, states: Floats) -> Floats:
         """Return commands (N, 2): the plan's own where it has them, and else commands that track its waypoints."""
         if plan.commands is not None and np.isfinite(plan.commands).all():
             return plan.commands
-        tracked = self.track(plan.waypoints, velocities, first)
+        tracked = self.track(plan.waypoints, states)
         return tracked if plan.commands is None else np.where(np.isfinite(plan.commands), plan.commands, tracked)
 
-    def track(self, waypoints: Floats, velocities: Floats, first: Bools) -> Floats:
-        """Commands (N, 2) for waypoints (N, H, 2) in each robot's frame. `first` marks a new episode."""
-        self._accelerations[first] = 0.0
-        robot, waypoints = self._robot, np.ascontiguousarray(waypoints, np.float64)
-        return _track(
-            waypoints if self._horizon.paced else at_top_speed(waypoints, self._horizon.spacing),
-            np.ascontiguousarray(velocities, np.float64),
-            self._accelerations,
-            self._problem,
-            self._axes,
-            self._horizon.spacing,
-            robot.substeps,
-            robot.command_levels or (0, 0),
-        )
+    def track(self, waypoints: Floats, states: Floats) -> Floats:
+        """Commands (N, 2) for waypoints (N, H, 2), for robots that will be in `states` (N, 7) when those arrive."""
+        horizon, waypoints = self._horizon, np.ascontiguousarray(waypoints, np.float64)
+        paced = waypoints if horizon.paced else at_top_speed(waypoints, horizon.spacing)
+        return self._robot.nearest_commands(_track(paced, states, self._problem, self._axes, horizon.spacing))
 
 
 def _linear_model(axis: Floats, robot: Robot, steps: int) -> Floats:
@@ -110,41 +101,23 @@ def at_top_speed(paths: Floats, spacing: float) -> Floats:
 
 
 @kernel
-def _track(
-    waypoints: Floats,
-    velocities: Floats,
-    accelerations: Floats,
-    problem: Problem,
-    axes: Floats,
-    spacing: float,
-    substeps: int,
-    levels: tuple[int, int],
-) -> Floats:
+def _track(waypoints: Floats, states: Floats, problem: Problem, axes: Floats, spacing: float) -> Floats:
     models = problem.models
     period = problem.period
     steps = len(problem.weights)
     commands = np.empty((len(waypoints), 2))
     coasting = np.empty((2, steps))
     for n in range(len(waypoints)):
+        velocity, acceleration = states[n, state.SPEED :], states[n, state.ACCELERATION :]
         for axis in range(2):
             for step in range(steps):
                 from_velocity, from_acceleration = models[axis, step, steps], models[axis, step, steps + 1]
-                coasting[axis, step] = from_velocity * velocities[n, axis] + from_acceleration * accelerations[n, axis]
-        reference = _reference(waypoints[n], velocities[n], axes, spacing, period, steps)
+                coasting[axis, step] = from_velocity * velocity[axis] + from_acceleration * acceleration[axis]
+        reference = _reference(waypoints[n], states[n], axes, spacing, period, steps)
         solution = np.concatenate((reference[:, SPEED], reference[:, TURN_RATE]))
         solve(problem, reference, coasting, solution)
         for axis in range(2):
             commands[n, axis] = solution[axis * steps]
-            if levels[axis]:
-                lowest, highest = axes[axis, MIN_VELOCITY], axes[axis, MAX_VELOCITY]
-                interval = (highest - lowest) / (levels[axis] - 1)
-                commands[n, axis] = lowest + interval * round((commands[n, axis] - lowest) / interval)
-            velocity, acceleration = velocities[n, axis], accelerations[n, axis]
-            for _ in range(substeps):
-                velocity, acceleration = respond(
-                    axes[axis], velocity, acceleration, commands[n, axis], period / substeps
-                )
-            accelerations[n, axis] = acceleration
     return commands
 
 
@@ -159,21 +132,36 @@ def _along(waypoints: Floats, progress: float) -> tuple[float, float]:
 
 
 @kernel
-def _reference(waypoints: Floats, velocity: Floats, axes: Floats, spacing: float, period: float, steps: int) -> Floats:
+def _nearest_progress(waypoints: Floats, x: float, y: float) -> float:
+    """Return the progress at which a path stops coming nearer to a point."""
+    progress, least = 0.0, math.hypot(x, y)
+    while progress < len(waypoints):
+        next_x, next_y = _along(waypoints, progress + 0.125)
+        distance = math.hypot(next_x - x, next_y - y)
+        if distance >= least:
+            break
+        progress, least = progress + 0.125, distance
+    return progress
+
+
+@kernel
+def _reference(waypoints: Floats, start: Floats, axes: Floats, spacing: float, period: float, steps: int) -> Floats:
     """Return a reference trajectory (steps, 6): x, y, the path's direction, heading, speed and turn rate per period.
 
-    The reference point does not advance while the robot turns to face the path.
+    It is in the frame of the state `start`. The reference point does not advance while the robot turns to face the path.
     """
     top_speed = axes[LINEAR_AXIS, MAX_VELOCITY]
     top_turn_rate = axes[ANGULAR_AXIS, MAX_VELOCITY]
     speeding_limit = axes[LINEAR_AXIS, SPEEDING_LIMIT]
     reference = np.empty((steps, REFERENCE_COLUMNS))
-    progress = 0.0
-    speed = velocity[LINEAR_AXIS]
-    heading = 0.0
+    start_x, start_y, start_yaw = start[state.X], start[state.Y], start[state.YAW]
+    cos, sin = math.cos(start_yaw), math.sin(start_yaw)
+    progress = _nearest_progress(waypoints, start_x, start_y)
+    speed = max(start[state.SPEED], 0.0)
+    heading = start_yaw
     # If the path is straight behind the robot, this makes it go on turning the way that it already turns.
-    direction = 0.2 * velocity[ANGULAR_AXIS]
-    x = y = 0.0
+    direction = start_yaw + 0.2 * start[state.TURN_RATE]
+    x, y = _along(waypoints, progress)
     for step in range(steps):
         ahead_x, ahead_y = _along(waypoints, progress + 1.5)
         stride = math.hypot(ahead_x - x, ahead_y - y) / 1.5
@@ -185,5 +173,6 @@ def _reference(waypoints: Floats, velocity: Floats, axes: Floats, spacing: float
         speed = min(top_speed * min(stride / spacing, 1.0) * aligned, speed + 0.6 * speeding_limit * period)
         progress += speed * period / max(stride, 1e-6)
         x, y = _along(waypoints, progress)
-        reference[step] = x, y, direction, heading, speed, turn_rate
+        ahead, aside = cos * (x - start_x) + sin * (y - start_y), cos * (y - start_y) - sin * (x - start_x)
+        reference[step] = ahead, aside, direction - start_yaw, heading - start_yaw, speed, turn_rate
     return reference

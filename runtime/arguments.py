@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from navol.arrays import Array, Floats
 from navol.errors import NavolError, require
+from navol.robot.lidar import MOST_BEAMS
 from navol.types import GoalKind
 
 MOST_PIXELS = 8192 * 8192
@@ -15,6 +16,44 @@ def numbers(values: ArrayLike, length: int, name: str) -> Floats:
     row = _floats(values, f"{name} must be {length} numbers")
     require(row.shape == (length,), f"{name} must be {length} numbers, not an array of shape {row.shape}")
     return row[None]
+
+
+def goal_pose(values: ArrayLike) -> tuple[Floats, Floats | None]:
+    """A goal's position (1, 2), and its heading (1,) if it has one."""
+    row = _floats(values, "goal must be 2 numbers, or 3 with a heading")
+    require(
+        row.shape in ((2,), (3,)), f"goal must be 2 numbers, or 3 with a heading, not an array of shape {row.shape}"
+    )
+    return row[None, :2], row[2:] if len(row) == 3 else None
+
+
+def goal_tolerance(value: float) -> float:
+    metres = _floats(value, "tolerance must be a number of metres")
+    require(metres.size == 1 and 0.02 <= metres.item() <= 10, f"tolerance must be from 0.02 to 10 m, not {value}")
+    return metres.item()
+
+
+def body_tilt(values: ArrayLike) -> Floats:
+    tilt = numbers(values, 2, "tilt")
+    require(not (np.isfinite(tilt) & (np.abs(tilt) > 1)).any(), f"tilt must be in radians, and {values} is over 1")
+    return tilt
+
+
+def flag(value: object, name: str) -> np.bool_:
+    require(
+        value is None or isinstance(value, (bool, int, np.bool_, np.integer)),
+        f"{name} must be True or False, not {value!r}",
+    )
+    return np.bool_(bool(value))
+
+
+def laser_scan(values: ArrayLike) -> Floats:
+    ranges = _floats(values, "ranges must be numbers")
+    require(
+        ranges.ndim == 1 and 16 <= ranges.size <= MOST_BEAMS,
+        f"ranges must be from 16 to {MOST_BEAMS:,} numbers, not an array of shape {ranges.shape}",
+    )
+    return ranges[None]
 
 
 def seconds(value: float | None, name: str) -> float | None:

@@ -1,5 +1,6 @@
 """A trained policy on one robot: frames in, a velocity command out."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,11 +19,17 @@ from navol.policy.engine import EngineName
 from navol.policy.versions import policy_path
 from navol.robot.camera import Camera, fits
 from navol.robot.settings import Robot, load_robot
-from navol.runtime.arguments import calibration, depth_frame, goal_kind, numbers, picture, seconds
+from navol.runtime import arguments
+from navol.runtime.arrival import ARRIVED
+from navol.runtime.diagnosis import DepthCheck, mount_note
+from navol.runtime.driver import PolicyDriver
 from navol.runtime.engines import load_engine
-from navol.runtime.pipeline import Pipeline, PolicyDriver
-from navol.runtime.readings import Readings, example_readings
+from navol.runtime.no_way import UNREACHABLE
+from navol.runtime.pipeline import Pipeline
+from navol.runtime.readings import Readings
 from navol.runtime.training_range import outside_training_range
+from navol.runtime.warm_up import warm_up
+from navol.types import ARRIVAL_RADIUS
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,9 @@ class Decision:
     scores: Floats
     """(K,) the highest was chosen."""
     stopped: str | None = None
-    """Why the command is a stop, if it is one. There are then no waypoints."""
+    """Why the command is a stop: "arrived", "unreachable", or a fault in words. There are then no waypoints."""
+    remaining: float | None = None
+    """Metres that it believes are left: infinite while it knows no way, and None after a fault or with no point goal."""
 
 
 class WeightSource(Protocol):
@@ -45,7 +54,7 @@ class WeightSource(Protocol):
 
 
 class Navigator:
-    """Call `step` once in each of the robot's periods."""
+    """Call `step` once in each of the robot's periods or, with stamps, at any rate from 3 to 30 Hz."""
 
     def __init__(
         self,
@@ -55,6 +64,7 @@ class Navigator:
         intrinsics: ArrayLike | None = None,
         weights: WeightSource | None = None,
         engine: EngineName | None = None,
+        tolerance: float = ARRIVAL_RADIUS,
     ) -> None:
         require(isinstance(seed, Integral), f"seed must be a whole number, not {seed!r}")
         seed = int(seed) % 2**64  # As torch takes a negative one.
@@ -62,16 +72,13 @@ class Navigator:
         model = self._engine.model
         self.robot, self.goal_kinds = model.robot, model.goal_kinds
         self.version = checkpoint.description.version
-        self._intrinsics = None if intrinsics is None else calibration(intrinsics)
-        self._weights, self._warned = weights, False
+        self._intrinsics = None if intrinsics is None else arguments.calibration(intrinsics)
+        self._tolerance, self._weights = arguments.goal_tolerance(tolerance), weights
+        self._depth_check = DepthCheck(self.robot.camera) if self.robot.camera else None
+        self._warned: set[str] = set()
         self._unchecked: Description | None = checkpoint.description
-        # Loading compiled code takes seconds, which a robot does not have once it is under way.
-        self._pipeline = Pipeline.for_model(model, 1)
-        warm_up = PolicyDriver(self._engine, 1, seed, always_plan=True)
-        plan = warm_up.plan(self._pipeline.observe(example_readings(self.robot, model.sensors, 1)))
-        self._pipeline.control(replace(plan, commands=None))
-        self._driver = PolicyDriver(self._engine, 1, seed)
-        self.reset()
+        warm_up(self._engine)
+        self._pipeline, self._driver = Pipeline.for_model(model, 1), PolicyDriver(self._engine, 1, seed)
 
     @classmethod
     def load(
@@ -86,18 +93,19 @@ class Navigator:
         weights: WeightSource | None = None,
         model: str | None = None,
         engine: EngineName | None = None,
+        tolerance: float = ARRIVAL_RADIUS,
     ) -> "Navigator":
         """Load `pretrained`, a checkpoint file, a file of NavDP or NavOL, or a run folder.
 
         `robot` (a preset, a file or a `Robot`) and `camera` take the place of the policy's own. `intrinsics` overrule
         the camera's fields of view: (fx, fy, cx, cy) or the matrix K of the depth frames, as OpenCV and ROS give them.
         `model` names the package.module:Class of a model of your own. `engine` is `onnx` or `torch`; by default it is
-        `onnx` wherever that can run the policy.
+        `onnx` wherever that can run the policy. `tolerance` is how near to a goal it must come, in metres.
         """
         checkpoint = Checkpoint.load(policy_path(policy), model)
         body = load_robot(robot or checkpoint.description.robot)
         checkpoint = checkpoint.adapted(replace(body, camera=camera or body.camera))
-        return cls(checkpoint, seed, device, intrinsics, weights, engine)
+        return cls(checkpoint, seed, device, intrinsics, weights, engine, tolerance)
 
     def reset(self) -> None:
         """Forget everything seen so far."""
@@ -105,9 +113,9 @@ class Navigator:
 
     def step(
         self,
-        depth: ArrayLike | None,
-        goal: ArrayLike | None,
-        pose: ArrayLike | None,
+        depth: ArrayLike | None = None,
+        goal: ArrayLike | None = None,
+        pose: ArrayLike | None = None,
         rgb: ArrayLike | None = None,
         velocity: ArrayLike | None = None,
         time: float | None = None,
@@ -116,10 +124,14 @@ class Navigator:
         goal_pixel: ArrayLike | None = None,
         more_depth: Sequence[ArrayLike] = (),
         ranges: ArrayLike | None = None,
+        bumped: bool = False,
+        tilt: ArrayLike | None = None,
+        tolerance: float | None = None,
     ) -> Decision:
         """Decide from a depth frame (H, W) of any size, in float metres or 16-bit millimetres.
 
-        `goal` is (x, y) in the robot's frame and `pose` is (x, y, yaw) from odometry, or None if there is none. Without
+        `goal` is (x, y) or (x, y, yaw) in the robot's frame, and `tolerance` takes the place of the one of `load`.
+        `pose` is (x, y, yaw) from odometry, or None if there is none. Without
         a `velocity` (m/s, rad/s) it comes from the last pose. `time` is the frame's stamp and `now` the same clock's
         reading, in seconds. Without them frames are taken to be fresh, and one period apart.
 
@@ -127,37 +139,48 @@ class Navigator:
         (column, row) of `rgb`, or with neither wanders. Pictures are (H, W, 3) bytes in the order red, green, blue.
 
         A robot with `more_cameras` may give a frame from each in `more_depth`, and one with a lidar its `ranges`.
+        `bumped` says that a bumper is pressed, and `tilt` is the body's pitch and roll from an IMU, in radians.
         """
+        position, heading = (np.zeros((1, 2)), None) if goal is None else arguments.goal_pose(goal)
         readings = Readings(
-            goal=np.zeros((1, 2)) if goal is None else numbers(goal, 2, "goal"),
-            depth=None if depth is None else depth_frame(depth),
-            more_depth=tuple(map(depth_frame, more_depth)),
+            goal=position,
+            depth=None if depth is None else arguments.depth_frame(depth),
+            more_depth=tuple(map(arguments.depth_frame, more_depth)),
             intrinsics=self._intrinsics,
-            rgb=picture(rgb, "rgb"),
-            ranges=None if ranges is None else numbers(ranges, self._beams(), "ranges"),
-            pose=None if pose is None else numbers(pose, 3, "pose"),
-            velocity=None if velocity is None else numbers(velocity, 2, "velocity"),
-            time=seconds(time, "time"),
-            now=seconds(now, "now"),
-            goal_kind=goal_kind(goal is not None, goal_image is not None, goal_pixel is not None),
-            goal_image=picture(goal_image, "goal_image"),
-            goal_pixel=None if goal_pixel is None else numbers(goal_pixel, 2, "goal_pixel"),
+            rgb=arguments.picture(rgb, "rgb"),
+            ranges=None if ranges is None else arguments.laser_scan(ranges),
+            pose=None if pose is None else arguments.numbers(pose, 3, "pose"),
+            velocity=None if velocity is None else arguments.numbers(velocity, 2, "velocity"),
+            tilt=None if tilt is None else arguments.body_tilt(tilt),
+            bumped=arguments.flag(bumped, "bumped"),
+            tolerance=self._tolerance if tolerance is None else arguments.goal_tolerance(tolerance),
+            goal_yaw=heading,
+            time=arguments.seconds(time, "time"),
+            now=arguments.seconds(now, "now"),
+            goal_kind=arguments.goal_kind(goal is not None, goal_image is not None, goal_pixel is not None),
+            goal_image=arguments.picture(goal_image, "goal_image"),
+            goal_pixel=None if goal_pixel is None else arguments.numbers(goal_pixel, 2, "goal_pixel"),
         )
         self._check_frames(readings)
         self._take_newer_weights()
-        self._warn_outside_training_range(readings)
         plan, commands = self._pipeline.step(readings, self._driver.plan)
-        if plan.stopped:
-            return Decision((0.0, 0.0), np.empty((0, 2)), np.empty((0, 0, 2)), np.empty(0), plan.stopped[0])
+        for subject, note in self._notes(readings).items():
+            if note and subject not in self._warned:
+                self._warned.add(subject)
+                warnings.warn(note, stacklevel=2)
+        stopped = plan.stopped.get(0)
+        remaining = (
+            None if goal is None else {ARRIVED: math.hypot(*position[0]), UNREACHABLE: math.inf}.get(stopped or "")
+        )
+        if stopped:
+            return Decision((0.0, 0.0), np.empty((0, 2)), np.empty((0, 0, 2)), np.empty(0), stopped, remaining)
         speed, turn_rate = commands[0].tolist()
-        return Decision((speed, turn_rate), plan.waypoints[0], plan.candidates[0], plan.scores[0])
-
-    def _beams(self) -> int:
-        if self.robot.lidar is None:
-            raise NavolError("ranges were given, and the policy's robot has no lidar")
-        return self.robot.lidar.beams
+        remaining = None if goal is None else self._driver.remaining(0, position[0])
+        return Decision((speed, turn_rate), plan.waypoints[0], plan.candidates[0], plan.scores[0], None, remaining)
 
     def _check_frames(self, readings: Readings) -> None:
+        require(readings.ranges is None or self.robot.lidar, "ranges were given, and the policy's robot has no lidar")
+        require(readings.depth is None or self.robot.camera, "depth was given, and the policy's robot has no camera")
         cameras, frames = len(self.robot.more_cameras), len(readings.more_depth)
         require(frames in (0, cameras), f"more_depth must have {cameras} frames, not {frames}")
         if readings.depth is not None and self._intrinsics is not None:
@@ -179,13 +202,33 @@ class Navigator:
         else:
             self._unchecked, self.version = policy.description, policy.description.version
 
-    def _warn_outside_training_range(self, readings: Readings) -> None:
-        """Each version is checked at its first frame, until there has been one warning."""
-        if self._warned or not self._unchecked or (readings.depth is None and self._engine.model.sensors.depth):
-            return
-        differences = outside_training_range(self._unchecked, self.robot, readings)
-        self._unchecked = None
-        if differences:
-            self._warned = True
-            advice = "Fine-tune it with `navol train --init POLICY --robot FILE`"
-            warnings.warn(f"the policy was not trained for this: {'; '.join(differences)}. {advice}", stacklevel=3)
+    def _notes(self, readings: Readings) -> dict[str, str | None]:
+        """By subject, what the user should know after this step."""
+        notes: dict[str, str | None] = {
+            "training": self._outside_training_range(readings),
+            **self._driver.blindness.notes,
+        }
+        if self._depth_check and readings.depth is not None:
+            notes["depth"] = self._depth_check.examine(readings.depth, readings.depth_unit, readings.intrinsics)
+        if "depth" not in self._warned:  # Frames that are not depth give a false mount.
+            for number, (camera, floor) in enumerate(
+                zip(self.robot.cameras, self._driver.map.perception.floors, strict=True)
+            ):
+                name = f"more_cameras[{number - 1}]" if number else "the camera"
+                notes[name] = mount_note(name, camera, floor.errors[0])
+        if self._pipeline.velocity.contradicted[0]:
+            notes["velocity"] = (
+                "the velocity contradicts the poses, so it is worked out from those. It must be m/s and rad/s in the "
+                "robot's frame, and without `time` the calls must be one period apart"
+            )
+        return notes
+
+    def _outside_training_range(self, readings: Readings) -> str | None:
+        """Each version is checked at its first frame."""
+        if not self._unchecked or (
+            readings.depth is None and readings.ranges is None and self._engine.model.sensors.depth
+        ):
+            return None
+        differences, self._unchecked = outside_training_range(self._unchecked, self.robot, readings), None
+        advice = "Fine-tune it with `navol train --init POLICY --robot FILE`"
+        return f"the policy was not trained for this: {'; '.join(differences)}. {advice}" if differences else None

@@ -1,7 +1,7 @@
 """The one path from sensor readings to velocity commands, for a batch of robots.
 
     readings -> Pipeline.observe -> PolicyDriver.plan -> Pipeline.control -> commands
-                                    (stops, memory, network, selector)   (MPC)
+                                    (map, network, selector)   (MPC, safety filter)
 
 Training, evaluation, `Navigator` and the HTTP server all run it. Only the source of the readings differs.
 """
@@ -10,22 +10,22 @@ from collections.abc import Callable
 
 import numpy as np
 
-from navol.arrays import Array, Floats, Rows
-from navol.errors import NavolError
-from navol.frames import relative_poses
-from navol.mapping.views import fitted, rescaled, resized
-from navol.policy.engine import Engine
+from navol.arrays import Array, Floats, kernel
+from navol.mapping.views import rescaled, resized
 from navol.policy.preprocessing import Preprocessing
 from navol.robot.camera import Camera
+from navol.robot.dynamics import LINEAR_AXIS
+from navol.robot.prediction import Predictor
+from navol.robot.safety import SafetyFilter
 from navol.robot.settings import Robot
 from navol.robot.tracker import Tracker
+from navol.runtime.clock import Clock
 from navol.runtime.readings import Readings
-from navol.runtime.selector import Selector
-from navol.runtime.stops import SANE, Stops
-from navol.types import GoalKind, Horizon, Observation, Plan
+from navol.runtime.velocity import VelocityEstimator
+from navol.types import TOO_CLOSE, Horizon, Observation, Plan
 
-_FAR_GOAL = 1e4
-"""Metres to which a goal is brought in, so that it fits single precision."""
+_LONGEST_INTERVAL = 0.4
+"""Seconds. After a longer pause between two calls, the next is not expected to be as long."""
 
 
 class Pipeline:
@@ -40,14 +40,16 @@ class Pipeline:
     ) -> None:
         """Depth frames are shrunk to their `frame_size` first, since converting a large one takes long."""
         self._robot, self._count, self._frame_size = robot, count, frame_size
-        self._tracker = Tracker(robot, horizon, count)
-        self._velocity_range = (0.0, -robot.max_turn_rate), (robot.max_speed, robot.max_turn_rate)
+        self._predictor, self._tracker, self._safety = (
+            Predictor(robot, count),
+            Tracker(robot, horizon),
+            SafetyFilter(robot),
+        )
+        self.velocity = VelocityEstimator(robot, count)
         self._first = np.ones(count, bool)
-        self._commands = np.zeros((count, 2))
+        self._commands, self._delays = np.zeros((count, 2)), np.full(count, float(robot.delay))
         self._velocities: Floats = np.zeros((count, 2))
-        self._last_poses = np.full((count, 3), np.nan)
-        self._last_time: float | None = None
-        self._readings: Readings | None = None
+        self._clock = self._last_clock = Clock(float(robot.period))
 
     @staticmethod
     def for_model(model: Preprocessing, count: int) -> "Pipeline":
@@ -57,7 +59,8 @@ class Pipeline:
         """Begin a new episode for those robots."""
         self._first[slots] = True
         self._commands[slots] = 0.0
-        self._last_poses[slots] = np.nan
+        self._predictor.reset(slots)
+        self.velocity.reset(slots)
 
     def step(self, readings: Readings, plan: Callable[[Observation], Plan]) -> tuple[Plan, Floats]:
         """One whole decision. Returns the plan, and the commands (N, 2) in m/s and rad/s."""
@@ -70,24 +73,27 @@ class Pipeline:
         It may be called again before `control`.
         """
         robot, count = self._robot, self._count
-        depth, intrinsics = readings.depth, readings.intrinsics
-        if intrinsics is None:
-            height, width = (1, 1) if depth is None else depth.shape[1:]
-            intrinsics = robot.camera.intrinsics(width, height)
-        if (given := depth) is not None:
-            depth = self._to_metres(given, readings.depth_unit, robot.camera)
-            intrinsics = rescaled(intrinsics, given, depth)
+        depth, intrinsics = None, np.ones(4)
+        if robot.camera:
+            given = readings.depth
+            height, width = (1, 1) if given is None else given.shape[1:]
+            intrinsics = robot.camera.intrinsics(width, height) if readings.intrinsics is None else readings.intrinsics
+            if given is not None:
+                depth = self._to_metres(given, readings.depth_unit, robot.camera)
+                intrinsics = rescaled(intrinsics, given, depth)
         others = zip(readings.more_depth, robot.more_cameras, strict=False)
         ranges, lidar = readings.ranges, robot.lidar
         if ranges is not None and lidar:
-            ranges = np.where((ranges >= lidar.near) & (ranges <= lidar.far), ranges, 0)
-        self._readings, self._velocities = readings, self._velocity(readings)
+            ranges = np.where(ranges >= lidar.near, ranges.clip(max=lidar.far), TOO_CLOSE * (ranges == -np.inf))
+        self._clock = clock = self._last_clock.next(readings.time, readings.now, float(robot.period))
+        self._velocities = self._velocity(readings)
+        self._delays[:] = robot.delay if readings.delay is None else readings.delay
         odometry = np.full(count, readings.pose is not None) & readings.odometry
         return Observation(
             depth=depth,
             rgb=readings.rgb,
             intrinsics=np.full((count, 4), intrinsics),
-            mount=np.full((count, 2), robot.camera.mount if readings.mount is None else readings.mount),
+            mount=np.full((count, 2), robot.mount if readings.mount is None else readings.mount),
             goal=readings.goal,
             pose=np.where(odometry[:, None], np.zeros(3) if readings.pose is None else readings.pose, 0.0),
             velocity=self._velocities * odometry[:, None],
@@ -101,80 +107,64 @@ class Pipeline:
             goal_image=readings.goal_image,
             goal_pixel=readings.goal_pixel,
             time=readings.time,
-            now=readings.now,
+            now=clock.now,
+            elapsed=clock.elapsed,
+            delay=self._delays.copy(),
+            moving=self._commands.any(1),
+            tilt=readings.tilt,
+            bumped=readings.bumped,
+            tolerance=readings.tolerance,
+            goal_yaw=readings.goal_yaw,
         )
 
     def control(self, plan: Plan) -> Floats:
-        """The commands (N, 2) with which the MPC follows a plan for the last observation. It ends the step."""
-        commands = self._tracker.follow(plan, self._velocities, self._first)
+        """The commands (N, 2) that follow a plan for the last observation, and are safe. It ends the step."""
+        robot, clock = self._robot, self._clock
+        states = self._predictor.predict(self._velocities, clock.seconds - clock.age, clock.seconds, self._delays)
+        commands = np.array(self._tracker.follow(plan, states), np.float64)
+        if plan.top_speeds is not None:
+            commands[:, LINEAR_AXIS] = np.minimum(commands[:, LINEAR_AXIS], plan.top_speeds)
+            commands = robot.nearest_commands(commands)
+        if plan.obstacles is not None:
+            interval = min(clock.elapsed, max(_LONGEST_INTERVAL, robot.period))
+            commands = self._safety.filtered(commands, states, plan.obstacles, interval)
         self.record(commands)
-        self._last_poses[list(plan.stopped)] = np.nan  # A robot that is stopped may not be called for a long time.
+        if plan.stopped and clock.time is None:  # A robot that is stopped may not be called for a long time.
+            self.velocity.reset(list(plan.stopped))
         return commands
 
     def record(self, commands: Floats) -> None:
         """End the step, noting the commands (N, 2) that were sent. They need not be those of `control`."""
-        self._commands[:], self._first[:] = commands, False
-        if self._readings is not None:
-            self._last_poses[:] = np.nan if self._readings.pose is None else self._readings.pose
-            self._last_time = self._readings.time
+        self._commands[:], self._first[:], self._last_clock = commands, False, self._clock
+        self._predictor.record(commands, self._clock.seconds)
+        self.velocity.commit()
 
     def _to_metres(self, frames: Array, unit: float, camera: Camera) -> Floats:
         small = resized(frames, *self._frame_size(frames.shape[2], frames.shape[1]))
-        return camera.in_range(small if small.dtype.kind == "f" else small * np.float32(unit))
+        depth = (
+            np.array(small, np.float32, order="C")
+            if small.dtype.kind == "f"
+            else np.multiply(small, unit, dtype=np.float32, order="C")
+        )
+        _limit(depth.reshape(-1), np.float32(camera.near), np.float32(camera.far))
+        return depth
 
     def _velocity(self, readings: Readings) -> Floats:
         """The measured velocities (N, 2), or else those between the last two poses, or else the last commands."""
-        if (measured := readings.velocity) is not None:
-            return np.where(np.abs(measured) < SANE, measured.clip(*self._velocity_range), np.nan)
-        if readings.pose is None:
+        if readings.pose is None and readings.velocity is None:
+            self.velocity.estimate(np.full((self._count, 3), np.nan), None, 0.0)
             return self._commands.copy()
-        then, now = self._last_time, readings.time
-        seconds = now - then if now is not None and then is not None and now > then else self._robot.period
-        with np.errstate(invalid="ignore"):  # A pose that is not finite stops the robot, and is no velocity.
-            velocities = relative_poses(self._last_poses, readings.pose)[:, ::2] / seconds
-        return np.where(np.isnan(velocities), 0.0, velocities).clip(*self._velocity_range)
+        then, now = self._last_clock.time, readings.time
+        seconds = now - then if now is not None and then is not None and now >= then else self._clock.elapsed
+        poses = np.full((self._count, 3), np.nan) if readings.pose is None else readings.pose
+        return self.velocity.estimate(poses, readings.velocity, seconds)
 
 
-class PolicyDriver:
-    """The stages from an observation to a plan, for `count` robots that are driven by the network in `engine`."""
-
-    def __init__(self, engine: Engine, count: int, seed: int, always_plan: bool = False) -> None:
-        """While all its robots are stopped it runs no network, unless it must `always_plan`, as training needs."""
-        self.engine, self._always_plan = engine, always_plan
-        self.inputs: Rows = {}
-        """What the memory gave the network at the last step."""
-        self.state = engine.new_state(count, seed)
-        self._stops = Stops(engine.model.robot, engine.model.sensors, count)
-        self._memory = engine.model.new_memory(count)
-        self._selector = Selector(engine.model, count)
-        self._first = np.zeros(count, bool)
-
-    def plan(self, observation: Observation) -> Plan:
-        model = self.engine.model
-        check_goal_kind(model, observation.goal_kind)
-        observation = fitted(observation, model.sensors, model.frame_size)
-        stopped, wanted = self._stops.check(observation), np.full(len(self._first), observation.active)
-        self._first |= observation.first  # It holds until the memory has been wiped.
-        if stopped and not self._always_plan and stopped.keys() >= set(np.flatnonzero(wanted).tolist()):
-            return Plan.of(np.zeros((len(wanted), model.horizon.count, 2))).stopping(stopped)
-
-        first, self._first = self._first, np.zeros_like(self._first)
-        goals = observation.goal * _FAR_GOAL / np.hypot(*observation.goal.T).clip(_FAR_GOAL)[:, None]
-        self.inputs = self._memory.update(observation.changed(first=first, goal=goals))
-        candidates, critic = self.engine.propose(self.inputs, self.state, wanted)
-        plan = self._selector.choose(candidates, critic, self.inputs, observation.pose, first)
-
-        if not np.isfinite(plan.waypoints.sum()):
-            broken = np.flatnonzero(~np.isfinite(plan.waypoints).all((1, 2))).tolist()
-            stopped = dict.fromkeys(broken, "the policy's path is not finite") | stopped
-        return plan.stopping(stopped)
-
-    def estimate_remaining(self) -> Floats | None:
-        """The metres (N,) that the network believed were left at its last step, if it predicts them."""
-        return self.engine.estimate_remaining(self.state)
-
-
-def check_goal_kind(model: Preprocessing, kind: GoalKind) -> None:
-    if kind not in model.goal_kinds:
-        known = ", ".join(map(repr, model.goal_kinds))
-        raise NavolError(f"this {model.name} policy takes no goal of the kind {kind!r}, only {known}")
+@kernel
+def _limit(depth: Floats, near: float, far: float) -> None:
+    """In place, make unknown what is NaN or beyond a camera's range. -Inf (REP 117) or less than `near` is too close."""
+    close, unknown = np.float32(TOO_CLOSE), np.float32(0)
+    for k in range(len(depth)):
+        value = depth[k]
+        too_close = (value == -np.inf) | ((value > 0) & (value < near))
+        depth[k] = value if (value >= near) & (value <= far) else close if too_close else unknown

@@ -51,7 +51,7 @@ def example_readings(robot: Robot, sensors: Sensors, count: int) -> Readings:
     depth = rng.uniform(2, 4, frame).astype(np.float32)
     return Readings(
         goal=rng.uniform(1, 3, (count, 2)),
-        depth=depth,
+        depth=depth if robot.camera else None,
         more_depth=(depth,) * len(robot.more_cameras),
         rgb=rng.integers(256, size=(*frame, 3), dtype=np.uint8),
         ranges=rng.uniform(2, 4, (count, robot.lidar.beams)) if robot.lidar else None,

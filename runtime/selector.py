@@ -11,6 +11,7 @@ from navol.policy.preprocessing import Preprocessing
 from navol.types import Plan
 
 _ROUTE_INPUTS = {"route", "frustration", "odometry"}
+_SCRAPING_WEIGHT = 20.0
 
 
 class Selector:
@@ -20,12 +21,26 @@ class Selector:
         self._model = model
         self._previous: Floats = np.zeros((count, model.horizon.count, 2))
 
-    def choose(self, candidates: Floats, critic: Floats, inputs: Rows, poses: Floats, first: Bools) -> Plan:
-        """The best of each robot's `candidates` (N, K, H, 2). The `first` step of an episode has no previous plan."""
+    def choose(
+        self,
+        candidates: Floats,
+        critic: Floats,
+        inputs: Rows,
+        poses: Floats,
+        first: Bools,
+        slacks: Floats | None = None,
+    ) -> Plan:
+        """The best of each robot's `candidates` (N, K, H, 2). The `first` step of an episode has no previous plan.
+
+        Where `slacks` (N, K) are below zero, the body would come that many metres too near to an obstacle.
+        """
         departure = _mean_distance(candidates, to_robot(poses, self._previous))
         wide = {name: inputs[name].astype(np.float32) for name in inputs.keys() & _ROUTE_INPUTS}
         scores = score_candidates(self._model, candidates, critic, wide)
         scores = scores - self._model.persistence * np.where(first[:, None], 0, departure)
+        if slacks is not None:
+            scores = scores + _SCRAPING_WEIGHT * slacks.clip(max=0)
+        scores = np.where(np.isnan(scores), -np.inf, scores)
         plan = Plan.best_of(candidates, scores, self._model.commands)
         self._previous = to_world(poses, plan.waypoints)
         return plan

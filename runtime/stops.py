@@ -1,19 +1,17 @@
-"""The reasons for which a robot is stopped, whatever its policy proposes."""
+"""Faults in a robot's readings, for which it is stopped before they reach its map."""
 
 import math
 
 import numpy as np
 
-from navol.arrays import Bools, Floats, kernel
+from navol.arrays import Bools
 from navol.robot.settings import Robot
-from navol.types import ARRIVAL_RADIUS, Observation, Sensors
+from navol.types import Observation, Sensors
 
 STALE_SECONDS = 0.5
 """The age at which a frame is too old to drive by, unless the robot's period is longer."""
 SANE = 1e12
 """No position, velocity or clock is larger."""
-_BLIND_SHARE = 0.02
-"""A covered depth camera still gives some speckle, in a smaller share of its pixels than this."""
 _BLIND_CONTRAST = 8
 """A covered colour camera still gives some noise, with less than this between its darkest and brightest bytes."""
 
@@ -27,7 +25,7 @@ class Stops:
 
     def check(self, observation: Observation) -> dict[int, str]:
         """By slot, why each robot that must stop does so. Call it once for each step."""
-        checks = _not_finite(observation) | _arrived(observation) | self._stale(observation) | self._blind(observation)
+        checks = _not_finite(observation) | self._stale(observation) | self._missing(observation)
         reasons: dict[int, str] = {}
         for reason, applies in checks.items():
             for slot in applies.nonzero()[0].tolist():
@@ -39,34 +37,28 @@ class Stops:
         self._stamps[observation.first] = -math.inf
         if time is None or not abs(time) < SANE:
             return {}
-        repeated, age = time <= self._stamps, 0.0 if now is None else now - time
+        earlier, age = time < self._stamps, 0.0 if now is None else now - time
         self._stamps[:] = time
-        too_old = np.full(len(repeated), age > max(STALE_SECONDS, self._robot.period))
+        too_old = np.full(len(earlier), age > max(STALE_SECONDS, self._robot.period))
         return {
-            "the frame is stale: its time is no later than the last one's": repeated,
+            "the frame is stale: its time is earlier than the last one's": earlier,
             f"the frame is stale: it is {age:.2f} s old": too_old,
         }
 
-    def _blind(self, observation: Observation) -> dict[str, Bools]:
-        """Only the sensor that the policy chiefly drives by counts."""
-        everyone = np.ones(len(observation.first), bool)
-        if self._sensors.depth:
-            name, values = "depth camera", observation.depth
-        elif self._sensors.lidar and self._robot.lidar:
-            name, values = "lidar", observation.ranges
-        elif self._sensors.colour:
+    def _missing(self, observation: Observation) -> dict[str, Bools]:
+        """Only the sensors that the policy chiefly drives by count."""
+        everyone, robot, sensors = np.ones(len(observation.first), bool), self._robot, self._sensors
+        if (sensors.depth and robot.camera) or (sensors.lidar and robot.lidar):
+            name = "depth camera" if sensors.depth and robot.camera else "lidar"
+            return {blind(name): everyone} if observation.depth is None and observation.ranges is None else {}
+        if sensors.colour:
             blank = everyone if observation.rgb is None else np.ptp(observation.rgb, axis=(1, 2, 3)) < _BLIND_CONTRAST
             return {"the colour camera is blind: its frame is missing or blank": blank}
-        else:
-            return {}
-        blank = everyone if values is None else _known_shares(values) < _BLIND_SHARE
-        return {f"the {name} is blind: its reading is missing, blank or all out of its range": blank}
+        return {}
 
 
-@kernel
-def _known_shares(readings: Floats) -> Floats:
-    """For each robot, the share of its readings (N, ...) that are not 0."""
-    return np.array([np.count_nonzero(one) / one.size for one in readings])
+def blind(sensor: str) -> str:
+    return f"the {sensor} is blind: its reading is missing, blank or all out of its range"
 
 
 def _not_finite(observation: Observation) -> dict[str, Bools]:
@@ -78,10 +70,10 @@ def _not_finite(observation: Observation) -> dict[str, Bools]:
     }
     if observation.goal_pixel is not None:
         given["goal pixel"] = observation.goal_pixel
+    if observation.goal_yaw is not None:
+        given["goal's heading"] = observation.goal_yaw[:, None]
+    if observation.tilt is not None:
+        given["tilt"] = observation.tilt
     if np.abs(np.concatenate(list(given.values()), axis=1)).max() < SANE:
         return {}
     return {f"the {name} is not finite": np.logical_not(np.abs(a) < SANE).any(axis=1) for name, a in given.items()}
-
-
-def _arrived(observation: Observation) -> dict[str, Bools]:
-    return {"arrived": np.hypot(*observation.goal.T) <= ARRIVAL_RADIUS} if "point" in observation.goal_kind else {}

@@ -18,6 +18,8 @@ def outside_training_range(policy: Description, robot: Robot, readings: Readings
     for (name, (now, tolerance)), (then, _) in zip(_measures(robot).items(), _measures(trained).values(), strict=True):
         if abs(now - then) > tolerance * then:
             differences.append(f"the robot's {name} is {now:g}, not {then:g}")
+    if not (robot.camera and trained.camera):
+        return differences
     for name, tolerance in _MOUNT_TOLERANCE.items():
         now = getattr(robot.camera, name)
         low, high = policy.camera_ranges.get(name) or [getattr(trained.camera, name)] * 2

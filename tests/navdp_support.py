@@ -6,7 +6,7 @@ from navol.policy.checkpoint import Checkpoint
 from navol.policy.description import Description
 from navol.policy.torch_engine import TorchEngine
 from navol.robot.settings import PRESETS
-from navol.runtime.pipeline import PolicyDriver
+from navol.runtime.driver import PolicyDriver
 from navol.types import Observation
 
 SMALL = {"width": 64, "trunk_layers": 1, "layers": 2, "image_size": 42, "memory_frames": 2, "render_width": 42}

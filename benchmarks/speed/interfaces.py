@@ -25,8 +25,9 @@ from navol.policy.checkpoint import Checkpoint
 from navol.policy.description import Description
 from navol.policy.versions import PRETRAINED
 from navol.robot.drive_log import COLUMNS
+from navol.runtime.driver import PolicyDriver
 from navol.runtime.engines import load_engine
-from navol.runtime.pipeline import Pipeline, PolicyDriver
+from navol.runtime.pipeline import Pipeline
 from navol.runtime.readings import example_readings
 from navol.scenes.floor import Floor
 from navol.scenes.readers.files import read_scene

@@ -11,7 +11,8 @@ from navol.arrays import Floats
 from navol.errors import NavolError, require
 from navol.policy.engine import Engine
 from navol.robot.camera import fits
-from navol.runtime.pipeline import Pipeline, PolicyDriver, check_goal_kind
+from navol.runtime.driver import PolicyDriver, check_goal_kind
+from navol.runtime.pipeline import Pipeline
 from navol.runtime.readings import Readings
 from navol.services.http import wire
 from navol.services.http.stop_rule import apply_stop_rule

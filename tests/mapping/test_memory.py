@@ -5,8 +5,8 @@ import pytest
 from support import box, floor_of
 
 from navol.actors.rollout import Rollout
+from navol.mapping.cells import SCAN_BINS, SCAN_RANGE
 from navol.mapping.obstacle_memory import ObstacleMemory
-from navol.mapping.obstacle_points import SCAN_BINS, SCAN_RANGE
 from navol.planner.episodes import Episode
 from navol.robot.lidar import Lidar
 from navol.robot.settings import PRESETS, Robot

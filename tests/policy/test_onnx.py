@@ -16,8 +16,9 @@ from navol.policy.description import Description
 from navol.policy.onnx_engine import OnnxEngine, onnxruntime
 from navol.policy.torch_engine import TorchEngine
 from navol.robot.settings import PRESETS
+from navol.runtime.driver import PolicyDriver
 from navol.runtime.export import with_graph
-from navol.runtime.pipeline import Pipeline, PolicyDriver
+from navol.runtime.pipeline import Pipeline
 from navol.runtime.readings import example_readings
 
 COLOUR = {"colour": True, "route": False}

@@ -14,7 +14,7 @@ from navol.policy.description import Description
 from navol.policy.naver_preprocessing import SCAN_BINS
 from navol.policy.torch_engine import TorchEngine
 from navol.robot.settings import PRESETS
-from navol.runtime.pipeline import PolicyDriver
+from navol.runtime.driver import PolicyDriver
 
 AROUND = PRESETS["around"]
 

@@ -1,0 +1,233 @@
+"""The cells of one robot's occupancy grid, and the kernels that write and read them.
+
+An occupied cell holds one point, the place in it that is nearest to the robot, so distances are finer than the cells.
+Positions are in metres from the grid's corner, and the robot must be well inside the grid.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from navol.arrays import Array, Floats, kernel
+from navol.body import Body, point_gap
+
+CELL = 0.1
+SIZE = 512
+"""Cells along each side."""
+SCAN_BINS = 64
+SCAN_RANGE = 6.0
+
+UNKNOWN, FREE, SUSPECTED, SEEN, GUESSED, FELT, IMPASSABLE = range(7)
+"""The states of a cell. Those from `SEEN` on are occupied.
+
+`FREE` floor was seen or driven on. A `SUSPECTED` point has been seen only once, by a single beam. A `GUESSED` one stands
+for something too close to measure, and a `FELT` one for something that was bumped into. `IMPASSABLE` closes a gap that
+the body did not get through: routes avoid it, but there is nothing there to hit.
+"""
+DETAILS = 6
+_X, _Y, LOW, HIGH, SEEN_FROM, EVIDENCE = range(DETAILS)
+"""The bytes of a point. `_X` and `_Y` are its place in 256ths of the cell. The heights between which it was seen, and
+the distance from which, are in steps of `UNIT` metres. It is forgotten when its `EVIDENCE` is used up.
+"""
+UNIT = 0.025
+FULL_EVIDENCE = 6
+
+
+class Cells(NamedTuple):
+    states: Array
+    """(SIZE, SIZE) bytes."""
+    details: Array
+    """(SIZE, SIZE, DETAILS) bytes, which mean something only where there is a point."""
+    clearance: Floats
+    """(SIZE, SIZE) metres from each cell's lowest corner to the nearest point, up to `max_clearance`."""
+    max_clearance: float
+
+
+@kernel
+def cells_of(grids: Cells, slot: int) -> Cells:
+    """One robot's cells, from those of N robots."""
+    return Cells(grids.states[slot], grids.details[slot], grids.clearance[slot], grids.max_clearance)
+
+
+@kernel
+def position(details: Array, i: int, j: int) -> tuple[float, float]:
+    return (i + (details[i, j, _X] + 0.5) / 256) * CELL, (j + (details[i, j, _Y] + 0.5) / 256) * CELL
+
+
+@kernel
+def state_at(states: Array, x: float, y: float) -> int:
+    return states[int(x / CELL), int(y / CELL)] if 0 <= x < SIZE * CELL and 0 <= y < SIZE * CELL else UNKNOWN
+
+
+@kernel
+def points_around(states: Array, x: float, y: float, reach: float) -> Array:
+    """The cells (P, 2) with a point, within `reach` of a place along both axes."""
+    low_i, high_i = max(int((x - reach) / CELL), 0), min(int((x + reach) / CELL) + 1, SIZE)
+    low_j, high_j = max(int((y - reach) / CELL), 0), min(int((y + reach) / CELL) + 1, SIZE)
+    found, count = np.empty((max(high_i - low_i, 0) * max(high_j - low_j, 0), 2), np.int16), 0
+    for i in range(low_i, high_i):
+        row = states[i]
+        for j in range(low_j, high_j):
+            if row[np.uint32(j)] > FREE:
+                found[count, 0], found[count, 1] = i, j
+                count += 1
+    return found[:count]
+
+
+@kernel
+def remember(cells: Cells, x: float, y: float, low: float, high: float, state: int, eye_x: float, eye_y: float) -> None:
+    """Store a point that was seen from (eye_x, eye_y), unless its cell has a better one."""
+    u, v = x / CELL, y / CELL
+    if not (0 <= u < SIZE and 0 <= v < SIZE):
+        return
+    states, details = cells.states, cells.details
+    i, j = int(u), int(v)
+    distance, old_state = math.sqrt((x - eye_x) ** 2 + (y - eye_y) ** 2), states[i, j]
+    bottom, top, seen_from = min(round(low / UNIT), 255), min(round(high / UNIT), 255), min(int(distance / UNIT), 255)
+    if old_state == FELT or (old_state == SEEN and state in (GUESSED, IMPASSABLE)):
+        return
+    if state == SUSPECTED and old_state >= SUSPECTED:
+        state = SEEN
+    if state == old_state == SEEN:
+        old_x, old_y = position(details, i, j)
+        behind = distance - math.sqrt((old_x - eye_x) ** 2 + (old_y - eye_y) ** 2)
+        if behind < 0.04:
+            details[i, j, EVIDENCE] = FULL_EVIDENCE
+        # A much nearer look has less noise and less drift. It counts if it would have shown the old point too.
+        better = (
+            seen_from < 0.7 * details[i, j, SEEN_FROM] and bottom <= details[i, j, HIGH] and top >= details[i, j, LOW]
+        )
+        if behind > -0.015 and not better:
+            if behind < 0.04:
+                details[i, j, LOW], details[i, j, HIGH] = min(bottom, details[i, j, LOW]), max(top, details[i, j, HIGH])
+            return
+    states[i, j] = state
+    details[i, j, _X], details[i, j, _Y] = int((u - i) * 256), int((v - j) * 256)
+    details[i, j, LOW], details[i, j, HIGH], details[i, j, SEEN_FROM] = bottom, top, seen_from
+    details[i, j, EVIDENCE] = FULL_EVIDENCE if state == SEEN else 1
+    if state >= SEEN:
+        _lower_clearance(cells, i, j, i, j)
+
+
+@kernel
+def forget(cells: Cells, i: int, j: int, state: int) -> None:
+    """Remove a cell's point, and leave it `FREE` or `UNKNOWN`. A gap beside it may now be passable again."""
+    states, reach = cells.states, int(cells.max_clearance / CELL)
+    was, states[i, j] = states[i, j], state
+    if was < SEEN:
+        return
+    if was == SEEN:
+        for a in range(max(i - reach + 1, 0), min(i + reach, SIZE)):
+            for b in range(max(j - reach + 1, 0), min(j + reach, SIZE)):
+                if states[a, b] == IMPASSABLE:
+                    states[a, b] = UNKNOWN
+                    _measure_again(cells, a, b)
+    _measure_again(cells, i, j)
+
+
+@kernel
+def _measure_again(cells: Cells, i: int, j: int) -> None:
+    states, reach = cells.states, int(cells.max_clearance / CELL)
+    cells.clearance[max(i - reach, 0) : i + reach + 2, max(j - reach, 0) : j + reach + 2] = cells.max_clearance
+    for a in range(max(i - 2 * reach - 1, 0), min(i + 2 * reach + 2, SIZE)):
+        for b in range(max(j - 2 * reach - 1, 0), min(j + 2 * reach + 2, SIZE)):
+            if states[a, b] >= SEEN:
+                _lower_clearance(cells, a, b, i, j)
+
+
+@kernel
+def _lower_clearance(cells: Cells, i: int, j: int, near_i: int, near_j: int) -> None:
+    """Lower the clearance of the nodes around (near_i, near_j) to their distance from the point in cell (i, j).
+
+    A point that was seen only from far away may be misplaced. Its uncertainty is added to the distance, so that it does
+    not block a doorway.
+    """
+    clearance, reach = cells.clearance, int(cells.max_clearance / CELL)
+    x, y = position(cells.details, i, j)
+    uncertainty = min(0.006 * (cells.details[i, j, SEEN_FROM] * UNIT) ** 2, 0.08)
+    for a in range(max(max(i, near_i) - reach, 0), min(min(i, near_i) + reach + 2, SIZE)):
+        for b in range(max(max(j, near_j) - reach, 0), min(min(j, near_j) + reach + 2, SIZE)):
+            distance = math.sqrt((a * CELL - x) ** 2 + (b * CELL - y) ** 2) + uncertainty
+            clearance[np.uint32(a), np.uint32(b)] = min(clearance[np.uint32(a), np.uint32(b)], distance)
+
+
+@kernel
+def forget_states(cells: Cells, doubted: Array, x: float, y: float, beyond: float) -> None:
+    """Make the cells in the `doubted` states unknown, but for the `SEEN` ones within `beyond` metres of a place."""
+    states = cells.states
+    cells.clearance[:] = cells.max_clearance
+    for i in range(SIZE):
+        for j in range(SIZE):
+            if states[i, j] < SEEN:
+                continue
+            near = states[i, j] == SEEN and math.hypot((i + 0.5) * CELL - x, (j + 0.5) * CELL - y) < beyond
+            if states[i, j] in doubted and not near:
+                states[i, j] = UNKNOWN
+            else:
+                _lower_clearance(cells, i, j, i, j)
+
+
+@kernel
+def mark_free(states: Array, x: float, y: float, to_x: float, to_y: float, most: float) -> None:
+    """Make the unknown cells along a line free, for up to `most` metres."""
+    length = math.sqrt((to_x - x) ** 2 + (to_y - y) ** 2) + 1e-9
+    for k in range(int(min(length, most) / CELL) + 1):
+        i, j = int(x / CELL + k * (to_x - x) / length), int(y / CELL + k * (to_y - y) / length)
+        if 0 <= i < SIZE and 0 <= j < SIZE:
+            states[np.uint32(i), np.uint32(j)] = max(states[np.uint32(i), np.uint32(j)], FREE)
+
+
+@kernel
+def stand(cells: Cells, body: Body, x: float, y: float, yaw: float) -> None:
+    """Make the cells under a body free. A point near its edge stays, since the pose may be what is wrong."""
+    cos, sin, reach = math.cos(yaw), math.sin(yaw), math.hypot(body[0], body[1]) + body[2]
+    for i in range(int((x - reach) / CELL), int((x + reach) / CELL) + 1):
+        for j in range(int((y - reach) / CELL), int((y + reach) / CELL) + 1):
+            occupied = cells.states[i, j] > FREE
+            u, v = position(cells.details, i, j) if occupied else ((i + 0.5) * CELL, (j + 0.5) * CELL)
+            if point_gap(body, cos * (u - x) + sin * (v - y), cos * (v - y) - sin * (u - x)) < -0.05 * occupied:
+                forget(cells, i, j, FREE)
+
+
+@kernel
+def outline(cells: Cells, x: float, y: float, yaw: float, reach: float, impassable: bool) -> Floats:
+    """The obstacle points (P, 2) within `reach` of a pose, in its frame.
+
+    Neighbouring points get another between them, so that the corner of a body cannot slip into a wall.
+    """
+    states, details, cos, sin = cells.states, cells.details, math.cos(yaw), math.sin(yaw)
+    around, last = points_around(states, x, y, reach), IMPASSABLE if impassable else FELT
+    points, count = np.empty((5 * len(around), 2)), 0
+    for i, j in around:
+        if not SEEN <= states[i, j] <= last:
+            continue
+        u, v = position(details, i, j)
+        if (u - x) ** 2 + (v - y) ** 2 > reach * reach:
+            continue
+        for a, b in ((i + 0, j + 0), (i + 1, j + 0), (i + 0, j + 1), (i + 1, j + 1), (i + 1, j - 1)):
+            if a < SIZE and 0 <= b < SIZE and SEEN <= states[a, b] <= last:
+                next_u, next_v = position(details, a, b)
+                apart = (next_u - u) ** 2 + (next_v - v) ** 2
+                if apart == 0 or 0.07**2 < apart < 0.2**2:
+                    dx, dy = (u + next_u) / 2 - x, (v + next_v) / 2 - y
+                    points[count, 0], points[count, 1] = cos * dx + sin * dy, cos * dy - sin * dx
+                    count += 1
+    return points[:count]
+
+
+@kernel
+def scan(cells: Cells, x: float, y: float, yaw: float, ranges: Floats) -> None:
+    """Lower `ranges` (SCAN_BINS,), anticlockwise from straight behind a pose. A point fills all that its cell covers."""
+    cos, sin, bins_per_radian = math.cos(yaw), math.sin(yaw), SCAN_BINS / math.tau
+    for i, j in points_around(cells.states, x, y, SCAN_RANGE):
+        if cells.states[i, j] < SEEN:
+            continue
+        dx, dy = position(cells.details, i, j)
+        dx, dy = dx - x, dy - y
+        distance = math.sqrt(dx * dx + dy * dy)
+        if distance < SCAN_RANGE:
+            middle = (math.atan2(cos * dy - sin * dx, cos * dx + sin * dy) + math.pi) * bins_per_radian
+            spread = 0.45 * CELL / max(distance, CELL) * bins_per_radian
+            for k in range(math.floor(middle - spread), math.floor(middle + spread) + 1):
+                ranges[k % SCAN_BINS] = min(ranges[k % SCAN_BINS], distance)

@@ -1,0 +1,204 @@
+"""Reads depth frames column by column: where the obstacles and drop-offs are, and how far the floor is free."""
+
+import math
+
+import numpy as np
+
+from navol.arrays import Array, Floats, kernel
+from navol.robot.camera import pixel_slopes, rotation
+from navol.types import TOO_CLOSE
+
+POINT_FIELDS = 5
+X, Y, LOW, HIGH, SURE = range(POINT_FIELDS)
+"""An obstacle point: its place in the robot's frame, the heights between which it was seen, and 1 unless it may be
+noise. A drop-off has heights of 0.
+"""
+COLUMN_FIELDS = 6
+FROM_X, FROM_Y, TO_X, TO_Y, NEAREST, KIND = range(COLUMN_FIELDS)
+"""A column of pixels: the two ends of the free floor in it, in the robot's frame (NaN if there is none), the distance
+along the floor to its nearest obstacle, and one of the kinds below.
+"""
+SEEING, EMPTY, BLOCKED = range(3)
+"""It has some depth; it has none at all; or the camera says that something in it is too close to measure."""
+POINTS_IN_A_COLUMN = 6
+
+
+@kernel
+def read_frames(
+    slots: Array,
+    depth: Floats,
+    intrinsics: Floats,
+    eyes: Floats,
+    slacks: Floats,
+    band: tuple[float, float],
+    edge_range: float,
+    points: Floats,
+    counts: Array,
+    columns: Floats,
+) -> None:
+    """Fill `points` (N, P, 5), their `counts` (N,) and `columns` (N, W, 6) from frames (N, H, W).
+
+    `eyes` (N, 6) are the cameras' poses on their robots, whose tilt may be wrong by `slacks` (N,) radians. An obstacle
+    is anything at a height within `band`. Drop-offs are looked for up to `edge_range` metres away.
+    """
+    step, top = band
+    _, height, width = depth.shape
+    for n in slots:
+        frame, found, count = depth[n], points[n], 0
+        eye_x, eye_y, eye_z, yaw, pitch, roll = eyes[n]
+        axes, (left, up) = rotation(yaw, pitch, roll), pixel_slopes(intrinsics[n], width, height)
+        for column in range(width):
+            summary = columns[n, column]
+            summary[:NEAREST], nearest = np.nan, np.inf
+            base_x, base_y = axes[0, 0] + axes[0, 1] * left[column], axes[1, 0] + axes[1, 1] * left[column]
+            base_z = axes[2, 0] + axes[2, 1] * left[column]
+            known, too_close, run, last = 0, 0, 0, count + POINTS_IN_A_COLUMN
+            on_floor = False
+            sum_x = sum_y = sum_reach = low = high = 0.0
+            for row in range(height - 1, -2, -1):
+                obstacle, x, y, z, reach = False, 0.0, 0.0, 0.0, 0.0
+                if row >= 0:
+                    distance, rise = 1.0 * frame[row, column], base_z + axes[2, 2] * up[row]
+                    measured = distance > TOO_CLOSE
+                    known, too_close = known + measured, too_close + (distance > 0 and not measured)
+                    z, least = eye_z + distance * rise, step + slacks[n] * distance
+                    if measured and z > top:
+                        on_floor = False
+                        continue
+                    floor = measured and abs(z) < least
+                    if measured and z >= least:
+                        obstacle = _is_solid(frame, row, column, on_floor)
+                    elif not floor and eye_z < -rise * edge_range:
+                        if measured:
+                            obstacle = _has_neighbour(frame, row, column)
+                        else:
+                            obstacle = (
+                                on_floor and distance == 0 and _is_void(frame, base_z, axes[2, 2], up, row, column)
+                            )
+                        distance, z = eye_z / -rise, 0.0  # Where this ray should have met the floor.
+                    on_floor = floor
+                    x, y = distance * (base_x + axes[0, 2] * up[row]), distance * (base_y + axes[1, 2] * up[row])
+                    if floor and not run and nearest == np.inf:
+                        summary[TO_X], summary[TO_Y] = eye_x + x, eye_y + y
+                        if math.isnan(summary[FROM_X]):
+                            summary[FROM_X], summary[FROM_Y] = eye_x + x, eye_y + y
+                    if not obstacle:
+                        continue
+                    reach = math.sqrt(x * x + y * y)
+                # An upright surface gives one point in many rows, and their mean has less of the camera's noise.
+                if run and (row < 0 or abs(reach - sum_reach / run) > 0.015 + 0.012 * reach * reach):
+                    nearest = min(nearest, sum_reach / run)
+                    count = _keep(found, count, last, eye_x + sum_x / run, eye_y + sum_y / run, low, high, eye_x, eye_y)
+                    run, sum_x, sum_y, sum_reach = 0, 0.0, 0.0, 0.0
+                if obstacle:
+                    low, high = (min(low, z), max(high, z)) if run else (z, z)
+                    run, sum_x, sum_y, sum_reach = run + 1, sum_x + x, sum_y + y, sum_reach + reach
+            summary[NEAREST] = nearest
+            summary[KIND] = BLOCKED if 8 * too_close >= height else SEEING if known else EMPTY
+        counts[n] = count
+
+
+@kernel
+def _keep(
+    points: Floats, count: int, limit: int, x: float, y: float, low: float, high: float, eye_x: float, eye_y: float
+) -> int:
+    """Append a point and return the new count. If its column has no room left, it replaces one that is further away."""
+    place = count
+    if count == limit:
+        furthest = math.hypot(x - eye_x, y - eye_y)
+        for other in range(limit - POINTS_IN_A_COLUMN, limit):
+            reach = math.hypot(points[other, X] - eye_x, points[other, Y] - eye_y)
+            if reach > furthest:
+                furthest, place = reach, other
+        if place == limit:
+            return count
+    points[place, X], points[place, Y], points[place, LOW], points[place, HIGH], points[place, SURE] = (
+        x,
+        y,
+        low,
+        high,
+        1,
+    )
+    return min(count + 1, limit)
+
+
+@kernel
+def _at(frame: Floats, row: int, column: int) -> float:
+    return frame[row, column] if 0 <= row < frame.shape[0] and 0 <= column < frame.shape[1] else 0.0
+
+
+@kernel
+def _tolerance(distance: float) -> float:
+    """Metres by which the depths of neighbouring pixels on one surface may differ."""
+    return 0.02 + distance * (0.02 + 0.012 * distance)
+
+
+@kernel
+def _is_solid(frame: Floats, row: int, column: int, above_floor: bool) -> bool:
+    """Whether a pixel shows a surface, and is neither a false one nor a blend of the two sides of an edge."""
+    here = frame[row, column]
+    near = _tolerance(here)
+    beside = abs(_at(frame, row, column - 1) - here) < near or abs(_at(frame, row, column + 1) - here) < near
+    upright = abs(_at(frame, row - 1, column) - here) < near or abs(_at(frame, row + 1, column) - here) < near
+    if beside and upright:
+        return True
+    line = (
+        _at(frame, row, column - 2),
+        _at(frame, row, column - 1),
+        _at(frame, row, column + 1),
+        _at(frame, row, column + 2),
+    )
+    if not beside and is_blend(here, line, near):
+        return False
+    # The top of something low lies between the floor in front and the floor behind, just as a blend would.
+    line = (
+        _at(frame, row - 2, column),
+        _at(frame, row - 1, column),
+        _at(frame, row + 1, column),
+        _at(frame, row + 2, column),
+    )
+    if not (upright or above_floor) and is_blend(here, line, near):
+        return False
+    return beside or upright or _has_neighbour(frame, row, column)
+
+
+@kernel
+def is_blend(here: float, line: tuple[float, float, float, float], near: float) -> bool:
+    """Whether a reading lies behind a neighbour in its `line` of two before and two after, and continues no surface.
+
+    Along a line of pixels, the inverse of a plane's depth changes evenly.
+    """
+    before = line[1] > TOO_CLOSE and line[1] < here
+    after = line[2] > TOO_CLOSE and line[2] < here
+    for second, first in ((line[0], line[1]), (line[3], line[2])):
+        if min(first, second) > TOO_CLOSE and abs(here * (2 / first - 1 / second) - 1) * here < near:
+            return False
+    return before or after
+
+
+@kernel
+def _has_neighbour(frame: Floats, row: int, column: int) -> bool:
+    here = frame[row, column]
+    near, alike = _tolerance(here), 0
+    for i in range(row - 1, row + 2):
+        for j in range(column - 1, column + 2):
+            alike += abs(_at(frame, i, j) - here) < near
+    return alike > 1
+
+
+@kernel
+def _is_void(frame: Floats, base: float, gain: float, up: Floats, row: int, column: int) -> bool:
+    """Whether depth is missing from this pixel up to the horizon, and across at least an eighth of the frame's width.
+
+    Such a region is taken for a drop-off. A smaller one is only a hole in the depth frame. A ray of this column rises
+    by `base + gain * up[row]`.
+    """
+    width = frame.shape[1]
+    first = last = column
+    while first > 0 and frame[row, first - 1] == 0:
+        first -= 1
+    while last < width - 1 and frame[row, last + 1] == 0:
+        last += 1
+    while row >= 0 and base + gain * up[row] < 0 and frame[row, column] == 0:
+        row -= 1
+    return (row < 0 or base + gain * up[row] >= 0) and last - first >= width // 8

@@ -1,0 +1,135 @@
+"""The occupancy grids of N robots, placed by odometry. Each cell is free, occupied or unknown."""
+
+import math
+
+import numpy as np
+
+from navol.arrays import Array, Bools, Floats, kernel
+from navol.body import Body
+from navol.grid import Grid, sample
+from navol.mapping import cells
+from navol.mapping.cells import CELL, SIZE, Cells, cells_of
+from navol.mapping.integration import add_frames, add_scans
+from navol.mapping.perception import CameraSight, LidarSight, Sight
+from navol.robot.routing import COMFORTABLE_GAP
+from navol.robot.settings import Robot
+from navol.robot.sweep import nearby
+
+_RIM = 80
+"""Cells from the grid's edge at which it is moved to centre on the robot again. What falls off is forgotten."""
+
+
+class OccupancyMap:
+    def __init__(self, robot: Robot, count: int) -> None:
+        self._body, most = robot.footprint.body, robot.footprint.half_width + COMFORTABLE_GAP
+        self.grids = Cells(
+            np.zeros((count, SIZE, SIZE), np.uint8),
+            np.zeros((count, SIZE, SIZE, cells.DETAILS), np.uint8),
+            np.full((count, SIZE, SIZE), most, np.float32),
+            most,
+        )
+        self.poses = np.zeros((count, 3))
+        """Of each robot, from the corner of its grid."""
+        self.origins = np.zeros((count, 2))
+        """The corner of each grid, in the odometry's frame."""
+        self._slots = np.arange(0)
+
+    def of(self, slot: int) -> Cells:
+        return cells_of(self.grids, slot)
+
+    def place(self, poses: Floats, active: Bools, anew: Bools) -> Bools:
+        """Put the robots at `poses` from odometry, and wipe the grids that begin `anew`. Returns which grids moved."""
+        states, details, clearance, most = self.grids
+        if anew.any():
+            states[anew], clearance[anew] = cells.UNKNOWN, most
+            self.origins[anew] = poses[anew, :2] - SIZE * CELL / 2
+        shifts = np.rint((poses[:, :2] - self.origins) / CELL - SIZE / 2)
+        moved = np.abs(shifts).max(1) > SIZE / 2 - _RIM
+        for slot in np.flatnonzero(moved):
+            self.origins[slot] += shifts[slot] * CELL
+            shift = shifts[slot].clip(-SIZE, SIZE).astype(int)
+            source, target = (tuple(slice(max(s, 0), SIZE + min(s, 0)) for s in way) for way in (shift, -shift))
+            for grid, blank in ((states[slot], cells.UNKNOWN), (details[slot], 0), (clearance[slot], most)):
+                kept = grid[source].copy()
+                grid[:] = blank
+                grid[target] = kept
+        self.poses[:], self._slots = poses, np.flatnonzero(active)
+        self.poses[:, :2] -= self.origins
+        return moved
+
+    def add(self, sights: list[Sight]) -> None:
+        """Add what the sensors show. A lidar shows free floor only to a robot that has no camera to see it with."""
+        grids, poses = self.grids, self.poses
+        _stand(grids, self._slots, poses, self._body)
+        for sight in sights:
+            slots, readings, found = sight.slots, sight.readings, (sight.points, sight.counts)
+            if isinstance(sight, CameraSight):
+                view = sight.intrinsics, sight.eyes, (*found, sight.columns), float(sight.camera.near)
+                add_frames(grids, slots, poses, readings, *view, self._body)
+            elif isinstance(sight, LidarSight):
+                mount = float(sight.lidar.x), float(sight.lidar.y), float(sight.lidar.height)
+                add_scans(grids, slots, poses, readings, sight.angles, mount, found, len(sights) == 1)
+
+    def scans(self) -> Floats:
+        """Ranges (N, SCAN_BINS) in metres to what is occupied, anticlockwise from straight behind each robot."""
+        return _scans(self.grids, self._slots, self.poses)
+
+    def obstacles(self, reach: float) -> Floats:
+        """The points (N, P, 2) within `reach` of each robot, in its frame. Infinite rows fill up the shorter lists."""
+        return _obstacles(self.grids, self._slots, self.poses, reach)
+
+    def is_free(self, slot: int, ahead: float, aside: float) -> bool:
+        """Whether a place in a robot's frame is known to be free floor."""
+        return cells.state_at(self.grids.states[slot], *self.to_grid(slot, ahead, aside)) == cells.FREE
+
+    def clearance(self, slot: int, place: tuple[float, float]) -> float:
+        """Metres from a place on a robot's grid to the nearest obstacle, up to a little more than its half width."""
+        return sample(Grid(self.grids.clearance[slot], 0.0, 0.0, CELL), *place)
+
+    def gaps(self, slot: int, reach: float) -> Floats:
+        """The x, y and distance from the body (P, 3) of the points within `reach` of one robot's body."""
+        points = cells.outline(self.of(slot), *self.poses[slot], sum(self._body) + reach, False)
+        return nearby(points, self._body, reach)[0]
+
+    def to_grid(self, slot: int, ahead: float, aside: float) -> tuple[float, float]:
+        x, y, yaw = self.poses[slot].tolist()
+        return x + ahead * math.cos(yaw) - aside * math.sin(yaw), y + ahead * math.sin(yaw) + aside * math.cos(yaw)
+
+    def mark(self, slot: int, start: tuple[float, float], end: tuple[float, float], state: int) -> None:
+        """Occupy a line on a robot's grid with something that its sensors do not show."""
+        grid, (eye_x, eye_y, _) = self.of(slot), self.poses[slot].tolist()
+        for x, y in np.linspace(start, end, 1 + math.ceil(2 * math.dist(start, end) / CELL)).tolist():
+            cells.remember(grid, x, y, 0.0, 0.0, state, eye_x, eye_y)
+
+    def forget(self, slot: int, states: tuple[int, ...], beyond: float) -> None:
+        """Make the cells in those states unknown, but for the `SEEN` ones within `beyond` metres of the robot."""
+        cells.forget_states(self.of(slot), np.array(states), *self.poses[slot, :2], beyond)
+
+
+@kernel
+def _stand(grids: Cells, slots: Array, poses: Floats, body: Body) -> None:
+    for n in slots:
+        cells.stand(cells_of(grids, n), body, poses[n, 0], poses[n, 1], poses[n, 2])
+
+
+@kernel
+def _scans(grids: Cells, slots: Array, poses: Floats) -> Floats:
+    scans = np.full((len(poses), cells.SCAN_BINS), cells.SCAN_RANGE, np.float32)
+    for n in slots:
+        cells.scan(cells_of(grids, n), poses[n, 0], poses[n, 1], poses[n, 2], scans[n])
+    return scans
+
+
+@kernel
+def _obstacles(grids: Cells, slots: Array, poses: Floats, reach: float) -> Floats:
+    lists, most = (
+        [cells.outline(cells_of(grids, n), poses[n, 0], poses[n, 1], poses[n, 2], reach, False) for n in slots],
+        0,
+    )
+    for points in lists:
+        most = max(most, len(points))
+    obstacles = np.full((len(poses), most, 2), np.inf)
+    for k in range(len(slots)):
+        for p in range(len(lists[k])):
+            obstacles[slots[k], p, 0], obstacles[slots[k], p, 1] = lists[k][p, 0], lists[k][p, 1]
+    return obstacles

@@ -1,0 +1,188 @@
+"""The route to the goal that is best if everything not yet seen is free.
+
+It is a guess, often wrong, which the network may overrule.
+"""
+
+import math
+
+import numpy as np
+
+from navol.arrays import Array, Bools, Floats, Rows, kernel
+from navol.eikonal import cost_at, downhill, march
+from navol.frames import to_robot, to_world
+from navol.grid import Grid, empty_grid, empty_grids, window
+from navol.mapping.cells import CELL, SIZE
+from navol.mapping.occupancy import OccupancyMap
+from navol.robot.routing import descend, to_slowness
+from navol.robot.settings import Robot
+from navol.types import Horizon
+
+FAR_ROUTE_POINTS = 3
+"""Points of the route, one horizon apart, that follow its first horizon."""
+
+_REPLAN_SECONDS, _NO_WAY_REPLAN_SECONDS = 0.4, 0.6
+_LEAST_PACE, _MOST_FRUSTRATION = 0.3, 20.0
+_RADIUS_TOLERANCE = 0.02
+"""Metres off the radius in the search, so that a grid this coarse does not close a gap that the robot fits."""
+_SOLID_DEPTH = 0.06
+"""Metres by which a gap may seem too narrow and still be worth a closer look."""
+_BESIDE_A_WALL = 0.075
+"""Any line of points has nodes with less clearance than this all along it."""
+_WIDEST_GUESS = 24.0
+"""The greatest cost up to which a search is first tried in a small window. Beyond, one full search is quicker."""
+
+
+class RouteSearch:
+    def __init__(self, robot: Robot, horizon: Horizon, count: int) -> None:
+        self._robot, self._horizon = robot, horizon
+        self._radius = robot.footprint.half_width - _RADIUS_TOLERANCE
+        self.fields = empty_grids(count)
+        """The cost to the goal, on each robot's grid. Where there is no way, it is the last field that had one."""
+        self.targets = np.zeros((count, 2))
+        """The goals that those lead to."""
+        self.no_way = np.zeros(count, bool)
+        self.paths = np.zeros((count, horizon.count, 2))
+        """The route's first horizon, in each robot's frame."""
+        self._costs, self._ages = np.zeros(count), np.zeros(count)
+        self._frustration = np.zeros(count)
+        """Seconds by which each robot has fallen behind a slow advance along its own route."""
+
+    def invalidate(self, slot: int) -> None:
+        """Search again at the next step."""
+        self._ages[slot] = math.inf
+
+    def update(self, occupancy: OccupancyMap, goals: Floats, anew: Bools, moved: Bools, elapsed: float) -> Rows:
+        poses, count = occupancy.poses, self._horizon.count
+        # A goal beyond the grid stands in for itself at the grid's edge.
+        targets = to_world(poses, goals).clip(1.0, SIZE * CELL - 1.0)
+        routes = np.empty((len(poses), count * (1 + FAR_ROUTE_POINTS), 2))
+        self._ages += elapsed
+        state = self.targets, self._costs, self._ages, self.no_way
+        falls = _search(
+            self.fields,
+            state,
+            occupancy.grids.clearance,
+            anew | moved,
+            poses,
+            targets,
+            self._radius,
+            self._horizon.spacing,
+            routes,
+        )
+        lost = _LEAST_PACE * elapsed - falls.clip(-1, 1) / self._robot.max_speed
+        self._frustration = (self._frustration + lost).clip(0, _MOST_FRUSTRATION) * ~anew
+        kept = to_robot(poses, np.concatenate([routes[:, :count], routes[:, 2 * count - 1 :: count]], axis=1))
+        self.paths = kept[:, :count]
+        return {
+            "route": kept.astype(np.float16),
+            "route_cost": self._costs.astype(np.float32),
+            "frustration": self._frustration.astype(np.float16),
+        }
+
+    def length(self, slot: int, occupancy: OccupancyMap, goal: Floats) -> float:
+        """Metres along one robot's route, and on from its end to the `goal` in its frame. Infinite if there is no way."""
+        if self.no_way[slot]:
+            return math.inf
+        beyond = math.dist(self.targets[slot], occupancy.to_grid(slot, *goal))
+        return _length(self.fields, slot, occupancy.poses[slot], self.targets[slot]) + beyond
+
+
+@kernel
+def _search(
+    fields: list[Grid],
+    state: tuple[Floats, Floats, Floats, Array],
+    clearances: Floats,
+    lost: Bools,
+    poses: Floats,
+    goals: Floats,
+    radius: float,
+    spacing: float,
+    routes: Floats,
+) -> Floats:
+    """Solve the stale fields again, and walk down all of them. The fields that are `lost` no longer fit their grids.
+
+    Returns how far each robot had come down its old field since the last step.
+    """
+    targets, costs, ages, no_way = state
+    falls = np.zeros(len(poses))
+    for n in range(len(poses)):
+        clearance = Grid(clearances[n], 0.0, 0.0, CELL)
+        x, y, goal_x, goal_y = poses[n, 0], poses[n, 1], goals[n, 0], goals[n, 1]
+        jump = math.hypot(goal_x - targets[n, 0], goal_y - targets[n, 1])
+        if lost[n] or jump > 1:
+            fields[n], costs[n], no_way[n] = empty_grid(), 0.0, False
+        falls[n] = costs[n] - cost_at(fields[n], x, y)
+        due = ages[n] > (_NO_WAY_REPLAN_SECONDS if no_way[n] else _REPLAN_SECONDS) - 1e-6
+        if due or (not no_way[n] and (falls[n] < -1 or jump > CELL)):
+            field = _solve(clearance, radius, x, y, goal_x, goal_y, np.inf if no_way[n] else costs[n])
+            no_way[n], ages[n], targets[n] = cost_at(field, x, y) == np.inf, 0.0, goals[n]
+            if not no_way[n]:
+                fields[n] = field
+        cost = cost_at(fields[n], x, y)
+        if cost < np.inf:
+            costs[n] = cost
+            descend(fields[n], clearance, radius, poses[n], goals[n], spacing, routes[n])
+        else:
+            routes[n, :, 0], routes[n, :, 1] = x, y
+    return falls
+
+
+@kernel
+def _solve(clearance: Grid, radius: float, x: float, y: float, goal_x: float, goal_y: float, last_cost: float) -> Grid:
+    """A cost field that reaches the robot if any does. It is solved only as widely as the last cost suggests.
+
+    At worst that takes a few small searches and one of all that is mapped, which bounds the time of a step.
+    """
+    limit = max(last_cost, math.hypot(goal_x - x, goal_y - y)) + 1.0
+    while limit < _WIDEST_GUESS:
+        around = window(clearance, (x + goal_x) / 2, (y + goal_y) / 2, limit / 2 + 2 * CELL)
+        field = march(_costmap(around, radius, goal_x, goal_y), goal_x, goal_y, limit, x, y)
+        if cost_at(field, x, y) < limit - 0.3:
+            return field
+        limit = 1.5 * limit + 2
+    return march(
+        _costmap(_mapped_part(clearance, x, y, goal_x, goal_y), radius, goal_x, goal_y), goal_x, goal_y, np.inf, x, y
+    )
+
+
+@kernel
+def _mapped_part(clearance: Grid, x: float, y: float, goal_x: float, goal_y: float) -> Grid:
+    """A copy of the rectangle round the robot, the goal and every obstacle. No best route leaves it."""
+    values = clearance.values
+    most = values.max()
+    low_i, high_i = int(min(x, goal_x) / CELL), int(max(x, goal_x) / CELL)
+    low_j, high_j = int(min(y, goal_y) / CELL), int(max(y, goal_y) / CELL)
+    for i in range(0, SIZE, 2):
+        for j in range(0, SIZE, 2):
+            if values[i, j] < most:
+                low_i, high_i, low_j, high_j = min(low_i, i), max(high_i, i), min(low_j, j), max(high_j, j)
+    low_i, low_j = max(low_i - 8, 0), max(low_j - 8, 0)
+    return Grid(values[low_i : high_i + 9, low_j : high_j + 9].copy(), low_i * CELL, low_j * CELL, CELL)
+
+
+@kernel
+def _costmap(clearance: Grid, radius: float, goal_x: float, goal_y: float) -> Grid:
+    """Turn clearance into slowness, in place. A goal may lie closer to an obstacle than the body can get."""
+    reach = int((radius + 0.1) / CELL) + 1
+    goal_i, goal_j = round((goal_x - clearance.x) / CELL), round((goal_y - clearance.y) / CELL)
+    low_i, low_j = max(goal_i - reach, 0), max(goal_j - reach, 0)
+    near_goal = clearance.values[low_i : goal_i + reach + 1, low_j : goal_j + reach + 1].copy()
+    slowness = to_slowness(clearance, radius, max(radius - _SOLID_DEPTH, _BESIDE_A_WALL))
+    for i in range(low_i, low_i + near_goal.shape[0]):
+        for j in range(low_j, low_j + near_goal.shape[1]):
+            distance = math.hypot(clearance.x + i * CELL - goal_x, clearance.y + j * CELL - goal_y)
+            if distance < CELL or (distance < radius + 0.1 and near_goal[i - low_i, j - low_j] >= _BESIDE_A_WALL):
+                slowness.values[i, j] = min(slowness.values[i, j], 5.0)
+    return slowness
+
+
+@kernel
+def _length(fields: list[Grid], slot: int, pose: Floats, goal: Floats) -> float:
+    field, x, y, length = fields[slot], pose[0], pose[1], 0.0
+    most = cost_at(field, x, y)  # Every metre costs at least 1.
+    while length < most < np.inf and math.hypot(goal[0] - x, goal[1] - y) > 2 * CELL:
+        dx, dy = downhill(field, x, y)
+        x, y, length = x + dx * CELL / 2, y + dy * CELL / 2, length + CELL / 2
+    return min(
+        length + math.hypot(goal[0] - x, goal[1] - y), max(most, math.hypot(goal[0] - pose[0], goal[1] - pose[1]))
+    )

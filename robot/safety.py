@@ -1,0 +1,128 @@
+"""The safety filter: the last stage before the base, which no policy can overrule.
+
+A command passes if the true footprint, after holding it until the next one and then braking, stays clear of every known
+obstacle. Otherwise the most similar command that does is sent in its place.
+"""
+
+import math
+
+import numpy as np
+
+from navol.arrays import Floats, kernel
+from navol.body import Body
+from navol.robot.dynamics import LINEAR_AXIS, MAX_VELOCITY, RATE
+from navol.robot.prediction import SPEED, TURN_RATE, YAW, X, Y, advance
+from navol.robot.settings import Robot
+from navol.robot.sweep import MARGIN, nearby, slack
+
+_LATE = 0.1
+"""Seconds by which the next command may come later than expected."""
+_SLUGGISHNESS, _STRENGTH = 1.2, 0.8
+"""The brakes are taken to be this much worse than the robot's settings say."""
+_MARGIN_SECONDS = 0.04
+"""The margin grows by the distance that is covered in this time."""
+_SPEED_SHARES = (1.0, 0.8, 0.6, 0.4, 0.2, 0.0)
+_TURN_CHANGES = (0.0, -0.15, 0.15, -0.35, 0.35)
+"""As shares of the top turn rate."""
+
+
+def stopping_reach(robot: Robot) -> float:
+    """Metres from a robot's centre beyond which nothing can matter to the filter, with any delay and call rate."""
+    linear, speed = robot.linear, robot.max_speed
+    seconds = 0.7 + robot.lags[LINEAR_AXIS]
+    return robot.footprint.radius + max(speed * seconds + speed**2 / (2 * linear.braking_limit), 1.0) + 0.2
+
+
+class SafetyFilter:
+    def __init__(self, robot: Robot) -> None:
+        self._body, self._levels, self._slowest = robot.footprint.body, robot.commands, robot.slowest[LINEAR_AXIS]
+        self._axes = np.stack([robot.axes, robot.axes_with((_SLUGGISHNESS,) * 2, (_STRENGTH,) * 2)])
+
+    def filtered(self, commands: Floats, states: Floats, obstacles: Floats, interval: float) -> Floats:
+        """Safe commands (N, 2) for robots that will be in `states` (N, 7) when those arrive. A stop always passes."""
+        hold = interval + _LATE
+        return _filter(commands, states, obstacles, self._body, self._axes, hold, self._levels, self._slowest)
+
+
+@kernel
+def _filter(
+    commands: Floats,
+    states: Floats,
+    obstacles: Floats,
+    body: Body,
+    axes: Floats,
+    hold: float,
+    levels: Floats,
+    slowest: float,
+) -> Floats:
+    safe, tops = commands.copy(), axes[0, :, MAX_VELOCITY]
+    for n in range(len(commands)):
+        speed, turn_rate = commands[n, 0], commands[n, 1]
+        if speed == 0 and turn_rate == 0:
+            continue
+        course = _course(states[n], axes, speed, turn_rate, hold)
+        reach = np.abs(course[:, X]).max() + np.abs(course[:, Y]).max() + 2 * body[0] + 2 * body[1] + MARGIN + 0.3
+        points, margin = nearby(obstacles[n], body, reach)
+        if _least_slack(course, points, body, margin) >= 0:
+            continue
+        others = levels if len(levels) else _alternatives(speed, turn_rate, tops[1], slowest)
+        changes = ((others[:, 0] - speed) / tops[0]) ** 2 + 0.5 * ((others[:, 1] - turn_rate) / tops[1]) ** 2
+        # If nothing is safe any more, it brakes, and steers only if that keeps it clearly further away.
+        safe[n], best = 0.0, _least_slack(_course(states[n], axes, 0.0, 0.0, hold), points, body, margin) + 0.005
+        for _ in range(len(others)):
+            k = changes.argmin()
+            changes[k] = np.inf
+            if abs(others[k, 0]) > abs(speed) + 1e-9:
+                continue
+            least = _least_slack(_course(states[n], axes, others[k, 0], others[k, 1], hold), points, body, margin)
+            if least >= 0 or (least > best and others[k, 0] == 0):
+                safe[n, 0], safe[n, 1], best = others[k, 0], others[k, 1], least
+            if least >= 0:
+                break
+    return safe
+
+
+@kernel
+def _alternatives(speed: float, turn_rate: float, top_turn_rate: float, slowest: float) -> Floats:
+    """Slower commands (K, 2): on the same arc, straighter, or turning a little more to either side."""
+    others, count = np.empty((len(_SPEED_SHARES) * (len(_TURN_CHANGES) + 3), 2)), 0
+    for share in _SPEED_SHARES:
+        slower = math.copysign(max(share * abs(speed), min(slowest, abs(speed))), speed) if share else 0.0
+        for turn in (share * turn_rate, 0.5 * turn_rate, 0.2 * turn_rate):
+            others[count, 0], others[count, 1], count = slower, turn, count + 1
+        for change in _TURN_CHANGES:
+            turn = min(max(turn_rate + change * top_turn_rate * (share > 0), -top_turn_rate), top_turn_rate)
+            others[count, 0], others[count, 1], count = slower, turn, count + 1
+    return others
+
+
+@kernel
+def _course(start: Floats, axes: Floats, speed: float, turn_rate: float, hold: float) -> Floats:
+    """The states (S, 4), up to their speed, of a robot that holds a command and then brakes to rest."""
+    state, holding = start.copy(), math.ceil(hold * RATE - 1e-3)
+    course, count, way = np.empty((holding + int(5 * RATE), SPEED + 1)), 0, 0.0
+    for step in range(len(course)):
+        if step < holding:
+            advance(state, axes[0], speed, turn_rate, hold / holding)
+        else:
+            advance(state, axes[1], 0.0, 0.0, 1 / RATE)
+        way += (abs(state[SPEED]) + 0.5 * abs(state[TURN_RATE])) / RATE
+        ended = step == len(course) - 1 or (
+            step > holding + 3 and abs(state[SPEED]) < 0.01 and abs(state[TURN_RATE]) < 0.03
+        )
+        if way > 0.04 or ended:
+            for field in range(SPEED + 1):
+                course[count, field] = state[field]
+            count, way = count + 1, 0.0
+        if ended:
+            break
+    return course[:count]
+
+
+@kernel
+def _least_slack(course: Floats, points: Floats, body: Body, margin: float) -> float:
+    least = 1.0
+    for state in course:
+        wider = margin + _MARGIN_SECONDS * max(abs(state[SPEED]) - 0.2, 0.0)
+        least = min(least, slack(points, body, state[X], state[Y], state[YAW], wider))
+    return least

@@ -1,0 +1,113 @@
+"""What a robot does when its sensors show nothing, or always the same."""
+
+import math
+
+import numpy as np
+
+from navol.arrays import Bools
+from navol.mapping.cells import CELL
+from navol.mapping.integration import BLIND_ZONE
+from navol.mapping.obstacle_memory import ObstacleMemory
+from navol.mapping.perception import CameraSight, LidarSight, Sight
+from navol.robot.dynamics import ANGULAR_AXIS
+from navol.robot.settings import Robot
+from navol.runtime.steering import Command, Orders
+from navol.runtime.stops import blind
+from navol.types import Observation, Sensors
+
+_FROZEN_SECONDS = 0.5
+"""For which a reading may stay exactly the same while the robot moves."""
+_TOLD_TO_MOVE_SECONDS = 1.5, 3.0
+"""The same while it is only told to move: without odometry, and with odometry that says that it stands."""
+_BLANK_SECONDS = 0.9
+"""For which a camera must be blank before the robot turns to look for a better view."""
+
+
+class _Freezing:
+    """Watches one sensor of N robots."""
+
+    def __init__(self, count: int) -> None:
+        self._moving, self._told = np.zeros((2, count))
+        self._yaws, self._sees_ahead, self._varied = np.zeros(count), np.zeros(count, bool), np.zeros(count, bool)
+
+    def frozen(self, sight: Sight, memory: ObstacleMemory, observation: Observation) -> Bools:
+        if not sight.repeated.any():
+            self._moving[:] = self._told[:] = 0.0
+        middle, new = memory.view.shape[1] // 2, ~sight.repeated
+        self._sees_ahead[new] = memory.view[new, middle - 1 : middle + 1].max(1) < np.inf
+        self._yaws[new], self._varied[new] = observation.pose[new, 2], sight.counts[new] > 0
+        if new.all():
+            return sight.repeated
+        # Without noise, as in a simulator, a bare floor looks the same from anywhere, and so does a straight corridor.
+        last_row = sight.readings.reshape(len(new), -1, sight.readings.shape[-1])[:, -1]
+        varied = (self._varied | (np.ptp(last_row, axis=1) > 0)) & sight.repeated & ~sight.blank
+        turned = np.abs(observation.pose[:, 2] - self._yaws) > 0.002
+        moved = (turned | self._sees_ahead) & ~np.isin(np.arange(len(new)), sight.slots)
+        self._moving = (self._moving + observation.elapsed * moved) * varied
+        self._told = (self._told + observation.elapsed * (observation.moving & ~moved)) * varied
+        patience = np.where(observation.odometry, *_TOLD_TO_MOVE_SECONDS[::-1])
+        return (self._moving > _FROZEN_SECONDS) | (self._told > patience + observation.delay)
+
+
+class Blindness:
+    """For `count` robots, whose policy reads `sensors`. A lidar stands in for the main camera, and it for the lidar."""
+
+    def __init__(self, robot: Robot, sensors: Sensors, count: int) -> None:
+        self._robot = robot
+        read = {"depth camera": sensors.depth and robot.camera, "lidar": sensors.lidar and robot.lidar}
+        self._freezing = {name: _Freezing(count) for name, wanted in read.items() if wanted}
+        self._blank_seconds, self._failing_seconds = np.zeros(count), dict.fromkeys(self._freezing, 0.0)
+        self._turns: dict[int, float] = {}
+        self.notes: dict[str, str] = {}
+        """For each sensor that has failed while another stood in, a sentence for the user."""
+
+    def check(self, observation: Observation, memory: ObstacleMemory) -> Orders:
+        count, sights = len(observation.first), dict[str, Sight]()
+        if observation.depth is not None and memory.sights and isinstance(memory.sights[0], CameraSight):
+            sights["depth camera"] = memory.sights[0]
+        if memory.sights and isinstance(memory.sights[-1], LidarSight):
+            sights["lidar"] = memory.sights[-1]
+        helpless, faults = np.full(count, bool(self._freezing)) & observation.active, {}
+        for name, freezing in self._freezing.items():
+            sight = sights.get(name)
+            frozen = freezing.frozen(sight, memory, observation) if sight else np.zeros(count, bool)
+            failing = frozen | (sight.blank if sight else True)
+            helpless, faults[name] = helpless & failing, frozen
+            self._failing_seconds[name] = (self._failing_seconds[name] + observation.elapsed) * bool(failing.all())
+            if len(self._freezing) > 1 and self._failing_seconds[name] > _BLANK_SECONDS:
+                self.notes[name] = (
+                    f"{_fault(name, frozen.all())}. The robot drives by its other sensors while it has any"
+                )
+        self._blank_seconds = (self._blank_seconds * ~observation.first + observation.elapsed) * helpless
+        self._turns = {slot: way for slot, way in self._turns.items() if helpless[slot]}
+        orders = Orders()
+        for slot in np.flatnonzero(helpless).tolist():
+            name = next(iter(faults))
+            frozen = faults[name][slot]
+            turn = None if frozen or name not in sights or name == "lidar" else self._turn(observation, memory, slot)
+            orders[slot] = turn or _fault(name, frozen)
+        return orders
+
+    def _turn(self, observation: Observation, memory: ObstacleMemory, slot: int) -> Command | None:
+        """A camera is also blank when it is too close to something, or faces the edge of the floor. Turning cures that.
+
+        It does not turn if the map says that it should see the floor, or after one whole turn has shown nothing.
+        """
+        robot, seconds = self._robot, self._blank_seconds[slot] - _BLANK_SECONDS
+        rate = max(min(robot.max_turn_rate, 1.0), robot.slowest[ANGULAR_AXIS])
+        if not 0 < seconds < math.tau / rate or (slot not in self._turns and self._should_see(memory, slot)):
+            return None
+        return 0.0, self._turns.setdefault(slot, math.copysign(rate, observation.goal[slot, 1]))
+
+    def _should_see(self, memory: ObstacleMemory, slot: int) -> bool:
+        """Whether the nearest floor in the camera's view is known, with nothing known in front of it."""
+        camera, occupancy = self._robot.cameras[0], memory.occupancy
+        lowest = math.radians(min(max(camera.pitch + camera.vertical_fov / 2, 5), 85))
+        reach, yaw = max(camera.height / math.tan(lowest) + 0.3, BLIND_ZONE), math.radians(camera.yaw)
+        way = [(camera.x + d * math.cos(yaw), camera.y + d * math.sin(yaw)) for d in np.arange(CELL, reach, CELL)]
+        clear = all(occupancy.clearance(slot, occupancy.to_grid(slot, *place)) > CELL for place in way)
+        return clear and occupancy.is_free(slot, *way[-1])
+
+
+def _fault(sensor: str, frozen: bool | np.bool_) -> str:
+    return f"the {sensor} is frozen: its reading stays the same as the robot moves" if frozen else blind(sensor)

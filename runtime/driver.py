@@ -1,0 +1,138 @@
+"""The stages from an observation to a plan: stops, map, network, selector, and what overrules the network."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from navol.arrays import Bools, Floats, Rows
+from navol.errors import NavolError
+from navol.mapping.obstacle_memory import ObstacleMemory
+from navol.mapping.views import fitted, thinned
+from navol.policy.engine import Engine
+from navol.policy.preprocessing import Preprocessing
+from navol.robot.safety import stopping_reach
+from navol.runtime.arrival import Arrival
+from navol.runtime.blindness import Blindness
+from navol.runtime.no_way import NoWay
+from navol.runtime.selector import Selector
+from navol.runtime.steering import Orders
+from navol.runtime.stops import Stops
+from navol.runtime.tight_places import TightPlaces
+from navol.types import ALL_DEPTH, GoalKind, Observation, Plan
+
+_FAR_GOAL = 1e4
+"""Metres to which a goal is brought in, so that it fits single precision."""
+
+
+class PolicyDriver:
+    """For `count` robots that are driven by the network in `engine`."""
+
+    def __init__(self, engine: Engine, count: int, seed: int, always_plan: bool = False) -> None:
+        """While all its robots are stopped it runs no network, unless it must `always_plan`, as training needs."""
+        model, robot = engine.model, engine.model.robot
+        self.engine, self._always_plan = engine, always_plan
+        self.inputs: Rows = {}
+        """What the memory gave the network at the last step."""
+        self.state = engine.new_state(count, seed)
+        self._memory = memory = model.new_memory(count)
+        self.map = memory if isinstance(memory, ObstacleMemory) else ObstacleMemory(robot, model.horizon, count, False)
+        """The model's memory if that is a map. The safety filter needs one in any case."""
+        self.blindness = Blindness(robot, model.sensors, count)
+        self._stops, self._selector = Stops(robot, model.sensors, count), Selector(model, count)
+        self._arrival, self._no_way, self._tight = Arrival(robot, count), NoWay(robot, count), TightPlaces(robot, count)
+        self._reach = stopping_reach(robot)
+        # A new episode holds until the map, and until the network, has had a step of it.
+        self._new_to_map, self._new_to_network = np.zeros((2, count), bool)
+
+    def plan(self, observation: Observation) -> Plan:
+        model = self.engine.model
+        check_goal_kind(model, observation.goal_kind)
+        seen, wanted = (
+            fitted(observation, model.sensors, model.frame_size),
+            np.full(len(observation.first), observation.active),
+        )
+        self._new_to_map |= observation.first
+        self._new_to_network |= observation.first
+        orders = Orders(self._stops.check(seen))
+        if idle := self._all_stopped(orders, wanted):
+            return idle
+
+        goals = observation.goal * _FAR_GOAL / np.hypot(*observation.goal.T).clip(_FAR_GOAL)[:, None]
+        seen, self._new_to_map = seen.changed(first=self._new_to_map, goal=goals), np.zeros_like(wanted)
+        if self._memory is self.map:
+            self.inputs = self.map.update(seen)
+        else:
+            depth = fitted(observation, ALL_DEPTH, partial(thinned, sensors=ALL_DEPTH))
+            self.map.update(depth.changed(first=seen.first, goal=goals))
+        orders, top_speeds = self._supervise(seen, orders)
+        if idle := self._all_stopped(orders, wanted):
+            return idle
+
+        first, self._new_to_network = self._new_to_network, np.zeros_like(wanted)
+        if self._memory is not self.map:
+            self.inputs = self._memory.update(seen.changed(first=first))
+        candidates, critic = self.engine.propose(self.inputs, self.state, wanted)
+        if not np.isfinite(candidates.sum()):
+            broken = np.flatnonzero(~np.isfinite(candidates).all((2, 3)).any(1)).tolist()
+            orders = dict.fromkeys(broken, "the policy's path is not finite") | orders
+        obstacles = self.map.occupancy.obstacles(self._reach)
+        plan, orders = self._choose(seen, candidates, critic, obstacles, first, orders)
+        plan = replace(plan, obstacles=obstacles if model.robot.safety_filter else None, top_speeds=top_speeds)
+        commands = {slot: order for slot, order in orders.items() if not isinstance(order, str)}
+        return plan.overruled(commands).stopping(_reasons(orders))
+
+    def estimate_remaining(self) -> Floats | None:
+        """The metres (N,) that the network believed were left at its last step, if it predicts them."""
+        return self.engine.estimate_remaining(self.state)
+
+    def remaining(self, slot: int, goal: Floats) -> float:
+        """Metres that a robot believes are left to its `goal`: along its route, or else by the network's estimate."""
+        if self.map.route:
+            return self.map.route.length(slot, self.map.occupancy, goal)
+        estimates = self.estimate_remaining()
+        return max(math.hypot(*goal), 0.0 if estimates is None else float(estimates[slot]))
+
+    def _supervise(self, seen: Observation, orders: Orders) -> tuple[Orders, Floats | None]:
+        """Add the orders that do not depend on the network. Also returns the robots' top speeds (N,)."""
+        blindness = self.blindness.check(seen, self.map)
+        if "point" not in seen.goal_kind:
+            return blindness | orders, None
+        arrivals, top_speeds = self._arrival.check(seen, self.map.occupancy)
+        orders = arrivals | blindness | _reasons(arrivals) | orders
+        if self.map.route:
+            resting = list(_reasons(orders).keys() | blindness.keys())
+            orders |= self._no_way.check(seen, self.map.occupancy, self.map.route, resting)
+        return orders, top_speeds
+
+    def _choose(
+        self, seen: Observation, candidates: Floats, critic: Floats, obstacles: Floats, first: Bools, orders: Orders
+    ) -> tuple[Plan, Orders]:
+        """Only a policy that has a route is helped through tight places."""
+        route = self.map.route
+        if route is None:
+            return self._selector.choose(candidates, critic, self.inputs, seen.pose, first), orders
+        slacks = self._tight.slacks(np.concatenate([candidates, route.paths[:, None]], axis=1), obstacles, seen)
+        plan = self._selector.choose(candidates, critic, self.inputs, seen.pose, first, slacks[:, :-1])
+        slacks[:, -2] = slacks[np.arange(len(slacks)), plan.scores.argmax(1)]
+        on_route, manoeuvres = self._tight.check(seen, self.map.occupancy, route, slacks[:, -2:], list(orders))
+        if on_route.any():
+            plan = replace(plan, waypoints=np.where(on_route[:, None, None], route.paths, plan.waypoints))
+        return plan, manoeuvres | orders
+
+    def _all_stopped(self, orders: Orders, wanted: Bools) -> Plan | None:
+        stopped = _reasons(orders)
+        if stopped and not self._always_plan and stopped.keys() >= set(np.flatnonzero(wanted).tolist()):
+            return Plan.of(np.zeros((len(wanted), self.engine.model.horizon.count, 2))).stopping(stopped)
+        return None
+
+
+def _reasons(orders: Orders) -> dict[int, str]:
+    return {slot: order for slot, order in orders.items() if isinstance(order, str)}
+
+
+def check_goal_kind(model: Preprocessing, kind: GoalKind) -> None:
+    if kind not in model.goal_kinds:
+        known = ", ".join(map(repr, model.goal_kinds))
+        raise NavolError(f"this {model.name} policy takes no goal of the kind {kind!r}, only {known}")

@@ -1,0 +1,92 @@
+"""What a robot does when its map shows no way to the goal: look round, say so and stand, and look again later."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from navol.mapping.cells import FELT, GUESSED, IMPASSABLE, SEEN
+from navol.mapping.occupancy import OccupancyMap
+from navol.mapping.route import RouteSearch
+from navol.robot.dynamics import ANGULAR_AXIS
+from navol.robot.settings import Robot
+from navol.runtime.steering import Command, Orders
+from navol.types import Observation
+
+UNREACHABLE = "unreachable"
+_DOUBT_SECONDS = 1.0
+"""It drives on for this long, since a closer look often opens a door again."""
+_STANDING_SECONDS = 10.0
+_ROUNDS_TO_A_RETRY = 3
+"""After the first round of looking and standing, and then after this many, it forgets the walls and explores anew."""
+_KEPT_RANGE = 0.4
+"""Metres from the body within which a retry keeps what was seen, since the camera may not show it again."""
+_STUCK_SECONDS, _STUCK_RANGE = 15.0, 0.2
+"""A robot that stays this long within this many metres has no way, whatever its map says."""
+
+
+@dataclass
+class _Search:
+    """One robot's attempts at one goal."""
+
+    goal: tuple[float, float]
+    """In the odometry's frame."""
+    rounds: int = 0
+    seconds: float = 0.0
+    """Of the present round, or 0 while there is a way."""
+    turned: float = 0.0
+    stood: float = 0.0
+
+
+class NoWay:
+    def __init__(self, robot: Robot, count: int) -> None:
+        self._robot = robot
+        self._searches: dict[int, _Search] = {}
+        self._places, self._seconds_there = np.zeros((count, 2)), np.zeros(count)
+
+    def check(
+        self, observation: Observation, occupancy: OccupancyMap, route: RouteSearch, resting: list[int]
+    ) -> Orders:
+        """`resting` are the slots that are stopped for other reasons."""
+        positions = observation.pose[:, :2]
+        fresh = observation.first | (np.hypot(*(positions - self._places).T) > _STUCK_RANGE)
+        fresh[resting] = True
+        self._places[fresh], self._seconds_there = (
+            positions[fresh],
+            (self._seconds_there + observation.elapsed) * ~fresh,
+        )
+        blocked = (route.no_way | (self._seconds_there > _STUCK_SECONDS)) & observation.odometry & observation.active
+        orders = Orders()
+        for slot in (self._searches.keys() | np.flatnonzero(blocked).tolist()) - set(resting):
+            x, y = (route.targets[slot] + occupancy.origins[slot]).tolist()
+            search = self._searches.setdefault(slot, _Search((x, y)))
+            if observation.first[slot] or math.dist(search.goal, (x, y)) > 1:
+                del self._searches[slot]
+                self._seconds_there[slot] = 0.0
+            elif not blocked[slot]:
+                search.seconds = search.turned = search.stood = 0.0
+            elif order := self._go_on(search, observation, slot, occupancy, route):
+                orders[slot] = order
+        return orders
+
+    def _go_on(
+        self, search: _Search, observation: Observation, slot: int, occupancy: OccupancyMap, route: RouteSearch
+    ) -> Command | str | None:
+        robot, elapsed = self._robot, observation.elapsed
+        search.seconds += elapsed
+        if search.seconds < _DOUBT_SECONDS:
+            return None
+        rate = max(min(robot.max_turn_rate, 1.5), robot.slowest[ANGULAR_AXIS])
+        search.turned += abs(observation.velocity[slot, ANGULAR_AXIS]) * elapsed
+        # A body that has no room to turn runs out of time.
+        if search.turned < math.tau and search.seconds < _DOUBT_SECONDS + 1.5 + math.tau / rate:
+            return 0.0, rate if search.rounds % 2 else -rate
+        search.stood += elapsed
+        if search.stood > _STANDING_SECONDS:
+            if search.rounds % _ROUNDS_TO_A_RETRY == 0:
+                felt = (FELT,) if search.rounds % (4 * _ROUNDS_TO_A_RETRY) == 3 * _ROUNDS_TO_A_RETRY else ()
+                occupancy.forget(slot, (SEEN, GUESSED, IMPASSABLE, *felt), robot.footprint.radius + _KEPT_RANGE)
+                route.invalidate(slot)
+            search.rounds, search.seconds, search.turned, search.stood = search.rounds + 1, _DOUBT_SECONDS, 0.0, 0.0
+            self._seconds_there[slot] = 0.0
+        return UNREACHABLE

@@ -1,0 +1,35 @@
+"""Runs every compiled kernel once. Loading one takes tens of milliseconds, which a robot under way does not have."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from navol.mapping.cells import FELT
+from navol.mapping.manoeuvre import manoeuvre
+from navol.policy.engine import Engine
+from navol.runtime.diagnosis import DepthCheck
+from navol.runtime.driver import PolicyDriver
+from navol.runtime.pipeline import Pipeline
+from navol.runtime.readings import example_readings
+
+
+def warm_up(engine: Engine) -> None:
+    model, robot = engine.model, engine.model.robot
+    pipeline, driver = Pipeline.for_model(model, 1), PolicyDriver(engine, 1, 0, always_plan=True)
+    readings = replace(example_readings(robot, model.sensors, 1), goal=np.array([[0.1, 0.0]]), goal_yaw=np.ones(1))
+    plan = driver.plan(pipeline.observe(readings))
+    pipeline.control(replace(plan, commands=None))
+    driver.remaining(0, readings.goal[0])
+    if robot.camera:
+        floor = np.tile(1 / np.linspace(0.01, 1, 48)[:, None], (1, 1, 64))
+        DepthCheck(robot.camera).examine(floor, 1.0, None)
+    occupancy, route = driver.map.occupancy, driver.map.route
+    here = occupancy.to_grid(0, 0.0, 0.0)
+    occupancy.mark(0, here, here, FELT)
+    occupancy.forget(0, (FELT,), 0.0)
+    occupancy.is_free(0, 0.0, 0.0)
+    occupancy.clearance(0, here)
+    occupancy.gaps(0, 1.0)
+    if route:
+        place = occupancy.of(0), route.fields, 0, occupancy.poses[0], route.targets[0]
+        manoeuvre(*place, robot.footprint.body, True, np.zeros(2))
