@@ -21,7 +21,7 @@ SCAN_RANGE = 6.0
 UNKNOWN, FREE, SUSPECTED, SEEN, GUESSED, FELT, IMPASSABLE = range(7)
 """The states of a cell. Those from `SEEN` on are occupied.
 
-`FREE` floor was seen or driven on. A `SUSPECTED` point has been seen only once, by a single beam. A `GUESSED` one stands
+`FREE` floor was seen or driven on. A `SUSPECTED` point has been seen only once, by a pixel or two. A `GUESSED` one stands
 for something too close to measure, and a `FELT` one for something that was bumped into. `IMPASSABLE` closes a gap that
 the body did not get through: routes avoid it, but there is nothing there to hit.
 """
@@ -32,6 +32,7 @@ the distance from which, are in steps of `UNIT` metres. It is forgotten when its
 """
 UNIT = 0.025
 FULL_EVIDENCE = 6
+_JUST_SUSPECTED = 3
 
 
 class Cells(NamedTuple):
@@ -87,6 +88,8 @@ def remember(cells: Cells, x: float, y: float, low: float, high: float, state: i
     bottom, top, seen_from = min(round(low / UNIT), 255), min(round(high / UNIT), 255), min(int(distance / UNIT), 255)
     if old_state == FELT or (old_state == SEEN and state in (GUESSED, IMPASSABLE)):
         return
+    if state == old_state == SUSPECTED and details[i, j, EVIDENCE] == _JUST_SUSPECTED:
+        return
     if state == SUSPECTED and old_state >= SUSPECTED:
         state = SEEN
     if state == old_state == SEEN:
@@ -105,7 +108,7 @@ def remember(cells: Cells, x: float, y: float, low: float, high: float, state: i
     states[i, j] = state
     details[i, j, _X], details[i, j, _Y] = int((u - i) * 256), int((v - j) * 256)
     details[i, j, LOW], details[i, j, HIGH], details[i, j, SEEN_FROM] = bottom, top, seen_from
-    details[i, j, EVIDENCE] = FULL_EVIDENCE if state == SEEN else 1
+    details[i, j, EVIDENCE] = FULL_EVIDENCE if state == SEEN else _JUST_SUSPECTED
     if state >= SEEN:
         _lower_clearance(cells, i, j, i, j)
 
@@ -166,6 +169,16 @@ def forget_states(cells: Cells, doubted: Array, x: float, y: float, beyond: floa
                 states[i, j] = UNKNOWN
             else:
                 _lower_clearance(cells, i, j, i, j)
+
+
+@kernel
+def expire_suspects(cells: Cells, x: float, y: float) -> None:
+    """Begin a step. A suspected point lasts for two more, in which it must be seen again."""
+    for i, j in points_around(cells.states, x, y, SCAN_RANGE):
+        if cells.states[i, j] == SUSPECTED:
+            cells.details[i, j, EVIDENCE] -= 1
+            if not cells.details[i, j, EVIDENCE]:
+                cells.states[i, j] = UNKNOWN
 
 
 @kernel

@@ -53,7 +53,7 @@ def read_frames(
             base_x, base_y = axes[0, 0] + axes[0, 1] * left[column], axes[1, 0] + axes[1, 1] * left[column]
             base_z = axes[2, 0] + axes[2, 1] * left[column]
             known, too_close, run, last = 0, 0, 0, count + POINTS_IN_A_COLUMN
-            on_floor = False
+            on_floor, floor_row = False, 2 * height + 2
             sum_x = sum_y = sum_reach = low = high = 0.0
             for row in range(height - 1, -2, -1):
                 obstacle, x, y, z, reach = False, 0.0, 0.0, 0.0, 0.0
@@ -67,16 +67,16 @@ def read_frames(
                         continue
                     floor = measured and abs(z) < least
                     if measured and z >= least:
-                        obstacle = _is_solid(frame, row, column, on_floor)
+                        obstacle = _is_solid(frame, row, column, floor_row - row)
                     elif not floor and eye_z < -rise * edge_range:
                         if measured:
-                            obstacle = _has_neighbour(frame, row, column)
+                            obstacle = _is_solid(frame, row, column, floor_row - row)
                         else:
                             obstacle = (
                                 on_floor and distance == 0 and _is_void(frame, base_z, axes[2, 2], up, row, column)
                             )
                         distance, z = eye_z / -rise, 0.0  # Where this ray should have met the floor.
-                    on_floor = floor
+                    on_floor, floor_row = floor, row if floor else floor_row
                     x, y = distance * (base_x + axes[0, 2] * up[row]), distance * (base_y + axes[1, 2] * up[row])
                     if floor and not run and nearest == np.inf:
                         summary[TO_X], summary[TO_Y] = eye_x + x, eye_y + y
@@ -88,7 +88,7 @@ def read_frames(
                 # An upright surface gives one point in many rows, and their mean has less of the camera's noise.
                 if run and (row < 0 or abs(reach - sum_reach / run) > 0.015 + 0.012 * reach * reach):
                     nearest = min(nearest, sum_reach / run)
-                    count = _keep(found, count, last, eye_x + sum_x / run, eye_y + sum_y / run, low, high, eye_x, eye_y)
+                    count = _keep(found, count, last, eye_x + sum_x / run, eye_y + sum_y / run, low, high, run > 2, eye_x, eye_y)
                     run, sum_x, sum_y, sum_reach = 0, 0.0, 0.0, 0.0
                 if obstacle:
                     low, high = (min(low, z), max(high, z)) if run else (z, z)
@@ -100,7 +100,7 @@ def read_frames(
 
 @kernel
 def _keep(
-    points: Floats, count: int, limit: int, x: float, y: float, low: float, high: float, eye_x: float, eye_y: float
+    points: Floats, count: int, limit: int, x: float, y: float, low: float, high: float, sure: bool, eye_x: float, eye_y: float
 ) -> int:
     """Append a point and return the new count. If its column has no room left, it replaces one that is further away."""
     place = count
@@ -117,7 +117,7 @@ def _keep(
         y,
         low,
         high,
-        1,
+        sure,
     )
     return min(count + 1, limit)
 
@@ -130,50 +130,34 @@ def _at(frame: Floats, row: int, column: int) -> float:
 @kernel
 def _tolerance(distance: float) -> float:
     """Metres by which the depths of neighbouring pixels on one surface may differ."""
-    return 0.02 + distance * (0.02 + 0.012 * distance)
+    return 0.03 + distance * (0.01 + 0.014 * distance)
 
 
 @kernel
-def _is_solid(frame: Floats, row: int, column: int, above_floor: bool) -> bool:
-    """Whether a pixel shows a surface, and is neither a false one nor a blend of the two sides of an edge."""
+def _is_solid(frame: Floats, row: int, column: int, rows_to_floor: int) -> bool:
+    """Whether a pixel shows a surface, and is neither a false one nor a blend of the two sides of an edge.
+
+    A blend lies just behind something nearer. The floor in front of an obstacle, `rows_to_floor` below, is no such thing.
+    """
     here = frame[row, column]
     near = _tolerance(here)
-    beside = abs(_at(frame, row, column - 1) - here) < near or abs(_at(frame, row, column + 1) - here) < near
-    upright = abs(_at(frame, row - 1, column) - here) < near or abs(_at(frame, row + 1, column) - here) < near
-    if beside and upright:
-        return True
-    line = (
-        _at(frame, row, column - 2),
-        _at(frame, row, column - 1),
-        _at(frame, row, column + 1),
-        _at(frame, row, column + 2),
-    )
-    if not beside and is_blend(here, line, near):
-        return False
-    # The top of something low lies between the floor in front and the floor behind, just as a blend would.
-    line = (
-        _at(frame, row - 2, column),
-        _at(frame, row - 1, column),
-        _at(frame, row + 1, column),
-        _at(frame, row + 2, column),
-    )
-    if not (upright or above_floor) and is_blend(here, line, near):
-        return False
-    return beside or upright or _has_neighbour(frame, row, column)
+    for down, right in ((0, -1), (0, 1), (-1, 0), (1, 0)):
+        first, second = _at(frame, row + down, column + right), _at(frame, row + 2 * down, column + 2 * right)
+        if down == 1 and rows_to_floor <= 2:
+            first, second = first if rows_to_floor == 2 else here, here
+        behind = 0 < first < here - near or 0 < second < here - 1.5 * near
+        if behind and not continues(here, (first, second, _at(frame, row + 3 * down, column + 3 * right)), near):
+            return False
+    return _has_neighbour(frame, row, column)
 
 
 @kernel
-def is_blend(here: float, line: tuple[float, float, float, float], near: float) -> bool:
-    """Whether a reading lies behind a neighbour in its `line` of two before and two after, and continues no surface.
-
-    Along a line of pixels, the inverse of a plane's depth changes evenly.
-    """
-    before = line[1] > TOO_CLOSE and line[1] < here
-    after = line[2] > TOO_CLOSE and line[2] < here
-    for second, first in ((line[0], line[1]), (line[3], line[2])):
-        if min(first, second) > TOO_CLOSE and abs(here * (2 / first - 1 / second) - 1) * here < near:
-            return False
-    return before or after
+def continues(here: float, line: tuple[float, float, float], near: float) -> bool:
+    """Whether a reading and the three in a `line` beside it lie on one plane, whose inverse depth changes evenly."""
+    first, second, third = line
+    if min(line) <= TOO_CLOSE:
+        return False
+    return max(abs(2 / (1 / here + 1 / second) - first), abs(2 / (1 / first + 1 / third) - second)) < 0.6 * near
 
 
 @kernel

@@ -11,14 +11,20 @@ import numpy as np
 from navol.arrays import Array, Bools, Floats, kernel
 from navol.robot.camera import HEIGHT, PITCH, ROLL, pixel_slopes, rotation
 
-_HEIGHT_ERROR, _PITCH_ERROR, _ROLL_ERROR, _SPREAD, _SUPPORT, _DOUBT = range(6)
-"""What is learned of a camera: the mean errors of its stated mount, the radians by which single frames differ from
-those, the number of frames that had a floor, and the seconds for which there has only been one at another height.
+_HEIGHT_ERROR, _PITCH_ERROR, _ROLL_ERROR, _SPREAD, _SUPPORT, _OFFSET, _RIVAL, _DOUBT, _FIELDS = range(9)
+"""What is learned of a camera: the mean errors of its stated mount; the radians by which single frames differ from
+those; the number of frames that had a floor; by how much its stated height has been found far off; and the height above
+a plane that has been seen in place of the floor, with the share of the evidence that would make that the floor.
 """
 _FIRST_SPREAD = math.radians(2.5)
 _SETTLED = 12
 """Frames with a floor, after which a plane at another height is a platform or a drop, and not the floor."""
-_DOUBT_SECONDS = 2.0
+_HEIGHT_GATE = 0.07
+"""Metres by which a stated height is readily believed to be wrong."""
+_RIVAL_TURN, _RIVAL_SECONDS = 2.5, 10.0
+"""A plane beyond that is the floor only if nothing else is seen in a turn of these radians, or for this long."""
+_PLENTY = 40
+"""Samples that make a floor certain."""
 _FEWEST_SAMPLES = 8
 _HYPOTHESES = 20
 
@@ -27,7 +33,7 @@ class FloorPlane:
     """What has been learned about the mount of one camera on each of `count` robots."""
 
     def __init__(self, count: int) -> None:
-        self._learned = np.zeros((count, 6))
+        self._learned = np.zeros((count, _FIELDS))
 
     @property
     def errors(self) -> Floats:
@@ -38,19 +44,19 @@ class FloorPlane:
         self._learned[slots] = 0.0
 
     def correct(
-        self, slots: Array, depth: Floats, intrinsics: Floats, eyes: Floats, seconds: float
+        self, slots: Array, depth: Floats, intrinsics: Floats, eyes: Floats, seconds: float, turn_rates: Floats
     ) -> tuple[Floats, Bools]:
         """Replace the stated height, pitch and roll in `eyes` (N, 6) with those that the frames show.
 
         Returns the radians (N,) by which each may still be wrong, and for which robots (N,) the floor has turned out to
         be at quite another height than earlier frames were read with.
         """
-        return _correct(self._learned, slots, depth, intrinsics, eyes, seconds)
+        return _correct(self._learned, slots, depth, intrinsics, eyes, seconds, turn_rates)
 
 
 @kernel
 def _correct(
-    states: Floats, slots: Array, depth: Floats, intrinsics: Floats, eyes: Floats, seconds: float
+    states: Floats, slots: Array, depth: Floats, intrinsics: Floats, eyes: Floats, seconds: float, turn_rates: Floats
 ) -> tuple[Floats, Bools]:
     slacks, moved = np.zeros(len(eyes)), np.zeros(len(eyes), np.bool_)
     for n in slots:
@@ -60,19 +66,22 @@ def _correct(
         height, pitch = eye[HEIGHT] + state[_HEIGHT_ERROR], eye[PITCH] + state[_PITCH_ERROR]
         roll = eye[ROLL] + state[_ROLL_ERROR]
         samples = floor_samples(depth[n], intrinsics[n], pitch, roll, max(4.5, 6 * height))
-        gate, slope = (0.035, 0.14) if settled else (0.075, 0.5)
-        sure = 0.004 if settled else 0.03
+        stated, slope, sure = eye[HEIGHT] + state[_OFFSET], 0.14 if settled else 0.5, 0.004 if settled else 0.03
+        gate = 0.035 if settled else 2 * _HEIGHT_GATE if seen else _HEIGHT_GATE
         inliers, found, rise, lean, slack = fit_floor(samples, height, gate, slope, sure, max(spread, 0.01))
-        if inliers >= _FEWEST_SAMPLES:
+        if inliers >= (_FEWEST_SAMPLES if math.hypot(rise, lean) < 0.12 else _PLENTY) and abs(found - stated) < _HEIGHT_GATE:
             state[_DOUBT] = 0.0
         else:
             inliers, found, rise, lean, slack = fit_floor(samples, height, 1.5 * height, slope, 1.0, 1.0)
-            lower = found > height and abs(found - eye[HEIGHT]) < 0.075
-            elsewhere = inliers >= 5 * _FEWEST_SAMPLES and (lower or not settled)
-            state[_DOUBT] = state[_DOUBT] + seconds if elsewhere else 0.0
-            if state[_DOUBT] < _DOUBT_SECONDS:
+            expected = abs(found - stated) < _HEIGHT_GATE  # Then it was something low that passed for the floor.
+            if inliers >= _PLENTY and (found > height if expected else not settled):
+                evidence = 2 * seconds if expected else seconds * (1 / _RIVAL_SECONDS + abs(turn_rates[n]) / _RIVAL_TURN)
+                state[_DOUBT] = evidence + state[_DOUBT] * (abs(found - state[_RIVAL]) < 0.03)
+                state[_RIVAL] = found
+            if state[_DOUBT] < 1:
                 eye[HEIGHT], eye[PITCH], eye[ROLL], slacks[n] = height, pitch, roll, 2 * spread
                 continue
+            state[_OFFSET] += 0.0 if expected else found - stated
             state[_SUPPORT], state[_DOUBT], moved[n] = 0.0, 0.0, True
         true_pitch, true_roll = tilt_of(pitch, roll, rise, lean)
         state[_SUPPORT] += 1

@@ -4,7 +4,7 @@ import math
 
 from navol.arrays import Array, Floats, kernel
 from navol.body import Body, point_gap
-from navol.mapping.depth_points import HIGH, LOW, SURE, X, Y, is_blend
+from navol.mapping.depth_points import HIGH, LOW, SURE, X, Y, continues
 from navol.types import TOO_CLOSE
 
 _OWN_BODY = 0.015
@@ -41,20 +41,13 @@ def read_scans(
             reach = max(here, near) if here <= TOO_CLOSE else here
             x, y = eye_x + reach * cos, eye_y + reach * sin
             on_floor = eye_z + reach * (tilts[n, 1] * sin - tilts[n, 0] * cos) < step <= eye_z
-            line = (
-                1.0 * scan[beam - 2],
-                1.0 * scan[beam - 1],
-                1.0 * scan[(beam + 1) % beams],
-                1.0 * scan[(beam + 2) % beams],
-            )
             alike = 0.04 + 2 * here * (angles[1] - angles[0])
-            paired = abs(line[1] - here) < alike or abs(line[2] - here) < alike
-            between = min(line[1], line[2]) > TOO_CLOSE and max(line[1], line[2]) > here
-            if (
-                point_gap(body, x, y) < _OWN_BODY
-                or on_floor
-                or (not paired and between and is_blend(here, line, alike))
-            ):
+            before, after = scan[beam - 1], scan[(beam + 1) % beams]
+            paired = abs(before - here) < alike or abs(after - here) < alike
+            way = -1 if before < after else 1
+            line = scan[(beam + way) % beams], scan[(beam + 2 * way) % beams], scan[(beam + 3 * way) % beams]
+            between = not paired and TOO_CLOSE < min(before, after) < here < max(before, after)
+            if point_gap(body, x, y) < _OWN_BODY or on_floor or (between and not continues(here, line, alike)):
                 ranges[n, beam] = 0.0
                 continue
             point = points[n, count]

@@ -109,6 +109,7 @@ class OccupancyMap:
 @kernel
 def _stand(grids: Cells, slots: Array, poses: Floats, body: Body) -> None:
     for n in slots:
+        cells.expire_suspects(cells_of(grids, n), poses[n, 0], poses[n, 1])
         cells.stand(cells_of(grids, n), body, poses[n, 0], poses[n, 1], poses[n, 2])
 
 
