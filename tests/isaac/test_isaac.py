@@ -13,19 +13,23 @@ from support import ROOT, box, floor_of, navol
 
 from navol.actors.backend import Backend
 from navol.actors.collector import Collector
+from navol.actors.conditions import Conditions
+from navol.actors.rollout import Rollout
 from navol.actors.training_rollout import RolloutSettings
 from navol.errors import NavolError
 from navol.evaluation.suites import draw
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.description import Description
-from navol.robot.settings import Robot
+from navol.robot.settings import PRESETS, Robot
+from navol.runtime.pipeline import Pipeline
 from navol.scenes.floor import Floor
+from navol.scenes.generator.buildings import generate
 from navol.scenes.readers.files import read_scene
 from navol.sim.isaac import launch
 from navol.sim.isaac.settings import IsaacSettings
 from navol.sim.isaac.simulator import IsaacSimulator
 from navol.sim.startup_check import check_simulator
-from navol.types import Footprint, Sensors
+from navol.types import ALL_DEPTH, Footprint, Horizon, Sensors
 
 pytestmark = pytest.mark.skipif(not find_spec("isaaclab"), reason="needs Isaac Lab: make test-isaac")
 ISAAC = Backend("isaac")
@@ -153,3 +157,20 @@ def test_the_gpu_nodes_config_trains_on_cpus_and_serves_its_policy(tmp_path):
         assert run.process.wait(120) == 130, run.log.read_text()
     finally:
         run.close()
+
+
+@pytest.mark.parametrize("name", ["turtlebot4", "jackal"])
+def test_both_simulators_give_the_same_faulty_readings_for_a_seed(name, monkeypatch):
+    monkeypatch.setattr(Pipeline, "observe", lambda _, readings: readings)
+    robot, conditions = PRESETS[name], Conditions(share=1, field_of_view=0)  # Warp has one lens for all robots.
+    episodes, readings = draw(Floor(generate(1), robot.footprint), 8, 0), []
+    for backend in (Backend(), ISAAC):
+        rollout = Rollout(iter(episodes), robot, ALL_DEPTH, Horizon(), 8, backend, conditions=conditions)
+        rollout.step(np.zeros((8, 2)))
+        readings.append(rollout.observe())
+    embedded, isaac = readings
+    assert np.isclose(embedded.ranges, isaac.ranges, atol=0.02).mean() > 0.95
+    if robot.camera:
+        assert embedded.depth.any() and np.isclose(embedded.depth, isaac.depth, atol=0.02).mean() > 0.95
+    else:
+        assert isaac.depth is None

@@ -3,7 +3,7 @@ import pytest
 
 from navol.errors import NavolError
 from navol.robot.camera import Camera
-from navol.robot.settings import Robot
+from navol.robot.settings import PRESETS, Robot
 from navol.sim.embedded import EmbeddedSimulator
 from navol.sim.startup_check import check_simulator
 from navol.types import Footprint, Sensors
@@ -72,3 +72,34 @@ def test_a_sound_simulator_passes_with_any_robot(robot):
     built = []
     check_simulator(lambda *given: built.append(EmbeddedSimulator(*given)) or built[0], robot, Sensors(), "it")
     assert built[0].poses[0, 0] == pytest.approx(-robot.footprint.radius, abs=0.05)
+
+
+class ForwardOnly(EmbeddedSimulator):
+    def step(self, commands):
+        return super().step(commands.clip(0))
+
+
+class WithoutLidar(EmbeddedSimulator):
+    def observe(self, wanted):
+        return super().observe(wanted)._replace(others=())
+
+
+class WithCamera(EmbeddedSimulator):
+    def observe(self, wanted):
+        return super().observe(wanted)._replace(depth=np.ones((2, 16, 16)))
+
+
+@pytest.mark.parametrize(
+    ("kind", "fault"),
+    [
+        (Blind, "depth frames are wrong"),
+        (Stale, "does not follow a reset"),
+        (ForwardOnly, "does not reverse"),
+        (WithoutLidar, "does not draw the lidar"),
+        (WithCamera, "has no camera"),
+    ],
+)
+def test_a_robot_with_no_camera_is_checked_by_its_lidar(kind, fault):
+    check_simulator(EmbeddedSimulator, PRESETS["jackal"], Sensors(colour=True), "it")
+    with pytest.raises(NavolError, match=fault):
+        check_simulator(kind, PRESETS["jackal"], Sensors(colour=True), "it")
