@@ -1,7 +1,8 @@
 """System identification: fits a robot's response to a log, by replaying the log's commands through the model."""
 
+import math
 from dataclasses import astuple, fields, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -9,12 +10,23 @@ from scipy.optimize import least_squares
 from navol.arrays import Floats, kernel
 from navol.errors import require
 from navol.robot.drive_log import DriveLog
-from navol.robot.dynamics import DAMPING, LONGEST_DELAY, RATE, SPEEDING_LIMIT, Response, respond, shortest_time
+from navol.robot.dynamics import (
+    DAMPING,
+    LINEAR_AXIS,
+    LONGEST_DELAY,
+    RATE,
+    SPEEDING_LIMIT,
+    Response,
+    respond,
+    shortest_time,
+)
 from navol.robot.settings import Robot
 
 AXES = (("linear", "max_speed", "m/s"), ("angular", "max_turn_rate", "rad/s"))
-_BOUNDS = np.array([(0.04, 3), (0.04, 3), (0.2, 3), (0.05, 50), (0.05, 50), (0.02, 10)]).T
-"""Lower and upper bounds (2, 6) of the fitted values: the five fields of `Response`, then the top velocity."""
+_BOUNDS = np.array([(0.04, 3), (0.04, 3), (0.2, 3), (0.05, 50), (0.05, 50), (0.02, 10), (0.02, 10)]).T
+"""Lower and upper bounds (2, 7) of the fitted values: the five fields of `Response`, then the top velocities."""
+_TOP, _TOP_REVERSE = 5, 6
+"""Their places among the values. The second is fitted only for the linear axis, and only if the log reverses."""
 _STARTS = ((0.15, 1.5), (0.3, 1.0), (0.3, 3.0), (0.6, 1.0))
 """Initial guesses: a response time in seconds, and an acceleration limit in top velocities per second."""
 
@@ -28,7 +40,10 @@ class Fit(NamedTuple):
 
 
 def identify(log: DriveLog, base: Robot) -> Fit:
-    """Fit the response, the top velocities and the delay to `log`. All other settings are taken from `base`."""
+    """Fit the response, the top velocities and the delay to `log`. All other settings are taken from `base`.
+
+    `max_reverse_speed` also says how fast the robot is allowed to reverse, so a log may lower it but never raises it.
+    """
     robot = base
     curves = []
     delays = []
@@ -40,14 +55,17 @@ def identify(log: DriveLog, base: Robot) -> Fit:
         delays.append(delay)
         names = [*(f"{name}.{field.name}" for field in fields(Response)), top_name]
         given = (*astuple(getattr(base, name)), getattr(base, top_name))
-        for k in range(SPEEDING_LIMIT, len(values)):  # Both acceleration limits, and the top velocity.
+        for k in range(SPEEDING_LIMIT, _TOP + 1):  # Both acceleration limits, and the top velocity.
             if not axis_fit.reaches_limit(k, values, delay):
                 unreached.append(names[k])
                 values[k] = max(given[k], axis_fit.peak_use(k, values))
-        *response, top = (float(f"{value:.4g}") for value in values)
+        *response, top = (float(f"{value:.4g}") for value in values[: _TOP + 1])
         shortest = shortest_time(response[DAMPING]) + 1e-4
         response[:DAMPING] = (max(time, round(shortest, 4)) for time in response[:DAMPING])
-        robot = replace(robot, **{name: Response(*response), top_name: top})  # type: ignore[arg-type]
+        changes: dict[str, Any] = {name: Response(*response), top_name: top}
+        if axis == LINEAR_AXIS:
+            changes["max_reverse_speed"] = min(base.max_reverse_speed, top, axis_fit.reverse_limit(values, delay))
+        robot = replace(robot, **changes)
     return Fit(replace(robot, delay=round(max(float(np.mean(delays)), 0.0), 3)), np.column_stack(curves), unreached)
 
 
@@ -66,7 +84,7 @@ class _AxisFit:
         return np.interp(self._times - delay, self._ticks, self._simulate(values))
 
     def fit(self) -> tuple[Floats, float]:
-        """Return the best values (6,), in the order of `_BOUNDS`, and the delay in seconds."""
+        """Return the best values (6,) or (7,), in the order of `_BOUNDS`, and the delay in seconds."""
 
         def residuals(x: Floats) -> Floats:
             return self.velocities(np.exp(x[:-1]), x[-1]) - self._measured
@@ -78,10 +96,13 @@ class _AxisFit:
             )
 
         top = np.clip(np.quantile(np.abs(self._measured), 0.95), 0.05, 9)
+        tops = [top]
+        if self._name == "linear" and self._commands.min() < 0:
+            tops.append(max(-np.quantile(self._measured, 0.02), 0.05))
         # Some loggers write a command beside the velocity that it led to, which looks like a delay below zero.
-        bounds = np.column_stack([np.log(_BOUNDS), (-0.12, LONGEST_DELAY)])
+        bounds = np.column_stack([np.log(_BOUNDS[:, : _TOP + len(tops)]), (-0.12, LONGEST_DELAY)])
         starts = [
-            [*np.log([time, time, 0.8, limit * top, limit * top, top]).clip(*bounds[:, :-1]), 0.03]
+            [*np.log([time, time, 0.8, limit * top, limit * top, *tops]).clip(*bounds[:, :-1]), 0.03]
             for time, limit in _STARTS
         ]
         fits = [
@@ -101,14 +122,19 @@ class _AxisFit:
         with_it, without = (np.square(self.velocities(v, delay) - self._measured) for v in (values, lifted))
         return bool(without.sum() - with_it.sum() > 25 * max(with_it.mean(), 1e-8))
 
+    def reverse_limit(self, values: Floats, delay: float) -> float:
+        """Return the top speed in reverse, which is infinite if the log never runs into it."""
+        reached = len(values) > _TOP_REVERSE and self.reaches_limit(_TOP_REVERSE, values, delay)
+        return round(float(values[_TOP_REVERSE]), 3) if reached else math.inf
+
     def peak_use(self, k: int, values: Floats) -> float:
         """Return the largest command if `values[k]` is the top velocity, and else the largest acceleration."""
         simulated = self._simulate(values)
-        return float(np.abs(self._commands).max() if k == len(values) - 1 else np.abs(np.diff(simulated)).max() * RATE)
+        return float(np.abs(self._commands).max() if k == _TOP else np.abs(np.diff(simulated)).max() * RATE)
 
     def _simulate(self, values: Floats) -> Floats:
-        lowest = -values[-1] if self._commands.min() < 0 or self._name == "angular" else 0.0
-        return _drive(np.array([*values[:-1], lowest, values[-1]]), self._commands, float(self._measured[0]))
+        lowest = -values[-1] if len(values) > _TOP_REVERSE or self._name == "angular" else 0.0
+        return _drive(np.array([*values[:_TOP], lowest, values[_TOP]]), self._commands, float(self._measured[0]))
 
 
 @kernel

@@ -47,7 +47,7 @@ def main(arguments: list[str]) -> int:
     check_output(picture, "identify", [options.log, options.robot], option="--picture")
     log = read_log(options.log, options.columns)
     fit = identify(log, load_robot(options.robot))
-    settings = {name: value for name, value in plain(fit.robot).items() if value not in (None, [])}
+    settings = {name: value for name, value in plain(fit.robot).items() if value not in (None, []) or name == "camera"}
     shape = settings["footprint"]
     settings["footprint"] = {
         n: v for n, v in shape.items() if v is not None and not (n == "radius" and shape["length"])
@@ -58,6 +58,8 @@ def main(arguments: list[str]) -> int:
     for (name, top, unit), error in zip(AXES, np.sqrt(np.square(fit.velocities - log.velocities).mean(0)), strict=True):
         values = ", ".join(f"{key} {value:g}" for key, value in (settings[name] | {top: settings[top]}).items())
         print(f"{name}: {values}; off by {error:.3f} {unit} (root mean square)")
+    if fit.robot.max_reverse_speed:
+        print(f"max_reverse_speed: {fit.robot.max_reverse_speed:g} m/s")
     print(f"delay: {fit.robot.delay:g} s")
     if fit.unreached:
         print(

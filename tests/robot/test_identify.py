@@ -18,11 +18,11 @@ HEAVY = Robot(
 )
 
 
-def log_of(robot, seed, noise=0.02, effort=1.1, seconds=300):
+def log_of(robot, seed, noise=0.02, effort=1.1, seconds=300, reverses=False):
     """Steps of random size and length, by the simulator's own motion, at 30 Hz."""
     rng, motion = np.random.default_rng(seed), Motion(replace(robot, period=0.2, bumper=None), 1)
     motion.reset(0, floor_of(size=1), (0, 0, 0), Randomization())
-    levels = rng.choice([0, 0.25, 0.5, 1], (seconds, 2)) * rng.choice([1, -1], (seconds, 2)) ** [0, 1]
+    levels = rng.choice([0, 0.25, 0.5, 1], (seconds, 2)) * rng.choice([1, -1], (seconds, 2)) ** [int(reverses), 1]
     commands = (effort * levels * (robot.max_speed, robot.max_turn_rate)).repeat(rng.integers(5, 12, seconds), 0)[
         : 5 * seconds
     ]
@@ -85,3 +85,19 @@ def test_the_command_writes_a_robot_that_loads_and_a_picture_and_replaces_nothin
 def test_a_log_that_will_not_do_is_refused_with_the_reason(tmp_path, spoil, complaint):
     with pytest.raises(NavolError, match=complaint):
         identify(read_log(save(tmp_path / "log.csv", spoil(log_of(Robot(), 0, seconds=30)))), Robot())
+
+
+@pytest.mark.parametrize(("allowed", "fitted"), [(0.0, 0.0), (0.2, 0.2), (0.7, 0.4)])
+def test_a_log_that_reverses_is_fitted_and_may_only_lower_the_reverse_speed(allowed, fitted):
+    log = log_of(replace(HEAVY, max_reverse_speed=0.4), 0, seconds=150, reverses=True)
+    robot = identify(log, Robot(max_reverse_speed=allowed)).robot
+    assert dynamics(robot) == pytest.approx(dynamics(HEAVY), rel=0.05)
+    assert robot.max_reverse_speed == pytest.approx(fitted, abs=0.01)
+
+
+def test_a_fitted_robot_keeps_its_sensors_and_reverses_no_faster_than_it_drives(call, tmp_path):
+    log = save(tmp_path / "slow.csv", log_of(Robot(max_speed=0.25), 0, noise=0.005, effort=1.5, seconds=60))
+    assert call("identify", log, "--robot", "jackal")[0] == 0
+    robot = load_robot(tmp_path / "slow.yaml")
+    assert robot.camera is None and robot.lidar == PRESETS["jackal"].lidar
+    assert robot.max_reverse_speed == robot.max_speed == pytest.approx(0.25, abs=0.01)
