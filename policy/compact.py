@@ -13,6 +13,7 @@ from navol.policy.model import Model
 from navol.policy.network import Tensors
 from navol.policy.training_defaults import TeachingDefaults, TrainingDefaults
 from navol.robot.settings import Robot
+from navol.robot.symmetry import is_symmetric
 
 _GOAL_RANGE = 20.0
 """Metres beyond which all goals in one direction look alike."""
@@ -57,6 +58,8 @@ class Compact(CompactPreprocessing, Model):
 
     def __init__(self, settings: CompactSettings, robot: Robot) -> None:
         super().__init__(settings, robot)
+        self.symmetric = is_symmetric(robot, self.sensors)
+        """Whether training may mirror its rows."""
         count, width, head = self.horizon.count, settings.width, settings.head_width
         inputs, critic_inputs = 2 * SCAN_BINS + 9, 3 * count
         if settings.route:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def compact_loss(network: "Compact", batch: Tensors) -> Tensors:
-    batch = _mirror_half(batch)
+    batch = _mirror_half(batch) if network.symmetric else batch
     denoiser_context, critic_context = network.encode(batch)
     clean = network.to_actions(batch["expert"])[:, None]
     noisy, _, levels = network.diffusion.add_noise(clean)
