@@ -23,7 +23,7 @@ commands = np.random.default_rng(0).uniform([0, -1], [0.8, 1], (STEPS, ROBOTS, 2
 for backend in (Backend("embedded"), Backend("isaac")):
     simulator = backend.new_simulator(robot, Sensors(64, 64, depth=True, colour=True), ROBOTS)
     for slot, episode in enumerate(episodes):
-        simulator.reset(slot, episode.floor, episode.start, robot.camera.mount)
+        simulator.reset(slot, episode.floor, episode.start, robot.mount)
     clock = []
     for command in commands:
         clock.append(time.perf_counter())

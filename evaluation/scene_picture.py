@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from PIL.PngImagePlugin import PngInfo
 
 from navol.actors.backend import Backend
 from navol.arrays import Floats
+from navol.evaluation.viewpoint import viewpoint
 from navol.files import replacing
 from navol.frames import to_world
 from navol.planner.episodes import LENGTHS, Episode
@@ -132,10 +134,11 @@ def _views(floor: Floor, routes: list[Floats], robot: Robot) -> list[Image.Image
     """Render the camera's view from the start of each route, looking along the route."""
     if not routes:
         return []
-    simulator = EmbeddedSimulator(robot, Sensors(*_VIEW, colour=True), len(routes))
+    camera = viewpoint(robot)
+    simulator = EmbeddedSimulator(replace(robot, camera=camera), Sensors(*_VIEW, colour=True), len(routes))
     for slot, route in enumerate(routes):
         (x, y), (ahead_x, ahead_y) = route[0], route[8] - route[0]
-        simulator.reset(slot, floor, (x, y, math.atan2(ahead_y, ahead_x)), robot.camera.mount)
+        simulator.reset(slot, floor, (x, y, math.atan2(ahead_y, ahead_x)), camera.mount)
     frames = simulator.observe(np.ones(len(routes), bool))[1]
     assert frames is not None
     return [Image.fromarray(frame) for frame in frames]

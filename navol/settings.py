@@ -6,6 +6,7 @@ import re
 import typing
 from collections.abc import Iterable
 from pathlib import Path
+from types import UnionType
 from typing import Any, TypeVar
 
 import pydantic
@@ -56,6 +57,12 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return data
 
 
+def is_blank(path: Path, name: str) -> bool:
+    """Whether nothing follows `name:` in a file that `read_yaml` accepts. YAML takes that for null."""
+    root = yaml.compose(path.read_bytes(), _Loader)
+    return root is not None and any(key.value == name and value.value == "" for key, value in root.value)
+
+
 def parse(kind: type[Settings], data: dict[str, Any], source: object) -> Settings:
     """Build the dataclass `kind` from plain data. `source` says in errors where the data came from."""
     try:
@@ -96,5 +103,6 @@ def overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
 def _names(kind: Any) -> list[str]:
     names = []
     for name, inner in typing.get_type_hints(kind).items():
-        names += [name, *(f"{name}.{part}" for part in (_names(inner) if dataclasses.is_dataclass(inner) else ()))]
+        groups = filter(dataclasses.is_dataclass, typing.get_args(inner) if isinstance(inner, UnionType) else [inner])
+        names += [name, *(f"{name}.{part}" for group in groups for part in _names(group))]
     return names

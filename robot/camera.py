@@ -106,9 +106,9 @@ class MountRange:
             "pitch": [camera.pitch + change for change in self.pitch],
         }
 
-    def draw(self, camera: Camera | None, rng: np.random.Generator) -> tuple[float, float]:
+    def draw(self, camera: Camera | None, rng: np.random.Generator) -> tuple[float, float] | None:
         if camera is None:
-            return 0.0, 0.0
+            return None
         height, pitch = (rng.uniform(low, high) for low, high in self.around(camera).values())
         return height, math.radians(pitch)
 

@@ -1,6 +1,6 @@
 """A robot's settings, from a preset or a YAML file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from navol.robot.bumper import Bumper
 from navol.robot.camera import Camera
 from navol.robot.dynamics import ANGULAR, LINEAR, LONGEST_DELAY, RATE, Response
 from navol.robot.lidar import Lidar
-from navol.settings import overlay, parse, plain, read_yaml
+from navol.settings import is_blank, overlay, parse, plain, read_yaml
 from navol.types import Footprint, Sensors
 
 
@@ -22,7 +22,7 @@ class Robot:
     footprint: Footprint = Footprint()
     max_speed: float = 0.8
     """m/s."""
-    max_reverse_speed: float = 0.0
+    max_reverse_speed: float = field(default=0.0, kw_only=True)
     """m/s. It reverses only to get out of a tight place, and only over floor that it has seen or driven on."""
     max_turn_rate: float = 1.5
     """rad/s."""
@@ -35,7 +35,7 @@ class Robot:
     command_levels: tuple[int, int] | None = None
     """If the base takes only some commands: how many speeds and turn rates, evenly spread within the limits."""
     bumper: Bumper | None = None
-    safety_filter: bool = True
+    safety_filter: bool = field(default=True, kw_only=True)
     """Whether a policy's commands are changed where the body could not stop short of something that was seen."""
     camera: Camera | None = Camera()
     """The main one, which also gives colour."""
@@ -173,6 +173,7 @@ def load_robot(robot: Robot | str | Path) -> Robot:
     given = read_yaml(Path(name))
     base = given.pop("base", "standard")
     require(base in list(PRESETS), f"{name}: base must be a preset ({', '.join(PRESETS)}), not {base!r}")
+    require(not is_blank(Path(name), "camera"), f"{name}: camera has no value. For a robot with none, write null")
     under, shape = plain(PRESETS[base]), given.get("footprint")
     if isinstance(shape, dict) and "radius" in shape:
         under["footprint"] |= {"length": None, "width": None}

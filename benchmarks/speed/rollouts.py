@@ -18,7 +18,7 @@ from navol.evaluation.suites import draw
 from navol.grid import Grid, window
 from navol.planner.cost_field import Target
 from navol.planner.episodes import draw_episodes
-from navol.robot.camera import pixel_rays
+from navol.robot.camera import pixel_slopes
 from navol.robot.routing import to_slowness
 from navol.scenes.floor import Floor
 from navol.sim.embedded import EmbeddedSimulator
@@ -31,11 +31,11 @@ def simulation(floor: Floor, width: int, height: int) -> None:
     poses = np.array([episode.start for episode in draw(floor, 32, 0)])
     simulator = EmbeddedSimulator(ROBOT, Sensors(width, height, depth=True), len(poses))
     for slot, pose in enumerate(poses):
-        simulator.reset(slot, floor, tuple(pose), ROBOT.camera.mount)
+        simulator.reset(slot, floor, tuple(pose), ROBOT.mount)
     ours = seconds(lambda: (simulator.step(np.zeros((len(poses), 2))), simulator.observe(np.ones(len(poses), bool))))
 
-    forward, left, up = pixel_rays(ROBOT.camera.intrinsics(width, height), 0.0, width, height)
-    level = np.exp(1j * poses[:, 2, None, None]) * (forward[:, None] + 1j * left)
+    left, up = pixel_slopes(ROBOT.camera.intrinsics(width, height), width, height)
+    level = np.exp(1j * poses[:, 2, None, None]) * (1 + 1j * left)
     directions = np.stack(np.broadcast_arrays(level.real, level.imag, up[:, None]), -1).reshape(-1, 3).astype("f4")
     eyes = np.column_stack([poses[:, :2], np.full(len(poses), floor.scene.floor_z + ROBOT.camera.height)])
     origins, scene = eyes.repeat(width * height, 0).astype("f4"), EmbreeScene()

@@ -4,6 +4,7 @@ import base64
 import io
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from navol.actors.rules import Outcome
 from navol.arrays import Array, Floats
 from navol.evaluation.scores import episode_scores
 from navol.evaluation.trace import Moment, Recorder
+from navol.evaluation.viewpoint import viewpoint
 from navol.frames import to_world
 from navol.planner.episodes import Episode
 from navol.robot.settings import Robot
@@ -89,11 +91,11 @@ def _replay(episode: Episode, moments: list[Moment], robot: Robot) -> dict[str, 
     stride = math.ceil(len(moments) / _MOST_FRAMES)
     shown = moments[::stride]
     poses = np.array([moment.pose for moment in shown])
-    simulator = EmbeddedSimulator(
-        robot, Sensors(_VIEW_WIDTH, 8 * robot.camera.height_for(_VIEW_WIDTH // 8), colour=True), len(shown)
-    )
+    camera = viewpoint(robot)
+    sensors = Sensors(_VIEW_WIDTH, 8 * camera.height_for(_VIEW_WIDTH // 8), colour=True)
+    simulator = EmbeddedSimulator(replace(robot, camera=camera), sensors, len(shown))
     for slot, (x, y, yaw) in enumerate(poses.tolist()):
-        simulator.reset(slot, episode.floor, (x, y, yaw), episode.mount or robot.camera.mount)
+        simulator.reset(slot, episode.floor, (x, y, yaw), episode.mount or camera.mount)
     depths = [moment.depth for moment in shown if moment.depth is not None]
     return {
         "period": stride * robot.period,

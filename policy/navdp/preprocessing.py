@@ -19,6 +19,8 @@ class NavdpPreprocessing(Preprocessing):
 
     def __init__(self, settings: NavdpSettings, robot: Robot) -> None:
         super().__init__(settings, robot)
+        if robot.camera is None:
+            raise NavolError("navdp drives by a camera, and this robot has none: use compact, which reads a lidar")
         width = settings.render_width
         self.sensors = Sensors(width, robot.camera.height_for(width), depth=True, colour=True)
         if settings.all_goals:

@@ -125,7 +125,7 @@ def _frame(settings: TrainSettings) -> str:
     frames = []
     for kind in dict.fromkeys([Backend(), backend]):
         simulator = kind.new_simulator(robot, Sensors(64, 48, depth=True, colour=True), 1)
-        simulator.reset(0, episode.floor, episode.start, robot.camera.mount)
+        simulator.reset(0, episode.floor, episode.start, robot.mount)
         depth, rgb, *_ = simulator.observe(np.ones(1, bool))
         require(np.any(depth) and rgb is not None and rgb.std() > 1, f"the {kind.simulator} simulator's frame is blank")
         frames.append(np.asarray(depth))

@@ -33,7 +33,7 @@ class Options:
     paths: tyro.conf.Positional[tuple[Path, ...]]
     """Scene files or folders."""
     picture: Path | None = None
-    """A PNG file to draw each storey in, with sample routes and the camera's view at their starts."""
+    """A PNG file to draw each storey in, with sample routes and the robot's view at their starts."""
     robot: str = "standard"
     """A robot preset or a YAML file. The robot's footprint decides what is walkable."""
     json: bool = False

@@ -25,7 +25,8 @@ _TIMEOUTS = (10, 600)
 
 def remote_agent(url: str, robot: Robot) -> Agent:
     """One robot drives at a time, since NavDP's own server stops all of a batch together."""
-    sensors = Sensors(_FRAME_WIDTH, robot.camera.height_for(_FRAME_WIDTH), depth=True, colour=True)
+    camera = wire.camera_of(robot)
+    sensors = Sensors(_FRAME_WIDTH, camera.height_for(_FRAME_WIDTH), depth=True, colour=True)
     return Agent(sensors, Horizon(wire.WAYPOINTS, paced=False), partial(HttpDriver, url), batch=1)
 
 

@@ -13,6 +13,7 @@ from aiohttp import web
 from navol.errors import NavolError, require
 from navol.policy.engine import Engine
 from navol.services.http.session import Reset, ResetOne, Session, read
+from navol.services.http.wire import camera_of
 from navol.types import GoalKind
 
 _STEPS: dict[str, GoalKind] = {
@@ -29,6 +30,7 @@ _GREETING = {"algo": "navol"}
 @contextmanager
 def http_server(port: int, engine: Engine, seed: int) -> Iterator[str]:
     """Serve for the length of the block. Yields the address."""
+    camera_of(engine.model.robot)
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:

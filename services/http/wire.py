@@ -7,12 +7,23 @@ from PIL import Image
 
 from navol.arrays import Array, Floats
 from navol.errors import NavolError, require
+from navol.robot.camera import Camera
 from navol.robot.paths import points_along
+from navol.robot.settings import Robot
 
 WAYPOINTS, CANDIDATES = 24, 16
 _UNITS_PER_METRE, _SATURATED = 10_000, 65_535
 DEPTH_UNIT = 1 / _UNITS_PER_METRE
 _MOST_PIXELS = 64 << 20
+
+
+def camera_of(robot: Robot) -> Camera:
+    """The camera whose frames the protocol carries. A robot with none is refused."""
+    if robot.camera is None:
+        raise NavolError(
+            "NavDP's HTTP protocol carries only a camera's frames, and this robot has no camera: choose another --robot"
+        )
+    return robot.camera
 
 
 def encode_colour(rgb: Array) -> bytes:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import gymnasium
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from navol.actors.drivers import ExpertDriver
 from navol.actors.rules import Rules
 from navol.actors.training_rollout import RolloutSettings
 from navol.robot.tracker import Tracker
+from navol.types import ALL_DEPTH
 
 ID = "navol.gym:PointGoal-v0"
 EVERYTHING = {"robot": "around", "sensors": Sensors(16, 8, True, True, True), "rollout": RolloutSettings()}
@@ -20,7 +23,9 @@ def scenes(tmp_path_factory):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("arguments", [{}, EVERYTHING])
+@pytest.mark.parametrize(
+    "arguments", [{}, EVERYTHING, EVERYTHING | {"robot": "jackal", "sensors": replace(ALL_DEPTH, colour=True)}]
+)
 def test_it_passes_gymnasiums_checker(arguments, scenes):
     check_env(gymnasium.make(ID, scenes=scenes, **arguments).unwrapped)
 
@@ -70,3 +75,11 @@ def test_a_masked_reset_leaves_the_other_robots_as_they_were(scenes):
     after, _ = robots.reset(options={"reset_mask": np.array([False, True])})
     assert all((after[name][0] == before[name][0]).all() for name in before)
     assert after["more_depth"][1].any() and (after["goal"][1] != before["goal"][1]).all()
+
+
+def test_a_robot_with_no_camera_observes_its_lidar_and_its_actions_never_reverse(scenes):
+    robot = gymnasium.make(ID, scenes=scenes, robot="jackal")
+    observed, _ = robot.reset(seed=0)
+    assert set(observed) == {"goal", "pose", "velocity", "command", "ranges"} and 0 < observed["ranges"].min() < 4
+    assert robot.observation_space["velocity"].contains(np.float32([-0.3, 0]))
+    assert not [robot.step([-1, 0])[0] for _ in range(5)][-1]["pose"].any()
