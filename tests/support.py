@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import trimesh
 
+from navol.robot.prediction import SPEED, STATE_FIELDS, TURN_RATE
 from navol.scenes.floor import Floor
 from navol.scenes.solids import Solid, solids_to_scene
 from navol.types import Footprint
@@ -88,6 +89,13 @@ def walled(*things, size=8.0):
 
 def floor_of(*things, size=10.0, **footprint):
     return Floor(room(*things, size=size), Footprint(**footprint))
+
+
+def steady(velocities):
+    """The states, as the tracker takes them, of robots that move at velocities (N, 2) and do not accelerate."""
+    states = np.zeros((len(velocities), STATE_FIELDS))
+    states[:, [SPEED, TURN_RATE]] = velocities
+    return states
 
 
 def save_mesh(scene, path, up="y", unit=1.0):

@@ -4,7 +4,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from support import box, save_mesh, walled
+from support import box, save_mesh, steady, walled
 
 from navol import NavolError, Sensors
 from navol.actors.drivers import ExpertDriver
@@ -34,10 +34,10 @@ def test_a_robot_that_follows_its_reward_is_paid_the_geodesic_and_the_prize(scen
     robots = gymnasium.make_vec(ID, 1, scenes=scenes)
     robots.reset(seed=1)
     rollout, total, terminated = robots._started, 0.0, [False]
-    expert, tracker = ExpertDriver(rollout), Tracker(robots.robot, rollout.horizon, 1)
+    expert, tracker = ExpertDriver(rollout), Tracker(robots.robot, rollout.horizon)
     while not terminated[0]:
         seen = robots.observation
-        commands = tracker.follow(expert.plan(seen), seen.velocity, seen.first)
+        commands = tracker.follow(expert.plan(seen), steady(seen.velocity))
         _, rewards, terminated, truncated, infos = robots.step(commands / (0.8, 1.5))
         total += rewards[0]
         assert not truncated[0]

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import floor_of
+from support import floor_of, steady
 
 from navol.frames import to_robot
 from navol.robot.dynamics import LINEAR, respond
+from navol.robot.prediction import Predictor
 from navol.robot.settings import Robot
 from navol.robot.tracker import Tracker
 from navol.sim.embedded import EmbeddedSimulator
@@ -27,22 +28,23 @@ def test_commands_keep_to_the_limits_whatever_the_waypoints(seed):
     rng = np.random.default_rng(seed)
     waypoints = rng.normal(size=(16, 12, 2)) * rng.choice([0, 0.01, 1, 100], (16, 1, 1))
     velocities = rng.uniform([0, -1.5], [0.8, 1.5], (16, 2))
-    commands = Tracker(Robot(), Horizon(), 16).track(waypoints, velocities, np.ones(16, bool))
+    commands = Tracker(Robot(), Horizon()).track(waypoints, steady(velocities))
     assert (commands >= [-1e-9, -1.5 - 1e-9]).all() and (commands <= [0.8 + 1e-9, 1.5 + 1e-9]).all()
 
 
 def follow(curve, yaw, stride, steps=50, paced=True):
     """Track a curve of points 1 cm apart, with waypoints `stride` of them apart. Returns the errors and the speed."""
-    simulator, tracker = EmbeddedSimulator(Robot(), Sensors(), 1), Tracker(Robot(), Horizon(paced=paced), 1)
+    simulator, tracker = EmbeddedSimulator(Robot(), Sensors(), 1), Tracker(Robot(), Horizon(paced=paced))
     simulator.reset(0, floor_of(size=30), (*curve[0], yaw), (0.45, 0))
-    errors = []
-    for step in range(steps):
+    errors, predictor = [], Predictor(Robot(), 1)
+    for now in Robot().period * np.arange(steps):
         distances = np.linalg.norm(curve - simulator.poses[0, :2], axis=1)
         errors.append(distances.min())
         ahead = curve[(distances.argmin() + stride * np.arange(1, 13)).clip(max=len(curve) - 1)]
-        simulator.step(
-            tracker.track(to_robot(simulator.poses, ahead[None]), simulator.velocities, np.array([not step]))
-        )
+        states = predictor.predict(simulator.velocities, now, now, np.zeros(1))
+        commands = tracker.track(to_robot(simulator.poses, ahead[None]), states)
+        predictor.record(commands, now)
+        simulator.step(commands)
     return np.array(errors), simulator.velocities[0, 0]
 
 
