@@ -121,10 +121,17 @@ def _spoil(
                     frame[row, column] = 0.0
                     continue
                 jump = 0.0
-                for one, two in ((true[row, column + 1], true[row + 2, column + 1]), (true[row + 1, column], true[row + 1, column + 2])):
+                for one, two in (
+                    (true[row, column + 1], true[row + 2, column + 1]),
+                    (true[row + 1, column], true[row + 1, column + 2]),
+                ):
                     for other in (one, two):
                         # A plane that is seen at a shallow angle has large steps too, but no edge.
-                        if other > 0 and abs(other - depth) > abs(jump) and abs(depth * (one + two) - 2 * one * two) > 0.01 * one * two:
+                        if (
+                            other > 0
+                            and abs(other - depth) > abs(jump)
+                            and abs(depth * (one + two) - 2 * one * two) > 0.01 * one * two
+                        ):
                             jump = other - depth
                 if abs(jump) > _JUMP and _uniform(seed, index) < mixed_pixels:
                     depth += jump * _uniform(seed, index + 1)

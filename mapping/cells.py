@@ -18,12 +18,13 @@ SIZE = 512
 SCAN_BINS = 64
 SCAN_RANGE = 6.0
 
-UNKNOWN, FREE, SUSPECTED, SEEN, GUESSED, FELT, IMPASSABLE = range(7)
+UNKNOWN, CLEAR, FREE, SUSPECTED, SEEN, GUESSED, FELT, IMPASSABLE = range(8)
 """The states of a cell. Those from `SEEN` on are occupied.
 
-`FREE` floor was seen or driven on. A `SUSPECTED` point has been seen only once, by a pixel or two. A `GUESSED` one stands
-for something too close to measure, and a `FELT` one for something that was bumped into. `IMPASSABLE` closes a gap that
-the body did not get through: routes avoid it, but there is nothing there to hit.
+`FREE` floor was seen or driven on. A `CLEAR` cell was only looked over, so it may hide something low. A `SUSPECTED`
+point has been seen only once, by a pixel or two. A `GUESSED` one stands for something too close to measure, and a `FELT`
+one for something that was bumped into. `IMPASSABLE` closes a gap that the body did not get through: routes avoid it, but
+there is nothing there to hit.
 """
 DETAILS = 6
 _X, _Y, LOW, HIGH, SEEN_FROM, EVIDENCE = range(DETAILS)
@@ -124,7 +125,7 @@ def forget(cells: Cells, i: int, j: int, state: int) -> None:
         for a in range(max(i - reach + 1, 0), min(i + reach, SIZE)):
             for b in range(max(j - reach + 1, 0), min(j + reach, SIZE)):
                 if states[a, b] == IMPASSABLE:
-                    states[a, b] = UNKNOWN
+                    states[a, b] = CLEAR
                     _measure_again(cells, a, b)
     _measure_again(cells, i, j)
 
@@ -178,17 +179,7 @@ def expire_suspects(cells: Cells, x: float, y: float) -> None:
         if cells.states[i, j] == SUSPECTED:
             cells.details[i, j, EVIDENCE] -= 1
             if not cells.details[i, j, EVIDENCE]:
-                cells.states[i, j] = UNKNOWN
-
-
-@kernel
-def mark_free(states: Array, x: float, y: float, to_x: float, to_y: float, most: float) -> None:
-    """Make the unknown cells along a line free, for up to `most` metres."""
-    length = math.sqrt((to_x - x) ** 2 + (to_y - y) ** 2) + 1e-9
-    for k in range(int(min(length, most) / CELL) + 1):
-        i, j = int(x / CELL + k * (to_x - x) / length), int(y / CELL + k * (to_y - y) / length)
-        if 0 <= i < SIZE and 0 <= j < SIZE:
-            states[np.uint32(i), np.uint32(j)] = max(states[np.uint32(i), np.uint32(j)], FREE)
+                cells.states[i, j] = CLEAR
 
 
 @kernel
@@ -204,28 +195,48 @@ def stand(cells: Cells, body: Body, x: float, y: float, yaw: float) -> None:
 
 
 @kernel
-def outline(cells: Cells, x: float, y: float, yaw: float, reach: float, impassable: bool) -> Floats:
+def outline(cells: Cells, x: float, y: float, yaw: float, reach: float) -> Floats:
     """The obstacle points (P, 2) within `reach` of a pose, in its frame.
 
     Neighbouring points get another between them, so that the corner of a body cannot slip into a wall.
     """
     states, details, cos, sin = cells.states, cells.details, math.cos(yaw), math.sin(yaw)
-    around, last = points_around(states, x, y, reach), IMPASSABLE if impassable else FELT
+    around = points_around(states, x, y, reach)
     points, count = np.empty((5 * len(around), 2)), 0
     for i, j in around:
-        if not SEEN <= states[i, j] <= last:
+        if not SEEN <= states[i, j] <= FELT:
             continue
         u, v = position(details, i, j)
         if (u - x) ** 2 + (v - y) ** 2 > reach * reach:
             continue
         for a, b in ((i + 0, j + 0), (i + 1, j + 0), (i + 0, j + 1), (i + 1, j + 1), (i + 1, j - 1)):
-            if a < SIZE and 0 <= b < SIZE and SEEN <= states[a, b] <= last:
+            if a < SIZE and 0 <= b < SIZE and SEEN <= states[a, b] <= FELT:
                 next_u, next_v = position(details, a, b)
                 apart = (next_u - u) ** 2 + (next_v - v) ** 2
                 if apart == 0 or 0.07**2 < apart < 0.2**2:
                     dx, dy = (u + next_u) / 2 - x, (v + next_v) / 2 - y
                     points[count, 0], points[count, 1] = cos * dx + sin * dy, cos * dy - sin * dx
                     count += 1
+    return points[:count]
+
+
+@kernel
+def frontier(cells: Cells, x: float, y: float, yaw: float, reach: float) -> Floats:
+    """The places (P, 2) within `reach` of a pose, in its frame, at which known space ends and the unknown begins."""
+    states, cos, sin, side = cells.states, math.cos(yaw), math.sin(yaw), min(int(reach / CELL), 70)
+    points, count = np.empty(((2 * side + 1) ** 2, 2)), 0
+    for i in range(int(x / CELL) - side, int(x / CELL) + side + 1):
+        for j in range(int(y / CELL) - side, int(y / CELL) + side + 1):
+            if states[i, j] != UNKNOWN:
+                continue
+            towards_i = towards_j = known = 0
+            for di, dj in ((1, 0), (-1, 0), (0, 1), (0, -1)):
+                if CLEAR <= states[i + di, j + dj] <= FREE:
+                    towards_i, towards_j, known = towards_i + di, towards_j + dj, known + 1
+            dx, dy = (i + 0.5 + 0.3 * towards_i) * CELL - x, (j + 0.5 + 0.3 * towards_j) * CELL - y
+            if 0 < known < 3 and dx * dx + dy * dy < reach * reach:
+                points[count, 0], points[count, 1] = cos * dx + sin * dy, cos * dy - sin * dx
+                count += 1
     return points[:count]
 
 

@@ -13,10 +13,10 @@ X, Y, LOW, HIGH, SURE = range(POINT_FIELDS)
 """An obstacle point: its place in the robot's frame, the heights between which it was seen, and 1 unless it may be
 noise. A drop-off has heights of 0.
 """
-COLUMN_FIELDS = 6
-FROM_X, FROM_Y, TO_X, TO_Y, NEAREST, KIND = range(COLUMN_FIELDS)
-"""A column of pixels: the two ends of the free floor in it, in the robot's frame (NaN if there is none), the distance
-along the floor to its nearest obstacle, and one of the kinds below.
+COLUMN_FIELDS = 5
+FLOOR_FROM, FLOOR_TO, NEAREST, OPEN_TO, KIND = range(COLUMN_FIELDS)
+"""A column of pixels: the distances from the camera between which it shows free floor, that of its nearest obstacle,
+that of the nearest pixel that might be one, and one of the kinds below. All distances are level.
 """
 SEEING, EMPTY, BLOCKED = range(3)
 """It has some depth; it has none at all; or the camera says that something in it is too close to measure."""
@@ -36,7 +36,7 @@ def read_frames(
     counts: Array,
     columns: Floats,
 ) -> None:
-    """Fill `points` (N, P, 5), their `counts` (N,) and `columns` (N, W, 6) from frames (N, H, W).
+    """Fill `points` (N, P, 5), their `counts` (N,) and `columns` (N, W, 5) from frames (N, H, W).
 
     `eyes` (N, 6) are the cameras' poses on their robots, whose tilt may be wrong by `slacks` (N,) radians. An obstacle
     is anything at a height within `band`. Drop-offs are looked for up to `edge_range` metres away.
@@ -49,14 +49,14 @@ def read_frames(
         axes, (left, up) = rotation(yaw, pitch, roll), pixel_slopes(intrinsics[n], width, height)
         for column in range(width):
             summary = columns[n, column]
-            summary[:NEAREST], nearest = np.nan, np.inf
+            floor_from, floor_to, nearest, open_to = np.inf, 0.0, np.inf, np.inf
             base_x, base_y = axes[0, 0] + axes[0, 1] * left[column], axes[1, 0] + axes[1, 1] * left[column]
             base_z = axes[2, 0] + axes[2, 1] * left[column]
-            known, too_close, run, last = 0, 0, 0, count + POINTS_IN_A_COLUMN
+            known, too_close, run, solid, last = 0, 0, 0, 0, count + POINTS_IN_A_COLUMN
             on_floor, floor_row = False, 2 * height + 2
             sum_x = sum_y = sum_reach = low = high = 0.0
             for row in range(height - 1, -2, -1):
-                obstacle, x, y, z, reach = False, 0.0, 0.0, 0.0, 0.0
+                obstacle, certain, x, y, z, reach = False, False, 0.0, 0.0, 0.0, 0.0
                 if row >= 0:
                     distance, rise = 1.0 * frame[row, column], base_z + axes[2, 2] * up[row]
                     measured = distance > TOO_CLOSE
@@ -67,7 +67,9 @@ def read_frames(
                         continue
                     floor = measured and abs(z) < least
                     if measured and z >= least:
-                        obstacle = _is_solid(frame, row, column, floor_row - row)
+                        certain = _is_solid(frame, row, column, floor_row - row)
+                        obstacle = certain or _is_upright(frame, row, column)
+                        open_to = min(open_to, distance * distance * (base_x * base_x + base_y * base_y))
                     elif not floor and eye_z < -rise * edge_range:
                         if measured:
                             obstacle = _is_solid(frame, row, column, floor_row - row)
@@ -79,28 +81,43 @@ def read_frames(
                     on_floor, floor_row = floor, row if floor else floor_row
                     x, y = distance * (base_x + axes[0, 2] * up[row]), distance * (base_y + axes[1, 2] * up[row])
                     if floor and not run and nearest == np.inf:
-                        summary[TO_X], summary[TO_Y] = eye_x + x, eye_y + y
-                        if math.isnan(summary[FROM_X]):
-                            summary[FROM_X], summary[FROM_Y] = eye_x + x, eye_y + y
+                        floor_from, floor_to = min(floor_from, x * x + y * y), x * x + y * y
                     if not obstacle:
                         continue
                     reach = math.sqrt(x * x + y * y)
                 # An upright surface gives one point in many rows, and their mean has less of the camera's noise.
                 if run and (row < 0 or abs(reach - sum_reach / run) > 0.015 + 0.012 * reach * reach):
                     nearest = min(nearest, sum_reach / run)
-                    count = _keep(found, count, last, eye_x + sum_x / run, eye_y + sum_y / run, low, high, run > 2, eye_x, eye_y)
-                    run, sum_x, sum_y, sum_reach = 0, 0.0, 0.0, 0.0
+                    count = _keep(
+                        found, count, last, eye_x + sum_x / run, eye_y + sum_y / run, low, high, solid > 2, eye_x, eye_y
+                    )
+                    run, solid, sum_x, sum_y, sum_reach = 0, 0, 0.0, 0.0, 0.0
                 if obstacle:
+                    solid += certain
                     low, high = (min(low, z), max(high, z)) if run else (z, z)
                     run, sum_x, sum_y, sum_reach = run + 1, sum_x + x, sum_y + y, sum_reach + reach
-            summary[NEAREST] = nearest
+            summary[FLOOR_FROM], summary[FLOOR_TO], summary[NEAREST] = (
+                math.sqrt(floor_from),
+                math.sqrt(floor_to),
+                nearest,
+            )
+            summary[OPEN_TO] = min(math.sqrt(open_to), nearest)
             summary[KIND] = BLOCKED if 8 * too_close >= height else SEEING if known else EMPTY
         counts[n] = count
 
 
 @kernel
 def _keep(
-    points: Floats, count: int, limit: int, x: float, y: float, low: float, high: float, sure: bool, eye_x: float, eye_y: float
+    points: Floats,
+    count: int,
+    limit: int,
+    x: float,
+    y: float,
+    low: float,
+    high: float,
+    sure: bool,
+    eye_x: float,
+    eye_y: float,
 ) -> int:
     """Append a point and return the new count. If its column has no room left, it replaces one that is further away."""
     place = count
@@ -149,6 +166,15 @@ def _is_solid(frame: Floats, row: int, column: int, rows_to_floor: int) -> bool:
         if behind and not continues(here, (first, second, _at(frame, row + 3 * down, column + 3 * right)), near):
             return False
     return _has_neighbour(frame, row, column)
+
+
+@kernel
+def _is_upright(frame: Floats, row: int, column: int) -> bool:
+    """Whether a pixel is in the middle of five at one depth. So is a wall that is seen too obliquely to tell from a blend."""
+    here, furthest = frame[row, column], 0.0
+    for other in range(row - 2, row + 3):
+        furthest = max(furthest, abs(_at(frame, other, column) - here))
+    return furthest < 0.7 * _tolerance(here)
 
 
 @kernel

@@ -69,13 +69,18 @@ def _correct(
         stated, slope, sure = eye[HEIGHT] + state[_OFFSET], 0.14 if settled else 0.5, 0.004 if settled else 0.03
         gate = 0.035 if settled else 2 * _HEIGHT_GATE if seen else _HEIGHT_GATE
         inliers, found, rise, lean, slack = fit_floor(samples, height, gate, slope, sure, max(spread, 0.01))
-        if inliers >= (_FEWEST_SAMPLES if math.hypot(rise, lean) < 0.12 else _PLENTY) and abs(found - stated) < _HEIGHT_GATE:
+        if (
+            inliers >= (_FEWEST_SAMPLES if math.hypot(rise, lean) < 0.12 else _PLENTY)
+            and abs(found - stated) < _HEIGHT_GATE
+        ):
             state[_DOUBT] = 0.0
         else:
             inliers, found, rise, lean, slack = fit_floor(samples, height, 1.5 * height, slope, 1.0, 1.0)
             expected = abs(found - stated) < _HEIGHT_GATE  # Then it was something low that passed for the floor.
             if inliers >= _PLENTY and (found > height if expected else not settled):
-                evidence = 2 * seconds if expected else seconds * (1 / _RIVAL_SECONDS + abs(turn_rates[n]) / _RIVAL_TURN)
+                evidence = (
+                    2 * seconds if expected else seconds * (1 / _RIVAL_SECONDS + abs(turn_rates[n]) / _RIVAL_TURN)
+                )
                 state[_DOUBT] = evidence + state[_DOUBT] * (abs(found - state[_RIVAL]) < 0.03)
                 state[_RIVAL] = found
             if state[_DOUBT] < 1:

@@ -13,6 +13,7 @@ from navol.grid import Grid, sample
 from navol.mapping import depth_points as seen
 from navol.mapping.cells import (
     CELL,
+    CLEAR,
     EVIDENCE,
     FREE,
     GUESSED,
@@ -26,7 +27,6 @@ from navol.mapping.cells import (
     Cells,
     cells_of,
     forget,
-    mark_free,
     points_around,
     position,
     remember,
@@ -39,8 +39,6 @@ BLIND_ZONE = 0.5
 """Metres of depth within which a missing reading may be something too close, whatever `near` a camera claims."""
 _FREE_RANGE = 3.0
 """Metres up to which floor is marked as free."""
-_LIDAR_RAYS = 180
-"""Beams that mark free floor."""
 
 
 @kernel
@@ -86,12 +84,31 @@ def add_frames(
         eye[3] += pose[2]
         _clear_with_frame(cells, eye, depth[n], intrinsics[n], columns[n], max(near + 0.1, BLIND_ZONE))
         _add_points(cells, pose, points[n, : counts[n]], eye[0], eye[1])
-        for column in columns[n, :: max(depth.shape[2] // 40, 1)]:
-            if not math.isnan(column[seen.FROM_X]):
-                x, y = _placed(pose, column[seen.FROM_X], column[seen.FROM_Y])
-                to_x, to_y = _placed(pose, column[seen.TO_X], column[seen.TO_Y])
-                mark_free(cells.states, x, y, to_x, to_y, _FREE_RANGE)
+        _mark_free(cells.states, eye, depth.shape[1], intrinsics[n], columns[n])
         _guess_what_is_too_close(cells, pose, eyes[n], intrinsics[n], columns[n, :, seen.KIND], near, body)
+
+
+@kernel
+def _mark_free(states: Array, eye: Floats, height: int, intrinsics: Floats, columns: Floats) -> None:
+    """Mark the cells whose centres lie in front of the nearest obstacle in their column of the frame."""
+    x, y, eye_z, yaw, pitch, _ = eye
+    fx, fy, cx, cy = intrinsics
+    cos, sin, cos_pitch, drop = math.cos(yaw), math.sin(yaw), math.cos(pitch), math.sin(pitch) * eye_z
+    lowest = max(cos_pitch + math.sin(pitch) * (cy - height) / fy, 0.05)  # How far ahead the last row is at unit depth.
+    middle_i, middle_j = int((x + cos * _FREE_RANGE / 2) / CELL), int((y + sin * _FREE_RANGE / 2) / CELL)
+    side = int(0.75 * _FREE_RANGE / CELL)
+    for i in range(middle_i - side, middle_i + side + 1):
+        for j in range(middle_j - side, middle_j + side + 1):
+            dx, dy = (i + 0.5) * CELL - x, (j + 0.5) * CELL - y
+            ahead = cos * dx + sin * dy
+            if ahead <= 0 or states[np.uint32(i), np.uint32(j)] >= FREE:
+                continue
+            u = cx - fx * (cos * dy - sin * dx) / min(cos_pitch * ahead + drop, ahead / lowest)
+            if 0 <= u < len(columns) and columns[int(u), seen.KIND] == seen.SEEING:
+                reach, column = math.sqrt(dx * dx + dy * dy), int(u)
+                if reach < columns[column, seen.OPEN_TO]:
+                    floor = columns[column, seen.FLOOR_FROM] <= reach <= columns[column, seen.FLOOR_TO]
+                    states[i, j] = FREE if floor else CLEAR
 
 
 @kernel
@@ -167,14 +184,16 @@ def _guess_along(
 ) -> None:
     """If nothing known lies along a ray, in the robot's frame, up to a depth of `reach`, guess where something is."""
     clearance, first = Grid(cells.clearance, 0.0, 0.0, CELL), 0.0
-    while point_gap(body, eye[0] + first * dx, eye[1] + first * dy) < (0.01 if certain else 0.05):
+    # A mere guess must leave the body room to turn away.
+    outline = body if certain else (0.0, 0.0, math.hypot(body[0], body[1]) + body[2] + 0.04)
+    while point_gap(outline, eye[0] + first * dx, eye[1] + first * dy) < 0.01:
         first += 0.01
     guess = first if certain else np.inf
-    for distance in np.arange(first, max(reach, first) + 0.03, 0.03):
+    for distance in np.arange(0.0, max(reach, first) + 0.03, 0.03):
         x, y = _placed(pose, eye[0] + distance * dx, eye[1] + distance * dy)
         if not certain and sample(clearance, x, y) < 0.08:
             return
-        if state_at(cells.states, x, y) != FREE:
+        if distance >= first and state_at(cells.states, x, y) != FREE:
             guess = min(guess, distance)
     if guess < np.inf:
         x, y = _placed(pose, eye[0] + guess * dx, eye[1] + guess * dy)
@@ -212,7 +231,11 @@ def add_scans(
             if passed > around:
                 _doubt(cells, i, j, 1 if reach > 1.2 * details[i, j, SEEN_FROM] * UNIT + 0.5 else 2)
         _add_points(cells, pose, points[n, : counts[n]], x, y)
-        if shows_floor:
-            for beam in range(0, beams, max(beams // _LIDAR_RAYS, 1)):
-                reach, angle = max(scan[beam] - CELL, 0.0), pose[2] + angles[beam]
-                mark_free(states, x, y, x + reach * math.cos(angle), y + reach * math.sin(angle), _FREE_RANGE)
+        passed_over, side = FREE if shows_floor else CLEAR, int(_FREE_RANGE / CELL)
+        for i in range(int(x / CELL) - side, int(x / CELL) + side + 1):
+            for j in range(int(y / CELL) - side, int(y / CELL) + side + 1):
+                if states[np.uint32(i), np.uint32(j)] < passed_over:
+                    dx, dy = (i + 0.5) * CELL - x, (j + 0.5) * CELL - y
+                    beam = round((math.atan2(dy, dx) - pose[2] - angles[0]) % math.tau / spacing)
+                    if (circle or beam < beams) and scan[beam % beams] ** 2 > dx * dx + dy * dy:
+                        states[i, j] = passed_over

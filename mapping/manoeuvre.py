@@ -13,8 +13,8 @@ from navol.arrays import Array, Floats, kernel
 from navol.body import Body
 from navol.eikonal import cost_at, downhill
 from navol.frames import wrap
-from navol.grid import Grid
-from navol.mapping.cells import FREE, Cells, outline, state_at
+from navol.grid import Grid, sample
+from navol.mapping.cells import CELL, FREE, Cells, frontier, outline, state_at
 from navol.robot.sweep import nearby, slack
 
 STRIDE = 0.1
@@ -27,6 +27,8 @@ _REVERSING = 3
 _PLACES = 64
 """Places along each side of the search's window."""
 _MOST_EXPANSIONS = 2500
+_RISK = 5.0
+"""The cost of a move for each metre by which it takes the body into the unknown."""
 _COMFORT = 0.12
 """Metres of slack beyond which a pose costs nothing extra."""
 
@@ -44,17 +46,22 @@ def manoeuvre(
 ) -> Array:
     """The moves (M, 2), as metres ahead and radians to the left, that take a body on down its cost field.
 
-    There are none if it finds no way. `pose` and `goal` are on the robot's grid. Changing its `velocity` costs a little,
+    If it finds no way that far, they lead to the best place at which the body can still turn, if there is one. `pose` and `goal` are on the robot's grid. Changing its `velocity` costs a little,
     so that one step's manoeuvre is like the last one's.
     """
     field, radius = fields[slot], math.hypot(body[0], body[1]) + body[2]
     length, cos, sin = 0.7 + 1.5 * radius, math.cos(pose[2]), math.sin(pose[2])
-    points, margin = nearby(outline(cells, pose[0], pose[1], pose[2], length + radius + 0.3, True), body, np.inf)
+    points, margin = nearby(outline(cells, pose[0], pose[1], pose[2], length + radius + 0.3), body, np.inf)
+    unknown = nearby(
+        frontier(cells, pose[0], pose[1], pose[2], (length + radius) * (body[0] + body[1] > 0)), body, np.inf
+    )[0]
+    close_unknown = np.empty_like(unknown)
     close, cell, here = np.empty_like(points), (length + 2 * STRIDE) * 2 / _PLACES, cost_at(field, pose[0], pose[1])
     visited = np.zeros((_PLACES, _PLACES, _HEADINGS), np.bool_)
     nodes = np.zeros((_MOST_EXPANSIONS * len(_MOVES) + 1, 4))  # x, y, heading in turns, and cost so far.
     links = np.zeros((len(nodes), 2), np.int64)  # The node before, and the move from it.
-    queue, count = [(0.0, 0)], 1
+    queue, count, clearance = [(0.0, 0)], 1, Grid(cells.clearance, 0.0, 0.0, CELL)
+    best, least = 0, here - 3 * STRIDE
     for _ in range(_MOST_EXPANSIONS):
         if not queue:
             break
@@ -65,11 +72,10 @@ def manoeuvre(
             if away <= length or cost_at(field, grid_x, grid_y) < here - 0.3 * length:
                 return _moves_to(node, links)
             continue
-        kept = 0
-        for k in range(len(points)):
-            if (points[k, 0] - x) ** 2 + (points[k, 1] - y) ** 2 < (radius + STRIDE + margin + _COMFORT) ** 2:
-                close[kept, 0], close[kept, 1], close[kept, 2] = points[k, 0], points[k, 1], points[k, 2]
-                kept += 1
+        if cost_at(field, grid_x, grid_y) < least and sample(clearance, grid_x, grid_y) > radius + margin:
+            best, least = node, cost_at(field, grid_x, grid_y)
+        obstacles = _within(points, x, y, radius + STRIDE + margin + _COMFORT, close)
+        edge = _within(unknown, x, y, radius + STRIDE + margin + 0.04, close_unknown)
         last = _MOVES[links[node, 1]] if node else np.sign(velocity * (np.abs(velocity) > 0.04)).astype(np.int64)
         for move in range(len(_MOVES) - _REVERSING * (not reverses)):
             strides, turns = _MOVES[move]
@@ -78,7 +84,7 @@ def manoeuvre(
             place = int(to_x / cell + _PLACES / 2), int(to_y / cell + _PLACES / 2), int(heading + turns) % _HEADINGS
             if visited[place]:
                 continue
-            room = slack(close[:kept], body, to_x, to_y, yaw, margin)
+            room = slack(obstacles, body, to_x, to_y, yaw, margin)
             grid_x, grid_y = pose[0] + cos * to_x - sin * to_y, pose[1] + sin * to_x + cos * to_y
             to_go = cost_at(field, grid_x, grid_y)
             if room < 0 or (strides < 0 and not _floor_behind(cells.states, body, grid_x, grid_y, pose[2] + yaw)):
@@ -88,6 +94,8 @@ def manoeuvre(
             astray = abs(wrap(math.atan2(dy, dx) - pose[2] - yaw))
             cost = STRIDE * abs(strides) * (1.0 if strides > 0 else 2.0) + 0.2 * _TURN * abs(turns)
             cost *= 1 + 6 * max(1 - room / _COMFORT, 0.0) ** 2
+            risk = min(max(-slack(edge, body, to_x, to_y, yaw, margin + 0.04), 0.0), 0.15)
+            cost += _RISK * risk * (abs(turns) + 0.2)  # What lies straight ahead comes into view in time.
             cost += 0.15 * (strides != last[0]) + 0.15 * (strides == 0 and turns * last[1] < 0)
             nodes[count, 0], nodes[count, 1], nodes[count, 2], nodes[count, 3] = (
                 to_x,
@@ -98,7 +106,17 @@ def manoeuvre(
             links[count, 0], links[count, 1] = node, move
             heapq.heappush(queue, (spent + cost + 1.5 * min(to_go, here + 20) + 0.6 * astray, count))
             count += 1
-    return np.empty((0, 2))
+    return _moves_to(best, links)
+
+
+@kernel
+def _within(points: Floats, x: float, y: float, reach: float, out: Floats) -> Floats:
+    count = 0
+    for k in range(len(points)):
+        if (points[k, 0] - x) ** 2 + (points[k, 1] - y) ** 2 < reach * reach:
+            out[count, 0], out[count, 1], out[count, 2] = points[k, 0], points[k, 1], points[k, 2]
+            count += 1
+    return out[:count]
 
 
 @kernel

@@ -21,7 +21,7 @@ _RIM = 80
 
 class OccupancyMap:
     def __init__(self, robot: Robot, count: int) -> None:
-        self._body, most = robot.footprint.body, robot.footprint.half_width + COMFORTABLE_GAP
+        self._body, most = robot.footprint.body, robot.footprint.radius + COMFORTABLE_GAP
         self.grids = Cells(
             np.zeros((count, SIZE, SIZE), np.uint8),
             np.zeros((count, SIZE, SIZE, cells.DETAILS), np.uint8),
@@ -33,6 +33,11 @@ class OccupancyMap:
         self.origins = np.zeros((count, 2))
         """The corner of each grid, in the odometry's frame."""
         self._slots = np.arange(0)
+        # A robot is taken to have room to turn where it starts, or it could never look round.
+        reach = robot.footprint.radius / CELL + 1
+        self._middle = slice(SIZE // 2 - math.ceil(reach), SIZE // 2 + math.ceil(reach))
+        offsets = np.arange(self._middle.start, self._middle.stop) + 0.5 - SIZE // 2
+        self._first_circle = np.where(np.hypot(offsets, offsets[:, None]) < reach, cells.CLEAR, cells.UNKNOWN)
 
     def of(self, slot: int) -> Cells:
         return cells_of(self.grids, slot)
@@ -42,6 +47,7 @@ class OccupancyMap:
         states, details, clearance, most = self.grids
         if anew.any():
             states[anew], clearance[anew] = cells.UNKNOWN, most
+            states[anew, self._middle, self._middle] = self._first_circle
             self.origins[anew] = poses[anew, :2] - SIZE * CELL / 2
         shifts = np.rint((poses[:, :2] - self.origins) / CELL - SIZE / 2)
         moved = np.abs(shifts).max(1) > SIZE / 2 - _RIM
@@ -76,11 +82,18 @@ class OccupancyMap:
 
     def obstacles(self, reach: float) -> Floats:
         """The points (N, P, 2) within `reach` of each robot, in its frame. Infinite rows fill up the shorter lists."""
-        return _obstacles(self.grids, self._slots, self.poses, reach)
+        return _obstacles(self.grids, self._slots, self.poses, reach, False)
+
+    def frontiers(self, reach: float) -> Floats:
+        """Likewise, the places at which the unknown begins."""
+        return _obstacles(self.grids, self._slots, self.poses, reach, True)
 
     def is_free(self, slot: int, ahead: float, aside: float) -> bool:
         """Whether a place in a robot's frame is known to be free floor."""
-        return cells.state_at(self.grids.states[slot], *self.to_grid(slot, ahead, aside)) == cells.FREE
+        return self.state(slot, ahead, aside) == cells.FREE
+
+    def state(self, slot: int, ahead: float, aside: float) -> int:
+        return cells.state_at(self.grids.states[slot], *self.to_grid(slot, ahead, aside))
 
     def clearance(self, slot: int, place: tuple[float, float]) -> float:
         """Metres from a place on a robot's grid to the nearest obstacle, up to a little more than its half width."""
@@ -88,7 +101,7 @@ class OccupancyMap:
 
     def gaps(self, slot: int, reach: float) -> Floats:
         """The x, y and distance from the body (P, 3) of the points within `reach` of one robot's body."""
-        points = cells.outline(self.of(slot), *self.poses[slot], sum(self._body) + reach, False)
+        points = cells.outline(self.of(slot), *self.poses[slot], sum(self._body) + reach)
         return nearby(points, self._body, reach)[0]
 
     def to_grid(self, slot: int, ahead: float, aside: float) -> tuple[float, float]:
@@ -122,11 +135,12 @@ def _scans(grids: Cells, slots: Array, poses: Floats) -> Floats:
 
 
 @kernel
-def _obstacles(grids: Cells, slots: Array, poses: Floats, reach: float) -> Floats:
-    lists, most = (
-        [cells.outline(cells_of(grids, n), poses[n, 0], poses[n, 1], poses[n, 2], reach, False) for n in slots],
-        0,
-    )
+def _obstacles(grids: Cells, slots: Array, poses: Floats, reach: float, unknown: bool) -> Floats:
+    lists, most = [np.empty((0, 2)) for _ in slots], 0
+    for k, n in enumerate(slots):
+        x, y, yaw = poses[n]
+        grid = cells_of(grids, n)
+        lists[k] = cells.frontier(grid, x, y, yaw, reach) if unknown else cells.outline(grid, x, y, yaw, reach)
     for points in lists:
         most = max(most, len(points))
     obstacles = np.full((len(poses), most, 2), np.inf)

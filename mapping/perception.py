@@ -48,7 +48,7 @@ class CameraSight(Sight):
     eyes: Floats
     """(N, 6) the camera's true pose on each robot."""
     columns: Floats
-    """(N, W, 6) as in `depth_points`."""
+    """(N, W, 5) as in `depth_points`."""
     misread: Bools
     """(N,) where earlier frames have turned out to be read with a wrong floor."""
 
@@ -88,7 +88,9 @@ class Perception:
         intrinsics = np.full((count, 4), camera.intrinsics(width, height)) if number else observation.intrinsics
         eyes = camera.eyes(self._origin, None if number else observation.mount, observation.tilt)
         slots, blank, repeated = self._usable(number, depth, observation)
-        slacks, misread = self.floors[number].correct(slots, depth, intrinsics, eyes, observation.elapsed, observation.velocity[:, 1].copy())
+        slacks, misread = self.floors[number].correct(
+            slots, depth, intrinsics, eyes, observation.elapsed, observation.velocity[:, 1].copy()
+        )
         points, counts = np.empty((count, width * POINTS_IN_A_COLUMN, POINT_FIELDS)), np.zeros(count, np.int64)
         columns = np.empty((count, width, COLUMN_FIELDS))
         band, edge_range = (float(body.step), float(body.height)), min(_EDGE_RANGE, 0.8 * camera.far)

@@ -13,7 +13,7 @@ from navol.frames import to_robot, to_world
 from navol.grid import Grid, empty_grid, empty_grids, window
 from navol.mapping.cells import CELL, SIZE
 from navol.mapping.occupancy import OccupancyMap
-from navol.robot.routing import descend, to_slowness
+from navol.robot.routing import COMFORTABLE_GAP, descend, slowness
 from navol.robot.settings import Robot
 from navol.types import Horizon
 
@@ -35,7 +35,7 @@ _WIDEST_GUESS = 24.0
 class RouteSearch:
     def __init__(self, robot: Robot, horizon: Horizon, count: int) -> None:
         self._robot, self._horizon = robot, horizon
-        self._radius = robot.footprint.half_width - _RADIUS_TOLERANCE
+        self._radii = robot.footprint.half_width - _RADIUS_TOLERANCE, robot.footprint.radius - _RADIUS_TOLERANCE
         self.fields = empty_grids(count)
         """The cost to the goal, on each robot's grid. Where there is no way, it is the last field that had one."""
         self.targets = np.zeros((count, 2))
@@ -65,7 +65,7 @@ class RouteSearch:
             anew | moved,
             poses,
             targets,
-            self._radius,
+            self._radii,
             self._horizon.spacing,
             routes,
         )
@@ -95,7 +95,7 @@ def _search(
     lost: Bools,
     poses: Floats,
     goals: Floats,
-    radius: float,
+    radii: tuple[float, float],
     spacing: float,
     routes: Floats,
 ) -> Floats:
@@ -114,21 +114,23 @@ def _search(
         falls[n] = costs[n] - cost_at(fields[n], x, y)
         due = ages[n] > (_NO_WAY_REPLAN_SECONDS if no_way[n] else _REPLAN_SECONDS) - 1e-6
         if due or (not no_way[n] and (falls[n] < -1 or jump > CELL)):
-            field = _solve(clearance, radius, x, y, goal_x, goal_y, np.inf if no_way[n] else costs[n])
+            field = _solve(clearance, radii, x, y, goal_x, goal_y, np.inf if no_way[n] else costs[n])
             no_way[n], ages[n], targets[n] = cost_at(field, x, y) == np.inf, 0.0, goals[n]
             if not no_way[n]:
                 fields[n] = field
         cost = cost_at(fields[n], x, y)
         if cost < np.inf:
             costs[n] = cost
-            descend(fields[n], clearance, radius, poses[n], goals[n], spacing, routes[n])
+            descend(fields[n], clearance, radii[0], poses[n], goals[n], spacing, routes[n])
         else:
             routes[n, :, 0], routes[n, :, 1] = x, y
     return falls
 
 
 @kernel
-def _solve(clearance: Grid, radius: float, x: float, y: float, goal_x: float, goal_y: float, last_cost: float) -> Grid:
+def _solve(
+    clearance: Grid, radii: tuple[float, float], x: float, y: float, goal_x: float, goal_y: float, last_cost: float
+) -> Grid:
     """A cost field that reaches the robot if any does. It is solved only as widely as the last cost suggests.
 
     At worst that takes a few small searches and one of all that is mapped, which bounds the time of a step.
@@ -136,12 +138,12 @@ def _solve(clearance: Grid, radius: float, x: float, y: float, goal_x: float, go
     limit = max(last_cost, math.hypot(goal_x - x, goal_y - y)) + 1.0
     while limit < _WIDEST_GUESS:
         around = window(clearance, (x + goal_x) / 2, (y + goal_y) / 2, limit / 2 + 2 * CELL)
-        field = march(_costmap(around, radius, goal_x, goal_y), goal_x, goal_y, limit, x, y)
+        field = march(_costmap(around, radii, goal_x, goal_y), goal_x, goal_y, limit, x, y)
         if cost_at(field, x, y) < limit - 0.3:
             return field
         limit = 1.5 * limit + 2
     return march(
-        _costmap(_mapped_part(clearance, x, y, goal_x, goal_y), radius, goal_x, goal_y), goal_x, goal_y, np.inf, x, y
+        _costmap(_mapped_part(clearance, x, y, goal_x, goal_y), radii, goal_x, goal_y), goal_x, goal_y, np.inf, x, y
     )
 
 
@@ -161,19 +163,24 @@ def _mapped_part(clearance: Grid, x: float, y: float, goal_x: float, goal_y: flo
 
 
 @kernel
-def _costmap(clearance: Grid, radius: float, goal_x: float, goal_y: float) -> Grid:
+def _costmap(clearance: Grid, radii: tuple[float, float], goal_x: float, goal_y: float) -> Grid:
     """Turn clearance into slowness, in place. A goal may lie closer to an obstacle than the body can get."""
+    radius, turning_radius = radii
     reach = int((radius + 0.1) / CELL) + 1
     goal_i, goal_j = round((goal_x - clearance.x) / CELL), round((goal_y - clearance.y) / CELL)
     low_i, low_j = max(goal_i - reach, 0), max(goal_j - reach, 0)
     near_goal = clearance.values[low_i : goal_i + reach + 1, low_j : goal_j + reach + 1].copy()
-    slowness = to_slowness(clearance, radius, max(radius - _SOLID_DEPTH, _BESIDE_A_WALL))
+    costmap, solid = clearance.values.ravel(), max(radius - _SOLID_DEPTH, _BESIDE_A_WALL)
+    for node in range(len(costmap)):
+        # A box gives everything a wide berth: it sees round a corner in time, and keeps the room to turn.
+        cramped = max(1 - (costmap[node] - turning_radius) / COMFORTABLE_GAP, 0.0) * (turning_radius > radius)
+        costmap[node] = slowness(costmap[node], radius, solid) + 2 * cramped * cramped
     for i in range(low_i, low_i + near_goal.shape[0]):
         for j in range(low_j, low_j + near_goal.shape[1]):
             distance = math.hypot(clearance.x + i * CELL - goal_x, clearance.y + j * CELL - goal_y)
             if distance < CELL or (distance < radius + 0.1 and near_goal[i - low_i, j - low_j] >= _BESIDE_A_WALL):
-                slowness.values[i, j] = min(slowness.values[i, j], 5.0)
-    return slowness
+                clearance.values[i, j] = min(clearance.values[i, j], 5.0)
+    return clearance
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 from navol.arrays import Array, Bools, Floats, kernel
 from navol.frames import wrap
-from navol.mapping.cells import FELT, IMPASSABLE
+from navol.mapping.cells import FELT, IMPASSABLE, UNKNOWN
 from navol.mapping.occupancy import OccupancyMap
 from navol.robot.settings import Robot
 from navol.types import Observation
@@ -28,7 +28,7 @@ class Touches:
     def __init__(self, robot: Robot, count: int, bins: int) -> None:
         self._robot = robot
         self._seconds = np.zeros((count, 3))
-        """For which driving and turning have had no effect, and since the robot last moved."""
+        """For which driving and turning have had no effect, with the command's sign, and since the robot last moved."""
         self._views, self._view_poses = np.zeros((count, bins)), np.zeros((count, 3))
         self._last_touches = np.full((count, 2), np.inf)
         self._was_bumped, self._backwards = np.zeros(count, bool), np.zeros(count, bool)
@@ -51,11 +51,31 @@ class Touches:
                 or slipping[slot]
                 or self._seconds[slot, _SINCE_MOVING] < patience[slot] + _UNDER_WAY_SECONDS
             )
-            if stalled[slot, _DRIVING] or slipping[slot] or bumped[slot]:
+            driving = stalled[slot, _DRIVING] or slipping[slot] or bumped[slot]
+            if robot.footprint.length and self._mark_unknown(occupancy, slot, driving, observation.command[slot, 1]):
+                continue
+            if driving:
                 self._mark_end(occupancy, slot, certain)
             elif robot.footprint.length:
                 self._mark_corners(occupancy, slot, observation.command[slot, 1], certain)
         return slots
+
+    def _mark_unknown(self, occupancy: OccupancyMap, slot: int, driving: bool, turn_rate: float) -> bool:
+        """A box has most likely hit what it has not seen. Mark the unknown beside its leading edges, if there is any."""
+        body, way = self._robot.footprint, -1 if self._backwards[slot] else 1
+        ahead, aside = body.half_length + 0.02, body.half_width + 0.02
+        edges = [(way * ahead, share * aside, way, 0) for share in np.linspace(-1, 1, 7)] if driving else []
+        for share in np.linspace(-1, 1, 12) if abs(turn_rate) > 0.1 else ():
+            side = math.copysign(1, share * turn_rate)
+            edges += [(share * ahead, side * aside, 0, side)] * bool(abs(share) > 0.3)
+        places = [
+            occupancy.to_grid(slot, x, y)
+            for x, y, dx, dy in edges
+            if occupancy.state(slot, x + 0.08 * dx, y + 0.08 * dy) == UNKNOWN
+        ]
+        for place in places:
+            occupancy.mark(slot, place, place, FELT)
+        return bool(places)
 
     def _mark_end(self, occupancy: OccupancyMap, slot: int, certain: bool) -> None:
         """Put a bar across the end that led. Where the floor beyond it was seen, it is a pane, and those are wide."""
@@ -106,8 +126,9 @@ def _stalls(
         for axis in (_DRIVING, _TURNING):
             asked = abs(commands[n, axis])
             held = asked > least[axis] and abs(velocities[n, axis]) < 0.1 * asked
-            seconds[n, axis] = seconds[n, axis] + elapsed if held else 0.0
-            if seconds[n, axis] > patience[n]:
+            same_way = seconds[n, axis] * commands[n, axis] >= 0
+            seconds[n, axis] = held * (same_way * seconds[n, axis] + math.copysign(elapsed, commands[n, axis]))
+            if abs(seconds[n, axis]) > patience[n]:
                 stalled[n, axis], seconds[n, axis] = True, 0.0
     return stalled
 

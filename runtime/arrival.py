@@ -71,7 +71,7 @@ class Arrival:
 def _is_hidden(grids: Cells, slot: int, pose: Floats, ahead: float, aside: float) -> bool:
     """Whether the straight line to a goal in a robot's frame crosses something on its map."""
     distance = math.hypot(ahead, aside)
-    for x, y in outline(cells_of(grids, slot), pose[0], pose[1], pose[2], distance, False):
+    for x, y in outline(cells_of(grids, slot), pose[0], pose[1], pose[2], distance):
         along = (x * ahead + y * aside) / distance
         if 0 < along < distance - _ON_THE_GOAL and abs(x * aside - y * ahead) / distance < 0.06:
             return True

@@ -11,7 +11,7 @@ from navol.mapping.obstacle_memory import ObstacleMemory
 from navol.mapping.perception import CameraSight, LidarSight, Sight
 from navol.robot.dynamics import ANGULAR_AXIS
 from navol.robot.settings import Robot
-from navol.runtime.steering import Command, Orders
+from navol.runtime.steering import Orders
 from navol.runtime.stops import blind
 from navol.types import Observation, Sensors
 
@@ -61,7 +61,8 @@ class Blindness:
         self.notes: dict[str, str] = {}
         """For each sensor that has failed while another stood in, a sentence for the user."""
 
-    def check(self, observation: Observation, memory: ObstacleMemory) -> Orders:
+    def check(self, observation: Observation, memory: ObstacleMemory) -> tuple[Orders, Bools]:
+        """Orders for the blind, and which robots (N,) only stand too close to a known obstacle to see it."""
         count, sights = len(observation.first), dict[str, Sight]()
         if observation.depth is not None and memory.sights and isinstance(memory.sights[0], CameraSight):
             sights["depth camera"] = memory.sights[0]
@@ -80,33 +81,30 @@ class Blindness:
                 )
         self._blank_seconds = (self._blank_seconds * ~observation.first + observation.elapsed) * helpless
         self._turns = {slot: way for slot, way in self._turns.items() if helpless[slot]}
-        orders = Orders()
+        orders, too_close = Orders(), np.zeros(count, bool)
         for slot in np.flatnonzero(helpless).tolist():
             name = next(iter(faults))
-            frozen = faults[name][slot]
-            turn = None if frozen or name not in sights or name == "lidar" else self._turn(observation, memory, slot)
-            orders[slot] = turn or _fault(name, frozen)
-        return orders
+            orders[slot], seconds = _fault(name, faults[name][slot]), self._blank_seconds[slot] - _BLANK_SECONDS
+            if faults[name][slot] or name not in sights or name == "lidar" or seconds <= 0:
+                continue
+            # A camera is also blank when it is too close to something, or faces the edge of the floor.
+            blocked, known = self._ahead(memory, slot)
+            rate = max(min(self._robot.max_turn_rate, 1.0), self._robot.slowest[ANGULAR_AXIS])
+            if blocked and slot not in self._turns and memory.route:
+                too_close[slot] = True
+                del orders[slot]
+            elif seconds < math.tau / rate and (slot in self._turns or blocked or not known):
+                orders[slot] = 0.0, self._turns.setdefault(slot, math.copysign(rate, observation.goal[slot, 1]))
+        return orders, too_close
 
-    def _turn(self, observation: Observation, memory: ObstacleMemory, slot: int) -> Command | None:
-        """A camera is also blank when it is too close to something, or faces the edge of the floor. Turning cures that.
-
-        It does not turn if the map says that it should see the floor, or after one whole turn has shown nothing.
-        """
-        robot, seconds = self._robot, self._blank_seconds[slot] - _BLANK_SECONDS
-        rate = max(min(robot.max_turn_rate, 1.0), robot.slowest[ANGULAR_AXIS])
-        if not 0 < seconds < math.tau / rate or (slot not in self._turns and self._should_see(memory, slot)):
-            return None
-        return 0.0, self._turns.setdefault(slot, math.copysign(rate, observation.goal[slot, 1]))
-
-    def _should_see(self, memory: ObstacleMemory, slot: int) -> bool:
-        """Whether the nearest floor in the camera's view is known, with nothing known in front of it."""
+    def _ahead(self, memory: ObstacleMemory, slot: int) -> tuple[bool, bool]:
+        """Whether the map has an obstacle in front of the nearest floor in the camera's view, and whether it has that."""
         camera, occupancy = self._robot.cameras[0], memory.occupancy
         lowest = math.radians(min(max(camera.pitch + camera.vertical_fov / 2, 5), 85))
         reach, yaw = max(camera.height / math.tan(lowest) + 0.3, BLIND_ZONE), math.radians(camera.yaw)
         way = [(camera.x + d * math.cos(yaw), camera.y + d * math.sin(yaw)) for d in np.arange(CELL, reach, CELL)]
-        clear = all(occupancy.clearance(slot, occupancy.to_grid(slot, *place)) > CELL for place in way)
-        return clear and occupancy.is_free(slot, *way[-1])
+        blocked = any(occupancy.clearance(slot, occupancy.to_grid(slot, *place)) < CELL for place in way)
+        return blocked, occupancy.is_free(slot, *way[-1])
 
 
 def _fault(sensor: str, frozen: bool | np.bool_) -> str:

@@ -77,8 +77,7 @@ class PolicyDriver:
         if not np.isfinite(candidates.sum()):
             broken = np.flatnonzero(~np.isfinite(candidates).all((2, 3)).any(1)).tolist()
             orders = dict.fromkeys(broken, "the policy's path is not finite") | orders
-        obstacles = self.map.occupancy.obstacles(self._reach)
-        plan, orders = self._choose(seen, candidates, critic, obstacles, first, orders)
+        plan, orders, obstacles = self._choose(seen, candidates, critic, first, orders)
         plan = replace(plan, obstacles=obstacles if model.robot.safety_filter else None, top_speeds=top_speeds)
         commands = {slot: order for slot, order in orders.items() if not isinstance(order, str)}
         return plan.overruled(commands).stopping(_reasons(orders))
@@ -94,32 +93,43 @@ class PolicyDriver:
         estimates = self.estimate_remaining()
         return max(math.hypot(*goal), 0.0 if estimates is None else float(estimates[slot]))
 
-    def _supervise(self, seen: Observation, orders: Orders) -> tuple[Orders, Floats | None]:
+    def _supervise(self, seen: Observation, orders: Orders) -> tuple[Orders, Floats]:
         """Add the orders that do not depend on the network. Also returns the robots' top speeds (N,)."""
-        blindness = self.blindness.check(seen, self.map)
+        blindness, too_close = self.blindness.check(seen, self.map)
         if "point" not in seen.goal_kind:
-            return blindness | orders, None
+            return blindness | orders, np.where(too_close, 0.0, np.inf)
         arrivals, top_speeds = self._arrival.check(seen, self.map.occupancy)
         orders = arrivals | blindness | _reasons(arrivals) | orders
         if self.map.route:
             resting = list(_reasons(orders).keys() | blindness.keys())
             orders |= self._no_way.check(seen, self.map.occupancy, self.map.route, resting)
-        return orders, top_speeds
+        return orders, np.where(too_close, 0.0, top_speeds)
 
     def _choose(
-        self, seen: Observation, candidates: Floats, critic: Floats, obstacles: Floats, first: Bools, orders: Orders
-    ) -> tuple[Plan, Orders]:
-        """Only a policy that has a route is helped through tight places."""
-        route = self.map.route
+        self, seen: Observation, candidates: Floats, critic: Floats, first: Bools, orders: Orders
+    ) -> tuple[Plan, Orders, Floats]:
+        """The plan, all orders, and the points to keep clear of. Only a policy with a route gets help in tight places."""
+        occupancy, route = self.map.occupancy, self.map.route
+        obstacles = occupancy.obstacles(self._reach)
         if route is None:
-            return self._selector.choose(candidates, critic, self.inputs, seen.pose, first), orders
-        slacks = self._tight.slacks(np.concatenate([candidates, route.paths[:, None]], axis=1), obstacles, seen)
+            return self._selector.choose(candidates, critic, self.inputs, seen.pose, first), orders, obstacles
+        known, paths = obstacles.shape[1], np.concatenate([candidates, route.paths[:, None]], axis=1)
+        slacks = self._tight.slacks(paths, obstacles, seen)
+        if self.engine.model.robot.footprint.length:
+            # The corners of a box swing out where no camera looks, so only a careful manoeuvre may enter the unknown.
+            unknown = np.where(
+                np.full(len(first), seen.odometry)[:, None, None], occupancy.frontiers(self._reach), np.inf
+            )
+            slacks = np.minimum(slacks, self._tight.slacks(paths, unknown, seen, 0.4))
+            obstacles = np.concatenate([obstacles, unknown], axis=1)
         plan = self._selector.choose(candidates, critic, self.inputs, seen.pose, first, slacks[:, :-1])
         slacks[:, -2] = slacks[np.arange(len(slacks)), plan.scores.argmax(1)]
-        on_route, manoeuvres = self._tight.check(seen, self.map.occupancy, route, slacks[:, -2:], list(orders))
+        on_route, manoeuvres = self._tight.check(seen, occupancy, route, slacks[:, -2:], list(orders))
         if on_route.any():
             plan = replace(plan, waypoints=np.where(on_route[:, None, None], route.paths, plan.waypoints))
-        return plan, manoeuvres | orders
+        orders = manoeuvres | orders
+        obstacles[[slot for slot in orders if not route.no_way[slot]], known:] = np.inf
+        return plan, orders, obstacles
 
     def _all_stopped(self, orders: Orders, wanted: Bools) -> Plan | None:
         stopped = _reasons(orders)

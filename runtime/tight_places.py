@@ -25,7 +25,7 @@ _MANOEUVRE_SECONDS = 0.8
 """A manoeuvre goes on for at least this long."""
 _HOPELESS_SECONDS = 0.6
 """If there has been no manoeuvre for this long, the gap is closed on the map."""
-_SPEED, _REVERSE_SPEED = 0.35, 0.2
+_SPEED, _REVERSE_SPEED = 0.5, 0.2
 
 
 class TightPlaces:
@@ -33,10 +33,10 @@ class TightPlaces:
         self._robot = robot
         self._held, self._manoeuvring, self._hopeless = np.zeros((3, count))
 
-    def slacks(self, paths: Floats, obstacles: Floats, observation: Observation) -> Floats:
+    def slacks(self, paths: Floats, obstacles: Floats, observation: Observation, share: float = 1.0) -> Floats:
         """Metres (N, K) by which the body clears the obstacles along the beginning of each of `paths` (N, K, H, 2)."""
         lengths = _LENGTH + 0.5 * np.abs(observation.velocity[:, LINEAR_AXIS])
-        lengths = np.minimum(lengths, np.hypot(*observation.goal.T) - observation.tolerance).clip(0)
+        lengths = np.minimum(lengths, np.hypot(*observation.goal.T) - observation.tolerance).clip(0) * share
         return path_slacks(np.ascontiguousarray(paths, np.float64), obstacles, self._robot.footprint.body, lengths)
 
     def check(
