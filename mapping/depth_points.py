@@ -4,14 +4,18 @@ import math
 
 import numpy as np
 
-from navol.arrays import Array, Floats, kernel
+from navol.arrays import Array, Bools, Floats, kernel
 from navol.robot.camera import pixel_slopes, rotation
 from navol.types import TOO_CLOSE
 
 POINT_FIELDS = 5
-X, Y, LOW, HIGH, SURE = range(POINT_FIELDS)
-"""An obstacle point: its place in the robot's frame, the heights between which it was seen, and 1 unless it may be
-noise. A drop-off has heights of 0.
+X, Y, LOW, HIGH, TRUST = range(POINT_FIELDS)
+"""An obstacle point: its place in the robot's frame, the heights between which it was seen, and one of the levels
+below. A drop-off has heights of 0.
+"""
+OVERHEAD, DARK, FAINT, SURE = range(4)
+"""It is a wall that shows only above the robot's height, behind something lower; it is where a long stretch with no floor
+begins, which may be a pit or a dark carpet; it may be noise; or it is none of those.
 """
 COLUMN_FIELDS = 5
 FLOOR_FROM, FLOOR_TO, NEAREST, OPEN_TO, KIND = range(COLUMN_FIELDS)
@@ -21,6 +25,10 @@ that of the nearest pixel that might be one, and one of the kinds below. All dis
 SEEING, EMPTY, BLOCKED = range(3)
 """It has some depth; it has none at all; or the camera says that something in it is too close to measure."""
 POINTS_IN_A_COLUMN = 6
+_DARK_FROM, _DARK_LENGTH = 1.5, 3.0
+"""A stretch with no floor is avoided if it begins within the first, in metres, and is longer than the second."""
+_HIGHEST_WALL = 1.8
+"""Metres. Anything higher may be the lintel of a door."""
 
 
 @kernel
@@ -32,6 +40,7 @@ def read_frames(
     slacks: Floats,
     band: tuple[float, float],
     edge_range: float,
+    wary: Bools,
     points: Floats,
     counts: Array,
     columns: Floats,
@@ -40,6 +49,7 @@ def read_frames(
 
     `eyes` (N, 6) are the cameras' poses on their robots, whose tilt may be wrong by `slacks` (N,) radians. An obstacle
     is anything at a height within `band`. Drop-offs are looked for up to `edge_range` metres away.
+    `DARK` points are made only for robots that are `wary` (N,).
     """
     step, top = band
     _, height, width = depth.shape
@@ -52,8 +62,8 @@ def read_frames(
             floor_from, floor_to, nearest, open_to = np.inf, 0.0, np.inf, np.inf
             base_x, base_y = axes[0, 0] + axes[0, 1] * left[column], axes[1, 0] + axes[1, 1] * left[column]
             base_z = axes[2, 0] + axes[2, 1] * left[column]
-            known, too_close, run, solid, last = 0, 0, 0, 0, count + POINTS_IN_A_COLUMN
-            on_floor, floor_row = False, 2 * height + 2
+            known, missing, too_close, run, solid, last = 0, 0, 0, 0, 0, count + POINTS_IN_A_COLUMN
+            on_floor, floor_row, wall, flat = False, 2 * height + 2, False, base_x * base_x + base_y * base_y
             sum_x = sum_y = sum_reach = low = high = 0.0
             for row in range(height - 1, -2, -1):
                 obstacle, certain, x, y, z, reach = False, False, 0.0, 0.0, 0.0, 0.0
@@ -61,15 +71,20 @@ def read_frames(
                     distance, rise = 1.0 * frame[row, column], base_z + axes[2, 2] * up[row]
                     measured = distance > TOO_CLOSE
                     known, too_close = known + measured, too_close + (distance > 0 and not measured)
+                    missing += distance == 0 and rise < 0
                     z, least = eye_z + distance * rise, step + slacks[n] * distance
                     if measured and z > top:
-                        on_floor = False
+                        on_floor, hidden = False, min(open_to, nearest * nearest) < 0.8 * distance * distance * flat
+                        if hidden and not wall and z < _HIGHEST_WALL and _is_upright(frame, row, column):
+                            x, y = base_x + axes[0, 2] * up[row], base_y + axes[1, 2] * up[row]
+                            x, y, wall = eye_x + distance * x, eye_y + distance * y, True
+                            count = _keep(found, count, last, x, y, eye_z, eye_z, OVERHEAD, eye_x, eye_y)
                         continue
                     floor = measured and abs(z) < least
                     if measured and z >= least:
                         certain = _is_solid(frame, row, column, floor_row - row)
                         obstacle = certain or _is_upright(frame, row, column)
-                        open_to = min(open_to, distance * distance * (base_x * base_x + base_y * base_y))
+                        open_to = min(open_to, distance * distance * flat)
                     elif not floor and eye_z < -rise * edge_range:
                         if measured:
                             obstacle = _is_solid(frame, row, column, floor_row - row)
@@ -89,7 +104,16 @@ def read_frames(
                 if run and (row < 0 or abs(reach - sum_reach / run) > 0.015 + 0.012 * reach * reach):
                     nearest = min(nearest, sum_reach / run)
                     count = _keep(
-                        found, count, last, eye_x + sum_x / run, eye_y + sum_y / run, low, high, solid > 2, eye_x, eye_y
+                        found,
+                        count,
+                        last,
+                        eye_x + sum_x / run,
+                        eye_y + sum_y / run,
+                        low,
+                        high,
+                        SURE if solid > 2 else FAINT,
+                        eye_x,
+                        eye_y,
                     )
                     run, solid, sum_x, sum_y, sum_reach = 0, 0, 0.0, 0.0, 0.0
                 if obstacle:
@@ -101,8 +125,16 @@ def read_frames(
                 math.sqrt(floor_to),
                 nearest,
             )
-            summary[OPEN_TO] = min(math.sqrt(open_to), nearest)
-            summary[KIND] = BLOCKED if 8 * too_close >= height else SEEING if known else EMPTY
+            summary[OPEN_TO] = min(math.sqrt(open_to), nearest) if 4 * missing < height else 0.0
+            summary[KIND] = BLOCKED if 8 * too_close >= height else SEEING if known > 1 else EMPTY
+            if wary[n] and missing > 3 and known > 1 and nearest > _DARK_FROM:
+                row, distance = _dark_stretch(frame, eye_z, base_z, axes[2, 2], up, column)
+                if row == height - 1:
+                    summary[KIND] = EMPTY
+                elif row >= 0:
+                    x, y = distance * (base_x + axes[0, 2] * up[row]), distance * (base_y + axes[1, 2] * up[row])
+                    count = _keep(found, count, last, eye_x + x, eye_y + y, 0.0, 0.0, DARK, eye_x, eye_y)
+                    summary[NEAREST] = math.hypot(x, y)
         counts[n] = count
 
 
@@ -115,7 +147,7 @@ def _keep(
     y: float,
     low: float,
     high: float,
-    sure: bool,
+    trust: int,
     eye_x: float,
     eye_y: float,
 ) -> int:
@@ -129,12 +161,12 @@ def _keep(
                 furthest, place = reach, other
         if place == limit:
             return count
-    points[place, X], points[place, Y], points[place, LOW], points[place, HIGH], points[place, SURE] = (
+    points[place, X], points[place, Y], points[place, LOW], points[place, HIGH], points[place, TRUST] = (
         x,
         y,
         low,
         high,
-        sure,
+        trust,
     )
     return min(count + 1, limit)
 
@@ -194,6 +226,23 @@ def _has_neighbour(frame: Floats, row: int, column: int) -> bool:
         for j in range(column - 1, column + 2):
             alike += abs(_at(frame, i, j) - here) < near
     return alike > 1
+
+
+@kernel
+def _dark_stretch(frame: Floats, eye_z: float, base: float, gain: float, up: Floats, column: int) -> tuple[int, float]:
+    """The row and the depth at which a column's floor goes missing for a long way, or a row of -1."""
+    first = -1
+    for row in range(len(up) - 1, -1, -1):
+        distance = eye_z / max(-(base + gain * up[row]), 1e-3)
+        if frame[row, column] != 0:
+            first = -1
+            if distance > _DARK_FROM:
+                break
+        elif first < 0 and distance < _DARK_FROM:
+            first = row
+        elif first >= 0 and distance > _DARK_LENGTH - eye_z / (base + gain * up[first]):
+            return first, -eye_z / (base + gain * up[first])
+    return -1, 0.0
 
 
 @kernel

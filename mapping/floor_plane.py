@@ -36,9 +36,14 @@ class FloorPlane:
         self._learned = np.zeros((count, _FIELDS))
 
     @property
+    def settled(self) -> Bools:
+        """(N,) where the floor has been seen often enough to be sure of it."""
+        return self._learned[:, _SUPPORT] >= _SETTLED
+
+    @property
     def errors(self) -> Floats:
         """(N, 3) the true height (m), pitch and roll (radians) minus the stated ones, or zeros while they are unsure."""
-        return self._learned[:, :_SPREAD] * (self._learned[:, _SUPPORT, None] >= _SETTLED)
+        return self._learned[:, :_SPREAD] * self.settled[:, None]
 
     def reset(self, slots: Bools) -> None:
         self._learned[slots] = 0.0

@@ -24,6 +24,7 @@ from navol.mapping.cells import (
     SEEN_FROM,
     SUSPECTED,
     UNIT,
+    UNKNOWN,
     Cells,
     cells_of,
     forget,
@@ -51,8 +52,11 @@ def _placed(pose: Floats, x: float, y: float) -> tuple[float, float]:
 def _add_points(cells: Cells, pose: Floats, points: Floats, eye_x: float, eye_y: float) -> None:
     cos, sin = math.cos(pose[2]), math.sin(pose[2])
     for k in range(len(points)):
-        ahead, aside, state = points[k, seen.X], points[k, seen.Y], SEEN if points[k, seen.SURE] else SUSPECTED
+        ahead, aside, trust = points[k, seen.X], points[k, seen.Y], points[k, seen.TRUST]
         x, y = pose[0] + cos * ahead - sin * aside, pose[1] + sin * ahead + cos * aside
+        state = SEEN if trust == seen.SURE else SUSPECTED if trust == seen.FAINT else GUESSED
+        if state == GUESSED and state_at(cells.states, x, y) > (CLEAR if trust == seen.DARK else UNKNOWN):
+            continue
         remember(cells, x, y, points[k, seen.LOW], points[k, seen.HIGH], state, eye_x, eye_y)
 
 
@@ -171,7 +175,7 @@ def _guess_what_is_too_close(
         if last < width and kinds[last] == kinds[first]:
             continue
         blocked, at_edge = kinds[first] == seen.BLOCKED, first == 0 or last == width
-        if kinds[first] != seen.SEEING and last - first >= (2 if blocked else width / 5 if at_edge else width / 12):
+        if kinds[first] != seen.SEEING and last - first >= (2 if blocked else width / 7 if at_edge else width / 12):
             for left in pixel_slopes(intrinsics, width, 1)[0][first:last]:
                 dx, dy = math.cos(eye[3]) - left * math.sin(eye[3]), math.sin(eye[3]) + left * math.cos(eye[3])
                 _guess_along(cells, pose, eye, dx, dy, near if blocked else max(near, BLIND_ZONE), blocked, body)
@@ -193,7 +197,9 @@ def _guess_along(
         x, y = _placed(pose, eye[0] + distance * dx, eye[1] + distance * dy)
         if not certain and sample(clearance, x, y) < 0.08:
             return
-        if distance >= first and state_at(cells.states, x, y) != FREE:
+        # A cell that was looked over has nothing tall in it, but it may have no floor.
+        state = state_at(cells.states, x, y)
+        if distance >= first and (state not in (FREE, CLEAR) or (state == CLEAR and distance > reach - 0.05)):
             guess = min(guess, distance)
     if guess < np.inf:
         x, y = _placed(pose, eye[0] + guess * dx, eye[1] + guess * dy)

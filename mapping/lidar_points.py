@@ -4,7 +4,7 @@ import math
 
 from navol.arrays import Array, Floats, kernel
 from navol.body import Body, point_gap
-from navol.mapping.depth_points import HIGH, LOW, SURE, X, Y, continues
+from navol.mapping.depth_points import FAINT, HIGH, LOW, SURE, TRUST, X, Y, continues
 from navol.types import TOO_CLOSE
 
 _OWN_BODY = 0.015
@@ -51,6 +51,6 @@ def read_scans(
                 ranges[n, beam] = 0.0
                 continue
             point = points[n, count]
-            point[X], point[Y], point[LOW], point[HIGH], point[SURE] = x, y, eye_z, eye_z, paired
+            point[X], point[Y], point[LOW], point[HIGH], point[TRUST] = x, y, eye_z, eye_z, SURE if paired else FAINT
             count += 1
         counts[n] = count

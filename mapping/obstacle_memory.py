@@ -4,21 +4,17 @@ Every sensor's readings become metric obstacle points, so the network need not c
 are kept on an occupancy grid, and read in two ways: as ranges all round, and as a route to the goal.
 """
 
-import math
-
 import numpy as np
 
 from navol.arrays import Floats, Rows
 from navol.errors import NavolError
 from navol.mapping.occupancy import OccupancyMap
-from navol.mapping.perception import CameraSight, Perception, Sight, present_scan
+from navol.mapping.perception import CameraSight, Perception, Sight, nearest_points
 from navol.mapping.route import RouteSearch
-from navol.mapping.touches import Touches
+from navol.mapping.touches import VIEW_BINS, VIEW_SPAN, Touches
 from navol.mapping.views import resized
 from navol.robot.settings import Robot
 from navol.types import Horizon, Observation
-
-_VIEW_BINS, _VIEW_SPAN = 16, math.radians(60)
 
 
 class ObstacleMemory:
@@ -28,13 +24,13 @@ class ObstacleMemory:
         self, robot: Robot, horizon: Horizon, count: int, route: bool, colour_size: tuple[int, int] | None = None
     ) -> None:
         self._colour_size, self._had_odometry = colour_size, np.zeros(count, bool)
-        self._touches = Touches(robot, count, _VIEW_BINS)
+        self._touches = Touches(robot, count)
         self.perception, self.occupancy = Perception(robot, count), OccupancyMap(robot, count)
         self.route = RouteSearch(robot, horizon, count) if route else None
         self.sights: list[Sight] = []
         """What each sensor showed at the last step."""
-        self.view: Floats = np.full((count, _VIEW_BINS), np.inf)
-        """Ranges to that, from right to left in front of each robot."""
+        self.view: Floats = np.full((count, VIEW_BINS, 2), np.inf)
+        """The `nearest_points` of that in front of each robot."""
 
     def update(self, observation: Observation) -> Rows:
         """Add a step's readings to the map. Returns the `scan`, the `route` if it is asked for, and the robots' motion.
@@ -50,7 +46,7 @@ class ObstacleMemory:
         anew &= active
         moved = self.occupancy.place(observation.pose, active, anew)
         self.occupancy.add(self.sights)
-        self.view = present_scan(self.sights, len(active), _VIEW_BINS, _VIEW_SPAN, np.inf)
+        self.view = nearest_points(self.sights, len(active), VIEW_BINS, VIEW_SPAN)
         touched = self._touches.mark(self.occupancy, observation, self.view, anew)
         features: Rows = {
             "scan": self.occupancy.scans().astype(np.float16),

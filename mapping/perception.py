@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from navol.arrays import Array, Bools, Floats, kernel
-from navol.mapping.depth_points import COLUMN_FIELDS, POINT_FIELDS, POINTS_IN_A_COLUMN, X, Y, read_frames
+from navol.mapping.depth_points import COLUMN_FIELDS, FAINT, POINT_FIELDS, POINTS_IN_A_COLUMN, TRUST, X, Y, read_frames
 from navol.mapping.floor_plane import FloorPlane
 from navol.mapping.lidar_points import read_scans
 from navol.robot.camera import Camera
@@ -66,6 +66,8 @@ class Perception:
     def __init__(self, robot: Robot, count: int) -> None:
         self._robot, self._origin = robot, np.zeros((count, 3))
         self.floors = [FloorPlane(count) for _ in robot.cameras]
+        self.wary = np.ones(count, bool)
+        """Which robots avoid long stretches where a camera that otherwise sees the floor sees none."""
         self._last: dict[int, tuple[Floats, Floats]] = {}
         """For each sensor, its last readings and the poses from which those were first had."""
 
@@ -73,6 +75,7 @@ class Perception:
         """A sight for each depth camera that has a frame, and then one for the lidar if it has a scan."""
         robot, sights = self._robot, list[Sight]()
         if observation.first.any():
+            self.wary |= observation.first
             for floor in self.floors:
                 floor.reset(observation.first)
         frames = zip(robot.cameras, (observation.depth, *observation.more_depth), strict=False)
@@ -94,7 +97,8 @@ class Perception:
         points, counts = np.empty((count, width * POINTS_IN_A_COLUMN, POINT_FIELDS)), np.zeros(count, np.int64)
         columns = np.empty((count, width, COLUMN_FIELDS))
         band, edge_range = (float(body.step), float(body.height)), min(_EDGE_RANGE, 0.8 * camera.far)
-        read_frames(slots, depth, intrinsics, eyes, slacks, band, edge_range, points, counts, columns)
+        wary = self.wary & self.floors[number].settled
+        read_frames(slots, depth, intrinsics, eyes, slacks, band, edge_range, wary, points, counts, columns)
         return CameraSight(depth, slots, blank, repeated, points, counts, camera, intrinsics, eyes, columns, misread)
 
     def _lidar_sight(self, lidar: Lidar, ranges: Floats, observation: Observation) -> LidarSight:
@@ -135,19 +139,24 @@ def _compare(
     return np.flatnonzero(usable), blank, repeated
 
 
-def present_scan(sights: list[Sight], count: int, bins: int, span: float, furthest: float) -> Floats:
-    """Metres (N, bins) from the robot's centre to the nearest points of `sights`, anticlockwise over `span` radians."""
-    ranges = np.full((count, bins), furthest)
+def nearest_points(sights: list[Sight], count: int, bins: int, span: float) -> Floats:
+    """The range and the bearing (N, bins, 2) of the nearest point of `sights` in each sector, or infinity.
+
+    The sectors divide `span` radians, from right to left about straight ahead.
+    """
+    nearest = np.full((count, bins, 2), np.inf)
     for sight in sights:
-        _lower(ranges, sight.points, sight.counts, span)
-    return ranges
+        _lower(nearest, sight.points, sight.counts, span)
+    return nearest
 
 
 @kernel
-def _lower(ranges: Floats, points: Floats, counts: Array, span: float) -> None:
-    bins = ranges.shape[1]
-    for n in range(len(ranges)):
-        for point in points[n, : counts[n]]:
-            place = (math.atan2(point[Y], point[X]) / span + 0.5) * bins
-            if 0 <= place < bins:
-                ranges[n, int(place)] = min(ranges[n, int(place)], math.sqrt(point[X] ** 2 + point[Y] ** 2))
+def _lower(nearest: Floats, points: Floats, counts: Array, span: float) -> None:
+    bins = nearest.shape[1]
+    for n in range(len(nearest)):
+        for k in range(counts[n]):
+            x, y = points[n, k, X], points[n, k, Y]
+            bearing, distance = math.atan2(y, x), math.sqrt(x * x + y * y)
+            place = (bearing / span + 0.5) * bins
+            if 0 <= place < bins and points[n, k, TRUST] >= FAINT and distance < nearest[n, int(place), 0]:
+                nearest[n, int(place), 0], nearest[n, int(place), 1] = distance, bearing

@@ -11,7 +11,7 @@ from navol.arrays import Array, Bools, Floats, Rows, kernel
 from navol.eikonal import cost_at, downhill, march
 from navol.frames import to_robot, to_world
 from navol.grid import Grid, empty_grid, empty_grids, window
-from navol.mapping.cells import CELL, SIZE
+from navol.mapping.cells import CELL, FREE, SIZE, Cells
 from navol.mapping.occupancy import OccupancyMap
 from navol.robot.routing import COMFORTABLE_GAP, descend, slowness
 from navol.robot.settings import Robot
@@ -28,6 +28,7 @@ _SOLID_DEPTH = 0.06
 """Metres by which a gap may seem too narrow and still be worth a closer look."""
 _BESIDE_A_WALL = 0.075
 """Any line of points has nodes with less clearance than this all along it."""
+_UNSEEN_COST = 4.0
 _WIDEST_GUESS = 24.0
 """The greatest cost up to which a search is first tried in a small window. Beyond, one full search is quicker."""
 
@@ -61,7 +62,7 @@ class RouteSearch:
         falls = _search(
             self.fields,
             state,
-            occupancy.grids.clearance,
+            occupancy.grids,
             anew | moved,
             poses,
             targets,
@@ -91,7 +92,7 @@ class RouteSearch:
 def _search(
     fields: list[Grid],
     state: tuple[Floats, Floats, Floats, Array],
-    clearances: Floats,
+    grids: Cells,
     lost: Bools,
     poses: Floats,
     goals: Floats,
@@ -106,7 +107,7 @@ def _search(
     targets, costs, ages, no_way = state
     falls = np.zeros(len(poses))
     for n in range(len(poses)):
-        clearance = Grid(clearances[n], 0.0, 0.0, CELL)
+        clearance = Grid(grids.clearance[n], 0.0, 0.0, CELL)
         x, y, goal_x, goal_y = poses[n, 0], poses[n, 1], goals[n, 0], goals[n, 1]
         jump = math.hypot(goal_x - targets[n, 0], goal_y - targets[n, 1])
         if lost[n] or jump > 1:
@@ -114,7 +115,7 @@ def _search(
         falls[n] = costs[n] - cost_at(fields[n], x, y)
         due = ages[n] > (_NO_WAY_REPLAN_SECONDS if no_way[n] else _REPLAN_SECONDS) - 1e-6
         if due or (not no_way[n] and (falls[n] < -1 or jump > CELL)):
-            field = _solve(clearance, radii, x, y, goal_x, goal_y, np.inf if no_way[n] else costs[n])
+            field = _solve(clearance, grids.states[n], radii, x, y, goal_x, goal_y, np.inf if no_way[n] else costs[n])
             no_way[n], ages[n], targets[n] = cost_at(field, x, y) == np.inf, 0.0, goals[n]
             if not no_way[n]:
                 fields[n] = field
@@ -129,7 +130,14 @@ def _search(
 
 @kernel
 def _solve(
-    clearance: Grid, radii: tuple[float, float], x: float, y: float, goal_x: float, goal_y: float, last_cost: float
+    clearance: Grid,
+    states: Array,
+    radii: tuple[float, float],
+    x: float,
+    y: float,
+    goal_x: float,
+    goal_y: float,
+    last_cost: float,
 ) -> Grid:
     """A cost field that reaches the robot if any does. It is solved only as widely as the last cost suggests.
 
@@ -138,12 +146,17 @@ def _solve(
     limit = max(last_cost, math.hypot(goal_x - x, goal_y - y)) + 1.0
     while limit < _WIDEST_GUESS:
         around = window(clearance, (x + goal_x) / 2, (y + goal_y) / 2, limit / 2 + 2 * CELL)
-        field = march(_costmap(around, radii, goal_x, goal_y), goal_x, goal_y, limit, x, y)
+        field = march(_costmap(around, states, radii, goal_x, goal_y), goal_x, goal_y, limit, x, y)
         if cost_at(field, x, y) < limit - 0.3:
             return field
         limit = 1.5 * limit + 2
     return march(
-        _costmap(_mapped_part(clearance, x, y, goal_x, goal_y), radii, goal_x, goal_y), goal_x, goal_y, np.inf, x, y
+        _costmap(_mapped_part(clearance, x, y, goal_x, goal_y), states, radii, goal_x, goal_y),
+        goal_x,
+        goal_y,
+        np.inf,
+        x,
+        y,
     )
 
 
@@ -163,18 +176,25 @@ def _mapped_part(clearance: Grid, x: float, y: float, goal_x: float, goal_y: flo
 
 
 @kernel
-def _costmap(clearance: Grid, radii: tuple[float, float], goal_x: float, goal_y: float) -> Grid:
+def _costmap(clearance: Grid, states: Array, radii: tuple[float, float], goal_x: float, goal_y: float) -> Grid:
     """Turn clearance into slowness, in place. A goal may lie closer to an obstacle than the body can get."""
     radius, turning_radius = radii
     reach = int((radius + 0.1) / CELL) + 1
     goal_i, goal_j = round((goal_x - clearance.x) / CELL), round((goal_y - clearance.y) / CELL)
     low_i, low_j = max(goal_i - reach, 0), max(goal_j - reach, 0)
     near_goal = clearance.values[low_i : goal_i + reach + 1, low_j : goal_j + reach + 1].copy()
-    costmap, solid = clearance.values.ravel(), max(radius - _SOLID_DEPTH, _BESIDE_A_WALL)
-    for node in range(len(costmap)):
-        # A box gives everything a wide berth: it sees round a corner in time, and keeps the room to turn.
-        cramped = max(1 - (costmap[node] - turning_radius) / COMFORTABLE_GAP, 0.0) * (turning_radius > radius)
-        costmap[node] = slowness(costmap[node], radius, solid) + 2 * cramped * cramped
+    costmap, solid = clearance.values, max(radius - _SOLID_DEPTH, _BESIDE_A_WALL)
+    first_i, first_j = round(clearance.x / CELL), round(clearance.y / CELL)
+    for i in range(costmap.shape[0]):
+        for j in range(costmap.shape[1]):
+            cramped = 1 - (costmap[i, j] - turning_radius) / COMFORTABLE_GAP
+            if cramped < 0.1:
+                costmap[i, j] = 1.0
+                continue
+            # A box gives everything a wide berth: it sees round a corner in time, and keeps the room to turn. Any body
+            # does so where it has not seen the floor, since what it has seen of an obstacle may not be all.
+            weight = 2.0 * (turning_radius > radius) + _UNSEEN_COST * (states[first_i + i, first_j + j] != FREE)
+            costmap[i, j] = slowness(costmap[i, j], radius, solid) + weight * cramped * cramped
     for i in range(low_i, low_i + near_goal.shape[0]):
         for j in range(low_j, low_j + near_goal.shape[1]):
             distance = math.hypot(clearance.x + i * CELL - goal_x, clearance.y + j * CELL - goal_y)

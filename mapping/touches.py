@@ -1,5 +1,6 @@
 """Marks on the map what a robot runs into and cannot see, such as glass or something low."""
 
+import cmath
 import math
 
 import numpy as np
@@ -19,38 +20,44 @@ _KNOWN_GAP = 0.07
 """Metres from the body within which a known obstacle explains a stall."""
 _SAME_PANE = 2.5
 """Metres within which two touches are taken to be of one flat thing."""
-_SLIP_DISTANCE, _SLIP_RANGE = 0.35, 3.5
-"""If odometry counts the first, in metres, and what lies within the second comes no nearer, the wheels are slipping."""
+_SLIP_DISTANCE = 0.25
+"""Metres that odometry must count before the view can show that the wheels are slipping."""
+VIEW_BINS, VIEW_SPAN = 32, math.radians(96)
 _DRIVING, _TURNING, _SINCE_MOVING = range(3)
 
 
 class Touches:
-    def __init__(self, robot: Robot, count: int, bins: int) -> None:
-        self._robot = robot
+    def __init__(self, robot: Robot, count: int) -> None:
+        self._robot, responses = robot, (robot.linear, robot.angular)
+        self._patience = max(_STALL_SECONDS, *(2 * response.speeding_time for response in responses))
+        self._reachable = np.array([response.speeding_limit * self._patience for response in responses])
         self._seconds = np.zeros((count, 3))
         """For which driving and turning have had no effect, with the command's sign, and since the robot last moved."""
-        self._views, self._view_poses = np.zeros((count, bins)), np.zeros((count, 3))
-        self._last_touches = np.full((count, 2), np.inf)
+        self._views, self._view_poses = np.zeros((count, VIEW_BINS, 2)), np.zeros((count, 3))
+        self._last_touches, self._last_slips = np.full((2, count, 2), np.inf)
         self._was_bumped, self._backwards = np.zeros(count, bool), np.zeros(count, bool)
 
     def mark(self, occupancy: OccupancyMap, observation: Observation, view: Floats, anew: Bools) -> list[int]:
-        """`view` (N, bins) has the present ranges ahead. Returns the slots whose maps it has changed."""
+        """`view` (N, VIEW_BINS, 2) has the nearest points ahead. Returns the slots whose maps it has changed."""
         robot, count = self._robot, len(anew)
         if anew.any():
-            self._seconds[anew], self._views[anew], self._last_touches[anew] = (0, 0, np.inf), np.inf, np.inf
+            self._seconds[anew] = 0, 0, np.inf
+            self._views[anew] = self._last_touches[anew] = self._last_slips[anew] = np.inf
         motion = observation.command, observation.velocity
-        patience = np.full(count, _STALL_SECONDS - 1e-6) + observation.delay
+        patience = np.full(count, self._patience - 1e-6) + observation.delay
         least = min(0.1 * robot.max_speed, 0.08), min(0.2 * robot.max_turn_rate, 0.25)
-        stalled = _stalls(motion, least, observation.elapsed, patience, self._seconds, self._backwards)
+        stalled = _stalls(motion, least, self._reachable, observation.elapsed, patience, self._seconds, self._backwards)
         slipping = _slips(view, observation.pose, self._views, self._view_poses)
         bumped, self._was_bumped[:] = observation.bumped & ~self._was_bumped, observation.bumped
         slots = np.flatnonzero((stalled.any(1) | slipping | bumped) & observation.active).tolist()
         for slot in slots:
-            certain = (
-                bumped[slot]
-                or slipping[slot]
-                or self._seconds[slot, _SINCE_MOVING] < patience[slot] + _UNDER_WAY_SECONDS
-            )
+            certain = self._seconds[slot, _SINCE_MOVING] < patience[slot] + _UNDER_WAY_SECONDS
+            if slipping[
+                slot
+            ]:  # The view can mislead, as behind something that moves along, but hardly twice in a place.
+                certain = math.dist(self._last_slips[slot], observation.pose[slot, :2]) < _SAME_PANE
+                self._last_slips[slot] = observation.pose[slot, :2]
+            certain |= bumped[slot]
             driving = stalled[slot, _DRIVING] or slipping[slot] or bumped[slot]
             if robot.footprint.length and self._mark_unknown(occupancy, slot, driving, observation.command[slot, 1]):
                 continue
@@ -89,7 +96,8 @@ class Touches:
         occupancy.mark(slot, *ends, FELT if felt else IMPASSABLE)
         if pane:
             here, last = occupancy.to_grid(slot, end, 0.0) + occupancy.origins[slot], self._last_touches[slot].copy()
-            if 0.3 < math.dist(here, last) < _SAME_PANE:
+            apart, yaw = math.dist(here, last), occupancy.poses[slot, 2]
+            if 0.3 < apart < _SAME_PANE and abs((here - last) @ (math.cos(yaw), math.sin(yaw))) < 0.8 * apart:
                 beyond = (2 * here - last) - occupancy.origins[slot], (2 * last - here) - occupancy.origins[slot]
                 occupancy.mark(slot, tuple(beyond[0]), tuple(beyond[1]), FELT)
             self._last_touches[slot] = here
@@ -110,6 +118,7 @@ class Touches:
 def _stalls(
     motion: tuple[Floats, Floats],
     least: tuple[float, float],
+    reachable: Floats,
     elapsed: float,
     patience: Floats,
     seconds: Floats,
@@ -125,7 +134,7 @@ def _stalls(
             backwards[n] = commands[n, 0] < 0
         for axis in (_DRIVING, _TURNING):
             asked = abs(commands[n, axis])
-            held = asked > least[axis] and abs(velocities[n, axis]) < 0.1 * asked
+            held = asked > least[axis] and abs(velocities[n, axis]) < 0.2 * min(asked, reachable[axis])
             same_way = seconds[n, axis] * commands[n, axis] >= 0
             seconds[n, axis] = held * (same_way * seconds[n, axis] + math.copysign(elapsed, commands[n, axis]))
             if abs(seconds[n, axis]) > patience[n]:
@@ -135,18 +144,44 @@ def _stalls(
 
 @kernel
 def _slips(views: Floats, poses: Floats, earlier: Floats, earlier_poses: Floats) -> Bools:
-    """Which robots have gone straight on by their odometry, while the view ahead has stayed as it was."""
-    slipping, middle = np.zeros(len(views), np.bool_), views.shape[1] // 2
+    """Which robots have driven on by their odometry, while their view has only turned.
+
+    Each earlier point votes for the one of the two that explains it. A wall that runs alongside suits both.
+    """
+    slipping = np.zeros(len(views), np.bool_)
     for n in range(len(views)):
         view, old = views[n], earlier[n]
-        if view.min() == np.inf:
+        dx, dy, turn = (
+            poses[n, 0] - earlier_poses[n, 0],
+            poses[n, 1] - earlier_poses[n, 1],
+            poses[n, 2] - earlier_poses[n, 2],
+        )
+        gone, stayed, moved = math.hypot(dx, dy), 0, 0
+        if view.min() == np.inf or (gone < _SLIP_DISTANCE and abs(wrap(turn)) < 0.5 and old.min() < np.inf):
             continue
-        gone = math.hypot(poses[n, 0] - earlier_poses[n, 0], poses[n, 1] - earlier_poses[n, 1])
-        # Walls that run alongside look the same from everywhere, so something must be straight ahead.
-        if max(old[middle - 1], old[middle]) < _SLIP_RANGE and abs(wrap(poses[n, 2] - earlier_poses[n, 2])) < 0.1:
-            if gone < _SLIP_DISTANCE:
-                continue
-            same = np.abs(view - old) < 0.2 * gone
-            slipping[n] = same[middle - 1] and same[middle] and same.sum() > 0.75 * (old < _SLIP_RANGE).sum()
-        earlier[n], earlier_poses[n] = view, poses[n]
+        for k in np.flatnonzero(old[:, 0] < np.inf):
+            x, y = (
+                old[k, 0] * math.cos(old[k, 1] + earlier_poses[n, 2]),
+                old[k, 0] * math.sin(old[k, 1] + earlier_poses[n, 2]),
+            )
+            still, driven = _misfit(view, x, y, poses[n, 2]), _misfit(view, x - dx, y - dy, poses[n, 2])
+            noise = 0.01 + 0.005 * old[k, 0] ** 2
+            stayed += still < 0.4 * driven and 0.05 + noise < driven < 1.2 * gone
+            moved += driven < 0.4 * still and still > 0.05 + noise
+        slipping[n] = gone >= _SLIP_DISTANCE and stayed >= 4 + 3 * moved
+        if slipping[n] or moved >= stayed or gone > 4 * _SLIP_DISTANCE:
+            earlier[n], earlier_poses[n] = view, poses[n]
     return slipping
+
+
+@kernel
+def _misfit(view: Floats, x: float, y: float, yaw: float) -> float:
+    """Metres from a point to the surface that a view shows in its direction, or NaN if it shows none."""
+    bearing, least = wrap(math.atan2(y, x) - yaw), np.inf
+    point, sector = cmath.rect(math.hypot(x, y), bearing), math.floor((bearing / VIEW_SPAN + 0.5) * VIEW_BINS)
+    for k in (sector - 1, sector) if 1 <= sector < VIEW_BINS - 1 else (-1, -1):
+        if k >= 0 and max(view[k, 0], view[k + 1, 0]) < np.inf and view[k, 1] <= bearing <= view[k + 1, 1]:
+            start, end = cmath.rect(view[k, 0], view[k, 1]), cmath.rect(view[k + 1, 0], view[k + 1, 1])
+            share = ((point - start) / (end - start + 1e-9)).real
+            least = abs(start + min(max(share, 0.0), 1.0) * (end - start) - point)
+    return least if least < np.inf else np.nan

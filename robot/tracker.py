@@ -31,7 +31,8 @@ _LOOK_AHEAD = 1.4
 """The prediction horizon, in seconds."""
 # Square roots of the cost's weights. Leaving the path risks contact, while falling behind only costs time.
 _ALONG, _ACROSS, _HEADING = 2.5, 9.0, 1.0
-_SPEED_EFFORT, _TURN_EFFORT = 0.25, 0.15
+_SPEED_EFFORT, _TURN_EFFORT = 0.25, 0.4
+"""With less effort, a robot whose delay is not known exactly would weave."""
 _ITERATIONS, _SWEEPS = 3, 25
 
 

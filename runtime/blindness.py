@@ -34,7 +34,7 @@ class _Freezing:
         if not sight.repeated.any():
             self._moving[:] = self._told[:] = 0.0
         middle, new = memory.view.shape[1] // 2, ~sight.repeated
-        self._sees_ahead[new] = memory.view[new, middle - 1 : middle + 1].max(1) < np.inf
+        self._sees_ahead[new] = memory.view[new, middle - 1 : middle + 1, 0].max(1) < np.inf
         self._yaws[new], self._varied[new] = observation.pose[new, 2], sight.counts[new] > 0
         if new.all():
             return sight.repeated

@@ -102,7 +102,8 @@ class PolicyDriver:
         orders = arrivals | blindness | _reasons(arrivals) | orders
         if self.map.route:
             resting = list(_reasons(orders).keys() | blindness.keys())
-            orders |= self._no_way.check(seen, self.map.occupancy, self.map.route, resting)
+            self.map.perception.wary &= ~self.map.route.no_way  # With no other way, a dark stretch must be floor.
+            orders |= self._no_way.check(seen, self.map.occupancy, self.map.route, resting, list(_reasons(arrivals)))
         return orders, np.where(too_close, 0.0, top_speeds)
 
     def _choose(
@@ -117,14 +118,15 @@ class PolicyDriver:
         slacks = self._tight.slacks(paths, obstacles, seen)
         if self.engine.model.robot.footprint.length:
             # The corners of a box swing out where no camera looks, so only a careful manoeuvre may enter the unknown.
-            unknown = np.where(
-                np.full(len(first), seen.odometry)[:, None, None], occupancy.frontiers(self._reach), np.inf
-            )
+            unknown = occupancy.frontiers(self._reach)
+            unknown[~np.full(len(first), seen.odometry)] = np.inf
             slacks = np.minimum(slacks, self._tight.slacks(paths, unknown, seen, 0.4))
             obstacles = np.concatenate([obstacles, unknown], axis=1)
         plan = self._selector.choose(candidates, critic, self.inputs, seen.pose, first, slacks[:, :-1])
         slacks[:, -2] = slacks[np.arange(len(slacks)), plan.scores.argmax(1)]
-        on_route, manoeuvres = self._tight.check(seen, occupancy, route, slacks[:, -2:], list(orders))
+        on_route, manoeuvres = self._tight.check(
+            seen, occupancy, route, slacks[:, -2:], list(orders), self._no_way.seconds_there
+        )
         if on_route.any():
             plan = replace(plan, waypoints=np.where(on_route[:, None, None], route.paths, plan.waypoints))
         orders = manoeuvres | orders

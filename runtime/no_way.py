@@ -16,7 +16,7 @@ from navol.types import Observation
 UNREACHABLE = "unreachable"
 _DOUBT_SECONDS = 1.0
 """It drives on for this long, since a closer look often opens a door again."""
-_STANDING_SECONDS = 10.0
+_FIRST_STANDING_SECONDS, _STANDING_SECONDS = 3.0, 10.0
 _ROUNDS_TO_A_RETRY = 3
 """After the first round of looking and standing, and then after this many, it forgets the walls and explores anew."""
 _KEPT_RANGE = 0.4
@@ -42,27 +42,35 @@ class NoWay:
     def __init__(self, robot: Robot, count: int) -> None:
         self._robot = robot
         self._searches: dict[int, _Search] = {}
-        self._places, self._seconds_there = np.zeros((count, 2)), np.zeros(count)
+        self._places, self.seconds_there = np.zeros((count, 2)), np.zeros(count)
+        """How long each robot has been trying to leave its place."""
 
     def check(
-        self, observation: Observation, occupancy: OccupancyMap, route: RouteSearch, resting: list[int]
+        self,
+        observation: Observation,
+        occupancy: OccupancyMap,
+        route: RouteSearch,
+        resting: list[int],
+        arrived: list[int],
     ) -> Orders:
-        """`resting` are the slots that are stopped for other reasons."""
+        """`resting` are the slots that are stopped for other reasons, among them those that have `arrived`."""
         positions = observation.pose[:, :2]
         fresh = observation.first | (np.hypot(*(positions - self._places).T) > _STUCK_RANGE)
-        fresh[resting] = True
-        self._places[fresh], self._seconds_there = (
+        fresh[arrived] = True
+        seconds = np.full(len(fresh), observation.elapsed)
+        seconds[resting] = 0.0
+        self._places[fresh], self.seconds_there = (
             positions[fresh],
-            (self._seconds_there + observation.elapsed) * ~fresh,
+            (self.seconds_there + seconds) * ~fresh,
         )
-        blocked = (route.no_way | (self._seconds_there > _STUCK_SECONDS)) & observation.odometry & observation.active
+        blocked = (route.no_way | (self.seconds_there > _STUCK_SECONDS)) & observation.odometry & observation.active
         orders = Orders()
         for slot in (self._searches.keys() | np.flatnonzero(blocked).tolist()) - set(resting):
             x, y = (route.targets[slot] + occupancy.origins[slot]).tolist()
             search = self._searches.setdefault(slot, _Search((x, y)))
             if observation.first[slot] or math.dist(search.goal, (x, y)) > 1:
                 del self._searches[slot]
-                self._seconds_there[slot] = 0.0
+                self.seconds_there[slot] = 0.0
             elif not blocked[slot]:
                 search.seconds = search.turned = search.stood = 0.0
             elif order := self._go_on(search, observation, slot, occupancy, route):
@@ -82,11 +90,11 @@ class NoWay:
         if search.turned < math.tau and search.seconds < _DOUBT_SECONDS + 1.5 + math.tau / rate:
             return 0.0, rate if search.rounds % 2 else -rate
         search.stood += elapsed
-        if search.stood > _STANDING_SECONDS:
+        if search.stood > (_STANDING_SECONDS if search.rounds else _FIRST_STANDING_SECONDS):
             if search.rounds % _ROUNDS_TO_A_RETRY == 0:
                 felt = (FELT,) if search.rounds % (4 * _ROUNDS_TO_A_RETRY) == 3 * _ROUNDS_TO_A_RETRY else ()
                 occupancy.forget(slot, (SEEN, GUESSED, IMPASSABLE, *felt), robot.footprint.radius + _KEPT_RANGE)
                 route.invalidate(slot)
             search.rounds, search.seconds, search.turned, search.stood = search.rounds + 1, _DOUBT_SECONDS, 0.0, 0.0
-            self._seconds_there[slot] = 0.0
+            self.seconds_there[slot] = 0.0
         return UNREACHABLE

@@ -25,6 +25,8 @@ _MANOEUVRE_SECONDS = 0.8
 """A manoeuvre goes on for at least this long."""
 _HOPELESS_SECONDS = 0.6
 """If there has been no manoeuvre for this long, the gap is closed on the map."""
+_STUCK_SECONDS = 5.0
+"""A manoeuvre that has not left its place in this time, beside that for half a turn, counts as none."""
 _SPEED, _REVERSE_SPEED = 0.5, 0.2
 
 
@@ -40,11 +42,18 @@ class TightPlaces:
         return path_slacks(np.ascontiguousarray(paths, np.float64), obstacles, self._robot.footprint.body, lengths)
 
     def check(
-        self, observation: Observation, occupancy: OccupancyMap, route: RouteSearch, slacks: Floats, taken: list[int]
+        self,
+        observation: Observation,
+        occupancy: OccupancyMap,
+        route: RouteSearch,
+        slacks: Floats,
+        taken: list[int],
+        seconds_there: Floats,
     ) -> tuple[Bools, Orders]:
         """Which robots (N,) are to follow the route, and orders for those that cannot.
 
         `slacks` (N, 2) are those of the chosen path and of the route. The slots that are `taken` have orders already.
+        `seconds_there` (N,) is how long each robot has been trying to leave its place.
         """
         free = np.full(len(slacks), observation.active) & ~observation.first & ~route.no_way
         free[taken] = False
@@ -55,17 +64,21 @@ class TightPlaces:
         self._manoeuvring = np.where(begins, _MANOEUVRE_SECONDS, self._manoeuvring - observation.elapsed) * free
         self._hopeless *= self._manoeuvring > 0
         slots = np.flatnonzero(self._manoeuvring > 0).tolist()
-        return scraping[:, 0] & free, {slot: self._manoeuvre(observation, occupancy, route, slot) for slot in slots}
+        return scraping[:, 0] & free, {
+            slot: self._manoeuvre(observation, occupancy, route, slot, seconds_there[slot]) for slot in slots
+        }
 
-    def _manoeuvre(self, observation: Observation, occupancy: OccupancyMap, route: RouteSearch, slot: int) -> Command:
+    def _manoeuvre(
+        self, observation: Observation, occupancy: OccupancyMap, route: RouteSearch, slot: int, seconds_there: float
+    ) -> Command:
         robot, velocity = self._robot, observation.velocity[slot]
         place = occupancy.of(slot), route.fields, slot, occupancy.poses[slot], route.targets[slot]
         moves = manoeuvre(*place, robot.footprint.body, robot.max_reverse_speed > 0, velocity)
-        stuck = not len(moves) or self._held[slot] > 3 * _HELD_SECONDS
+        stuck = not len(moves) or seconds_there > _STUCK_SECONDS + math.pi / robot.max_turn_rate
         self._hopeless[slot] = (self._hopeless[slot] + observation.elapsed) * stuck
         if self._hopeless[slot] > _HOPELESS_SECONDS:
             self._close_gap(occupancy, route, slot)
-            self._hopeless[slot], self._held[slot] = 0.0, min(self._held[slot], 2 * _HELD_SECONDS)
+            self._hopeless[slot] = 0.0
         if not len(moves):
             return 0.0, 0.0
 
