@@ -22,9 +22,9 @@ UNKNOWN, CLEAR, FREE, SUSPECTED, SEEN, GUESSED, FELT, IMPASSABLE = range(8)
 """The states of a cell. Those from `SEEN` on are occupied.
 
 `FREE` floor was seen or driven on. A `CLEAR` cell was only looked over, so it may hide something low. A `SUSPECTED`
-point has been seen only once, by a pixel or two. A `GUESSED` one stands for something too close to measure, and a `FELT`
-one for something that was bumped into. `IMPASSABLE` closes a gap that the body did not get through: routes avoid it, but
-there is nothing there to hit.
+point has been seen only once, by a pixel or two. A `GUESSED` one stands for what the sensors only hint at, such as
+something too close to measure, and a `FELT` one for something that was bumped into. `IMPASSABLE` closes a gap that the
+body did not get through: routes avoid it, but there is nothing there to hit.
 """
 DETAILS = 6
 _X, _Y, LOW, HIGH, SEEN_FROM, EVIDENCE = range(DETAILS)
@@ -242,7 +242,7 @@ def frontier(cells: Cells, x: float, y: float, yaw: float, reach: float) -> Floa
 
 @kernel
 def scan(cells: Cells, x: float, y: float, yaw: float, ranges: Floats) -> None:
-    """Lower `ranges` (SCAN_BINS,), anticlockwise from straight behind a pose. A point fills all that its cell covers."""
+    """Lower `ranges` (SCAN_BINS,), anticlockwise from straight behind a pose. A point covers its whole cell."""
     cos, sin, bins_per_radian = math.cos(yaw), math.sin(yaw), SCAN_BINS / math.tau
     for i, j in points_around(cells.states, x, y, SCAN_RANGE):
         if cells.states[i, j] < SEEN:

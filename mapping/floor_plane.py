@@ -13,7 +13,7 @@ from navol.robot.camera import HEIGHT, PITCH, ROLL, pixel_slopes, rotation
 
 _HEIGHT_ERROR, _PITCH_ERROR, _ROLL_ERROR, _SPREAD, _SUPPORT, _OFFSET, _RIVAL, _DOUBT, _FIELDS = range(9)
 """What is learned of a camera: the mean errors of its stated mount; the radians by which single frames differ from
-those; the number of frames that had a floor; by how much its stated height has been found far off; and the height above
+those; the number of frames that had plenty of floor; by how much its stated height has been found far off; and the height above
 a plane that has been seen in place of the floor, with the share of the evidence that would make that the floor.
 """
 _FIRST_SPREAD = math.radians(2.5)
@@ -42,7 +42,7 @@ class FloorPlane:
 
     @property
     def errors(self) -> Floats:
-        """(N, 3) the true height (m), pitch and roll (radians) minus the stated ones, or zeros while they are unsure."""
+        """(N, 3) the true height (m), pitch and roll (radians) minus the stated ones, or zeros until `settled`."""
         return self._learned[:, :_SPREAD] * self.settled[:, None]
 
     def reset(self, slots: Bools) -> None:
@@ -94,15 +94,14 @@ def _correct(
             state[_OFFSET] += 0.0 if expected else found - stated
             state[_SUPPORT], state[_DOUBT], moved[n] = 0.0, 0.0, True
         true_pitch, true_roll = tilt_of(pitch, roll, rise, lean)
-        state[_SUPPORT] += 1
-        gain = max(1 / state[_SUPPORT], 0.05)
-        surprise = (true_pitch - pitch) ** 2 + (true_roll - roll) ** 2 if state[_SUPPORT] > 1 else spread**2
-        state[_SPREAD] = math.sqrt(spread**2 + 0.1 * (surprise - spread**2))
-        state[_HEIGHT_ERROR] += max(gain, 0.3) * (found - height)
+        weight = 1.0 if inliers >= _PLENTY else (inliers / _PLENTY) ** 2
+        surprise = (true_pitch - pitch) ** 2 + (true_roll - roll) ** 2 if state[_SUPPORT] >= 1 else spread**2
+        state[_SUPPORT] += weight
+        gain = weight / min(max(state[_SUPPORT], 1.0), 20.0)
+        state[_SPREAD] = math.sqrt(spread**2 + 0.1 * weight * (surprise - spread**2))
+        state[_HEIGHT_ERROR] += max(gain, 0.3 * weight) * (found - height)
         state[_PITCH_ERROR] += gain * (true_pitch - pitch)
         state[_ROLL_ERROR] += gain * (true_roll - roll)
-        if state[_SUPPORT] == 1:
-            state[_HEIGHT_ERROR] = found - eye[HEIGHT]
         eye[HEIGHT], eye[PITCH], eye[ROLL], slacks[n] = found, true_pitch, true_roll, slack
     return slacks, moved
 
@@ -120,6 +119,7 @@ def floor_samples(depth: Floats, intrinsics: Floats, pitch: float, roll: float, 
     samples, count = np.empty((3, (width // across + 1) * (height // down + 1))), 0
     for column in range(across // 2, width, across):
         last_x = last_y = last_z = 0.0
+        was_level = False
         for row in range(height - 1, -1, -down):
             rise = axes[2, 0] + axes[2, 1] * left[column] + axes[2, 2] * up[row]
             if rise > 0.05:
@@ -128,10 +128,12 @@ def floor_samples(depth: Floats, intrinsics: Floats, pitch: float, roll: float, 
             x = distance * (axes[0, 0] + axes[0, 1] * left[column] + axes[0, 2] * up[row])
             y = distance * (axes[1, 0] + axes[1, 1] * left[column] + axes[1, 2] * up[row])
             z = distance * rise
-            if 0.01 < last_x < min(x, reach) and abs(z - last_z) < 0.65 * (x - last_x):
+            # One level step may be from the top of something to what lies behind it.
+            level = 0.01 < last_x < min(x, reach) and abs(z - last_z) < 0.65 * (x - last_x)
+            if level and (was_level or row == height - 1 - down):
                 samples[0, count], samples[1, count], samples[2, count] = last_x, last_y, last_z
                 count += 1
-            last_x, last_y, last_z = x, y, z
+            last_x, last_y, last_z, was_level = x, y, z, level
     return np.ascontiguousarray(samples[:, :count])
 
 

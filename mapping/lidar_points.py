@@ -4,7 +4,8 @@ import math
 
 from navol.arrays import Array, Floats, kernel
 from navol.body import Body, point_gap
-from navol.mapping.depth_points import FAINT, HIGH, LOW, SURE, TRUST, X, Y, continues
+from navol.mapping.depth_points import FAINT, HIGH, LOW, SURE, TRUST, X, Y
+from navol.mapping.pixels import continues
 from navol.types import TOO_CLOSE
 
 _OWN_BODY = 0.015

@@ -42,12 +42,12 @@ def manoeuvre(
     goal: Floats,
     body: Body,
     reverses: bool,
-    velocity: Floats,
+    command: Floats,
 ) -> Array:
     """The moves (M, 2), as metres ahead and radians to the left, that take a body on down its cost field.
 
-    If it finds no way that far, they lead to the best place at which the body can still turn, if there is one. `pose` and `goal` are on the robot's grid. Changing its `velocity` costs a little,
-    so that one step's manoeuvre is like the last one's.
+    If it finds no way that far, those of a box lead to the best place at which it can still turn, if any. `pose`
+    and `goal` are on the robot's grid. Departing from its last `command` costs a little, so that it keeps to one manoeuvre.
     """
     field, radius = fields[slot], math.hypot(body[0], body[1]) + body[2]
     length, cos, sin = 0.7 + 1.5 * radius, math.cos(pose[2]), math.sin(pose[2])
@@ -61,7 +61,8 @@ def manoeuvre(
     nodes = np.zeros((_MOST_EXPANSIONS * len(_MOVES) + 1, 4))  # x, y, heading in turns, and cost so far.
     links = np.zeros((len(nodes), 2), np.int64)  # The node before, and the move from it.
     queue, count, clearance = [(0.0, 0)], 1, Grid(cells.clearance, 0.0, 0.0, CELL)
-    best, least = 0, here - 3 * STRIDE
+    box = body[0] + body[1] > 0
+    best, least, coarseness = 0, here - 3 * STRIDE, 1 if box else 4  # A disc has no need of fine headings.
     for _ in range(_MOST_EXPANSIONS):
         if not queue:
             break
@@ -70,15 +71,15 @@ def manoeuvre(
         grid_x, grid_y, away = pose[0] + cos * x - sin * y, pose[1] + sin * x + cos * y, math.hypot(x, y)
         if node and (math.hypot(goal[0] - grid_x, goal[1] - grid_y) < 0.3 or away > length):
             if away <= length or cost_at(field, grid_x, grid_y) < here - 0.3 * length:
-                return _moves_to(node, links)
+                return _moves_to(node, links, coarseness)
             continue
-        if cost_at(field, grid_x, grid_y) < least and sample(clearance, grid_x, grid_y) > radius + margin:
+        if box and cost_at(field, grid_x, grid_y) < least and sample(clearance, grid_x, grid_y) > radius + margin:
             best, least = node, cost_at(field, grid_x, grid_y)
         obstacles = _within(points, x, y, radius + STRIDE + margin + _COMFORT, close)
         edge = _within(unknown, x, y, radius + STRIDE + margin + 0.04, close_unknown)
-        last = _MOVES[links[node, 1]] if node else np.sign(velocity * (np.abs(velocity) > 0.04)).astype(np.int64)
+        last = _MOVES[links[node, 1]] if node else np.sign(command * (np.abs(command) > 0.04)).astype(np.int64)
         for move in range(len(_MOVES) - _REVERSING * (not reverses)):
-            strides, turns = _MOVES[move]
+            strides, turns = _MOVES[move, 0], _MOVES[move, 1] * coarseness
             midway, yaw = (heading + turns / 2) * _TURN, (heading + turns) * _TURN
             to_x, to_y = x + strides * STRIDE * math.cos(midway), y + strides * STRIDE * math.sin(midway)
             place = int(to_x / cell + _PLACES / 2), int(to_y / cell + _PLACES / 2), int(heading + turns) % _HEADINGS
@@ -94,9 +95,14 @@ def manoeuvre(
             astray = abs(wrap(math.atan2(dy, dx) - pose[2] - yaw))
             cost = STRIDE * abs(strides) * (1.0 if strides > 0 else 2.0) + 0.2 * _TURN * abs(turns)
             cost *= 1 + 6 * max(1 - room / _COMFORT, 0.0) ** 2
+            cost += 0.15 * (box and strides != 0 and sample(clearance, grid_x, grid_y) < radius + margin)
             risk = min(max(-slack(edge, body, to_x, to_y, yaw, margin + 0.04), 0.0), 0.15)
             cost += _RISK * risk * (abs(turns) + 0.2)  # What lies straight ahead comes into view in time.
-            cost += 0.15 * (strides != last[0]) + 0.15 * (strides == 0 and turns * last[1] < 0)
+            cost += (
+                0.15 * (strides != last[0])
+                + 1.0 * (strides * last[0] < 0)
+                + 0.15 * (strides == 0 and turns * last[1] < 0)
+            )
             nodes[count, 0], nodes[count, 1], nodes[count, 2], nodes[count, 3] = (
                 to_x,
                 to_y,
@@ -106,7 +112,7 @@ def manoeuvre(
             links[count, 0], links[count, 1] = node, move
             heapq.heappush(queue, (spent + cost + 1.5 * min(to_go, here + 20) + 0.6 * astray, count))
             count += 1
-    return _moves_to(best, links)
+    return _moves_to(best, links, coarseness)
 
 
 @kernel
@@ -130,9 +136,9 @@ def _floor_behind(states: Array, body: Body, x: float, y: float, yaw: float) -> 
 
 
 @kernel
-def _moves_to(node: int, links: Array) -> Floats:
+def _moves_to(node: int, links: Array, coarseness: int) -> Floats:
     moves, count = np.empty((len(links), 2)), 0
     while node:
         node, move = links[node, 0], _MOVES[links[node, 1]]
-        moves[count, 0], moves[count, 1], count = move[0] * STRIDE, move[1] * _TURN, count + 1
+        moves[count, 0], moves[count, 1], count = move[0] * STRIDE, move[1] * coarseness * _TURN, count + 1
     return moves[:count][::-1].copy()

@@ -101,7 +101,8 @@ class OccupancyMap:
 
     def gaps(self, slot: int, reach: float) -> Floats:
         """The x, y and distance from the body (P, 3) of the points within `reach` of one robot's body."""
-        points = cells.outline(self.of(slot), *self.poses[slot], sum(self._body) + reach)
+        x, y, yaw = self.poses[slot]
+        points = cells.outline(self.of(slot), x, y, yaw, sum(self._body) + reach)
         return nearby(points, self._body, reach)[0]
 
     def to_grid(self, slot: int, ahead: float, aside: float) -> tuple[float, float]:
@@ -116,7 +117,7 @@ class OccupancyMap:
 
     def forget(self, slot: int, states: tuple[int, ...], beyond: float) -> None:
         """Make the cells in those states unknown, but for the `SEEN` ones within `beyond` metres of the robot."""
-        cells.forget_states(self.of(slot), np.array(states), *self.poses[slot, :2], beyond)
+        cells.forget_states(self.of(slot), np.array(states), self.poses[slot, 0], self.poses[slot, 1], beyond)
 
 
 @kernel
@@ -136,7 +137,8 @@ def _scans(grids: Cells, slots: Array, poses: Floats) -> Floats:
 
 @kernel
 def _obstacles(grids: Cells, slots: Array, poses: Floats, reach: float, unknown: bool) -> Floats:
-    lists, most = [np.empty((0, 2)) for _ in slots], 0
+    lists: list[Floats] = [np.empty((0, 2)) for _ in slots]
+    most = 0
     for k, n in enumerate(slots):
         x, y, yaw = poses[n]
         grid = cells_of(grids, n)

@@ -28,7 +28,8 @@ _SOLID_DEPTH = 0.06
 """Metres by which a gap may seem too narrow and still be worth a closer look."""
 _BESIDE_A_WALL = 0.075
 """Any line of points has nodes with less clearance than this all along it."""
-_UNSEEN_COST = 4.0
+_UNSEEN_COST, _BERTH_COST = 4.0, 2.0
+"""For a metre beside an obstacle: over floor that was not seen, and where a box has only just room to turn."""
 _WIDEST_GUESS = 24.0
 """The greatest cost up to which a search is first tried in a small window. Beyond, one full search is quicker."""
 
@@ -42,7 +43,7 @@ class RouteSearch:
         self.targets = np.zeros((count, 2))
         """The goals that those lead to."""
         self.no_way = np.zeros(count, bool)
-        self.paths = np.zeros((count, horizon.count, 2))
+        self.paths: Floats = np.zeros((count, horizon.count, 2))
         """The route's first horizon, in each robot's frame."""
         self._costs, self._ages = np.zeros(count), np.zeros(count)
         self._frustration = np.zeros(count)
@@ -81,7 +82,7 @@ class RouteSearch:
         }
 
     def length(self, slot: int, occupancy: OccupancyMap, goal: Floats) -> float:
-        """Metres along one robot's route, and on from its end to the `goal` in its frame. Infinite if there is no way."""
+        """Metres along one robot's route and on to the `goal` in its frame, or infinity if there is no way."""
         if self.no_way[slot]:
             return math.inf
         beyond = math.dist(self.targets[slot], occupancy.to_grid(slot, *goal))
@@ -193,8 +194,9 @@ def _costmap(clearance: Grid, states: Array, radii: tuple[float, float], goal_x:
                 continue
             # A box gives everything a wide berth: it sees round a corner in time, and keeps the room to turn. Any body
             # does so where it has not seen the floor, since what it has seen of an obstacle may not be all.
-            weight = 2.0 * (turning_radius > radius) + _UNSEEN_COST * (states[first_i + i, first_j + j] != FREE)
-            costmap[i, j] = slowness(costmap[i, j], radius, solid) + weight * cramped * cramped
+            unseen = _UNSEEN_COST * min(cramped, 1.0) ** 2 * (states[first_i + i, first_j + j] != FREE)
+            berth = _BERTH_COST * cramped**2 * (turning_radius > radius)
+            costmap[i, j] = slowness(costmap[i, j], radius, solid) + unseen + berth
     for i in range(low_i, low_i + near_goal.shape[0]):
         for j in range(low_j, low_j + near_goal.shape[1]):
             distance = math.hypot(clearance.x + i * CELL - goal_x, clearance.y + j * CELL - goal_y)

@@ -68,10 +68,10 @@ class Touches:
         return slots
 
     def _mark_unknown(self, occupancy: OccupancyMap, slot: int, driving: bool, turn_rate: float) -> bool:
-        """A box has most likely hit what it has not seen. Mark the unknown beside its leading edges, if there is any."""
-        body, way = self._robot.footprint, -1 if self._backwards[slot] else 1
+        """A box has most likely hit what it has not seen. Mark any unknown beside its leading edges."""
+        body, way = self._robot.footprint, -1.0 if self._backwards[slot] else 1.0
         ahead, aside = body.half_length + 0.02, body.half_width + 0.02
-        edges = [(way * ahead, share * aside, way, 0) for share in np.linspace(-1, 1, 7)] if driving else []
+        edges = [(way * ahead, share * aside, way, 0.0) for share in np.linspace(-1, 1, 7)] if driving else []
         for share in np.linspace(-1, 1, 12) if abs(turn_rate) > 0.1 else ():
             side = math.copysign(1, share * turn_rate)
             edges += [(share * ahead, side * aside, 0, side)] * bool(abs(share) > 0.3)

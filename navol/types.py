@@ -220,7 +220,7 @@ class Plan:
                 mine, theirs = (np.full_like(given, blank) if part is None else part for part in (mine, theirs))
             result = np.full(np.maximum(mine.shape, theirs.shape), blank)
             for part, rows in ((mine, chosen), (theirs, ~chosen)):
-                result[(rows, *map(slice, part.shape[1:]))] = part[rows]
+                result[tuple(map(slice, part.shape))][rows] = part[rows]
             return result
 
         return replace(

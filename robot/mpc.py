@@ -31,16 +31,18 @@ class Problem(NamedTuple):
     """Gauss-Newton iterations."""
     sweeps: int
     """Coordinate descent passes in each iteration."""
+    smoothing: float = 0.0
+    """The weight of the change in the commanded turn rate from one period to the next."""
 
 
 @kernel
-def solve(problem: Problem, reference: Floats, coasting: Floats, commands: Floats) -> None:
+def solve(problem: Problem, reference: Floats, coasting: Floats, commands: Floats, last_turn_rate: float = 0.0) -> None:
     """Improve `commands` (2S,) in place, for a robot at the origin. They are S speeds and then S turn rates.
 
     `reference` (S, 6) has x, y, the path's direction, heading, speed and turn rate. `coasting` (2, S) has the mean
-    velocities that the robot would have if all commands were zero.
+    velocities that the robot would have if all commands were zero. `last_turn_rate` is the one that it was last sent.
     """
-    models, limits, weights, efforts, period, lead, iterations, sweeps = problem
+    models, limits, weights, efforts, period, lead, iterations, sweeps, smoothing = problem
     steps = len(reference)
     size = 2 * steps
     workspace = np.empty((size + 6, size))
@@ -57,6 +59,14 @@ def solve(problem: Problem, reference: Floats, coasting: Floats, commands: Float
                 i = axis * steps + step
                 hessian[i, i] = efforts[axis] ** 2
                 gradient[i] = hessian[i, i] * (commands[i] - reference[step, SPEED + axis])
+        for i in range(steps, size):
+            change = smoothing**2 * (commands[i] - (commands[i - 1] if i > steps else last_turn_rate))
+            gradient[i] += change
+            hessian[i, i] += smoothing**2
+            if i > steps:
+                gradient[i - 1] -= change
+                hessian[i - 1, i - 1] += smoothing**2
+                hessian[i, i - 1] = hessian[i - 1, i] = -(smoothing**2)
         x = y = heading = 0.0
         for step in range(steps):
             speed, turn_rate = coasting[LINEAR_AXIS, step], coasting[ANGULAR_AXIS, step]

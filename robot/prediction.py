@@ -8,9 +8,9 @@ from navol.arrays import Floats, kernel
 from navol.robot.dynamics import ANGULAR_AXIS, LINEAR_AXIS, RATE, respond
 from navol.robot.settings import Robot
 
-STATE_FIELDS = 7
-X, Y, YAW, SPEED, TURN_RATE, ACCELERATION, TURN_ACCELERATION = range(STATE_FIELDS)
-"""A robot's state of motion."""
+STATE_FIELDS = 8
+X, Y, YAW, SPEED, TURN_RATE, ACCELERATION, TURN_ACCELERATION, LAST_TURN_RATE = range(STATE_FIELDS)
+"""A robot's state of motion, and the turn rate that it was last sent."""
 _HISTORY = 64
 """Commands that are kept: enough for the longest delay and the oldest frame at 30 Hz."""
 _LONGEST = 1.5
@@ -29,7 +29,7 @@ class Predictor:
         self._commands[slots] = self._states[slots] = 0.0
 
     def predict(self, velocities: Floats, measured: float, now: float, delays: Floats) -> Floats:
-        """The states (N, 7) at `now` plus `delays` (N,), in the frames that the robots had at the time `measured`.
+        """The states (N, 8) at `now` plus `delays` (N,), in the frames that the robots had at the time `measured`.
 
         No sensor gives the accelerations: they follow from the commands.
         """
@@ -71,6 +71,7 @@ def _predict(
         state[:SPEED] = 0.0
         if known:
             state[SPEED], state[TURN_RATE] = velocities[n, 0], velocities[n, 1]
+        state[LAST_TURN_RATE] = commands[n, 0, ANGULAR_AXIS]
         predicted[n] = state
         _replay(predicted[n], axes, commands[n], sent, measured - delays[n], now)
     return predicted

@@ -39,7 +39,7 @@ class SafetyFilter:
         self._axes = np.stack([robot.axes, robot.axes_with((_SLUGGISHNESS,) * 2, (_STRENGTH,) * 2)])
 
     def filtered(self, commands: Floats, states: Floats, obstacles: Floats, interval: float) -> Floats:
-        """Safe commands (N, 2) for robots that will be in `states` (N, 7) when those arrive. A stop always passes."""
+        """Safe commands (N, 2) for robots that will be in `states` (N, 8) when those arrive. A stop always passes."""
         hold = interval + _LATE
         return _filter(commands, states, obstacles, self._body, self._axes, hold, self._levels, self._slowest)
 

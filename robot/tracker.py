@@ -30,9 +30,10 @@ from navol.types import Horizon, Plan
 _LOOK_AHEAD = 1.4
 """The prediction horizon, in seconds."""
 # Square roots of the cost's weights. Leaving the path risks contact, while falling behind only costs time.
-_ALONG, _ACROSS, _HEADING = 2.5, 9.0, 1.0
-_SPEED_EFFORT, _TURN_EFFORT = 0.25, 0.4
-"""With less effort, a robot whose delay is not known exactly would weave."""
+_ALONG, _ACROSS, _HEADING = 2.5, 8.0, 1.0
+_SPEED_EFFORT, _TURN_EFFORT = 0.25, 0.2
+_SMOOTHING = 1.0
+"""Without it a robot weaves if its delay is not known exactly, or if it responds faster than its settings say."""
 _ITERATIONS, _SWEEPS = 3, 25
 
 
@@ -52,6 +53,7 @@ class Tracker:
             lead=0.5,
             iterations=_ITERATIONS,
             sweeps=_SWEEPS,
+            smoothing=_SMOOTHING,
         )
 
     def follow(self, plan: Plan, states: Floats) -> Floats:
@@ -62,7 +64,7 @@ class Tracker:
         return tracked if plan.commands is None else np.where(np.isfinite(plan.commands), plan.commands, tracked)
 
     def track(self, waypoints: Floats, states: Floats) -> Floats:
-        """Commands (N, 2) for waypoints (N, H, 2), for robots that will be in `states` (N, 7) when those arrive."""
+        """Commands (N, 2) for waypoints (N, H, 2), for robots that will be in `states` (N, 8) when those arrive."""
         horizon, waypoints = self._horizon, np.ascontiguousarray(waypoints, np.float64)
         paced = waypoints if horizon.paced else at_top_speed(waypoints, horizon.spacing)
         return self._robot.nearest_commands(_track(paced, states, self._problem, self._axes, horizon.spacing))
@@ -116,7 +118,7 @@ def _track(waypoints: Floats, states: Floats, problem: Problem, axes: Floats, sp
                 coasting[axis, step] = from_velocity * velocity[axis] + from_acceleration * acceleration[axis]
         reference = _reference(waypoints[n], states[n], axes, spacing, period, steps)
         solution = np.concatenate((reference[:, SPEED], reference[:, TURN_RATE]))
-        solve(problem, reference, coasting, solution)
+        solve(problem, reference, coasting, solution, states[n, state.LAST_TURN_RATE])
         for axis in range(2):
             commands[n, axis] = solution[axis * steps]
     return commands
@@ -149,7 +151,7 @@ def _nearest_progress(waypoints: Floats, x: float, y: float) -> float:
 def _reference(waypoints: Floats, start: Floats, axes: Floats, spacing: float, period: float, steps: int) -> Floats:
     """Return a reference trajectory (steps, 6): x, y, the path's direction, heading, speed and turn rate per period.
 
-    It is in the frame of the state `start`. The reference point does not advance while the robot turns to face the path.
+    It is in the frame of the state `start`. The reference point waits while the robot turns to face the path.
     """
     top_speed = axes[LINEAR_AXIS, MAX_VELOCITY]
     top_turn_rate = axes[ANGULAR_AXIS, MAX_VELOCITY]

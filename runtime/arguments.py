@@ -35,7 +35,9 @@ def goal_tolerance(value: float) -> float:
 
 def body_tilt(values: ArrayLike) -> Floats:
     tilt = numbers(values, 2, "tilt")
-    require(not (np.isfinite(tilt) & (np.abs(tilt) > 1)).any(), f"tilt must be in radians, and {values} is over 1")
+    require(
+        not (np.isfinite(tilt) & (np.abs(tilt) > 1)).any(), f"tilt must be in radians, and {tilt[0].tolist()} is over 1"
+    )
     return tilt
 
 

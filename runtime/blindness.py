@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from navol.arrays import Bools
-from navol.mapping.cells import CELL
+from navol.mapping.cells import CELL, FREE, GUESSED
 from navol.mapping.integration import BLIND_ZONE
 from navol.mapping.obstacle_memory import ObstacleMemory
 from navol.mapping.perception import CameraSight, LidarSight, Sight
@@ -95,10 +95,19 @@ class Blindness:
                 del orders[slot]
             elif seconds < math.tau / rate and (slot in self._turns or blocked or not known):
                 orders[slot] = 0.0, self._turns.setdefault(slot, math.copysign(rate, observation.goal[slot, 1]))
+                self._guess(memory, slot)
         return orders, too_close
 
+    def _guess(self, memory: ObstacleMemory, slot: int) -> None:
+        """Close the blank direction on the map, so that the route does not lead back to it."""
+        reach, yaw = self._robot.footprint.radius + CELL / 2, math.radians(self._robot.cameras[0].yaw)
+        ahead, aside = reach * math.cos(yaw), reach * math.sin(yaw)
+        if memory.occupancy.state(slot, ahead, aside) < FREE:
+            place = memory.occupancy.to_grid(slot, ahead, aside)
+            memory.occupancy.mark(slot, place, place, GUESSED)
+
     def _ahead(self, memory: ObstacleMemory, slot: int) -> tuple[bool, bool]:
-        """Whether the map has an obstacle in front of the nearest floor in the camera's view, and whether it has that."""
+        """Whether the map has an obstacle before the nearest floor in view, and whether it has that floor."""
         camera, occupancy = self._robot.cameras[0], memory.occupancy
         lowest = math.radians(min(max(camera.pitch + camera.vertical_fov / 2, 5), 85))
         reach, yaw = max(camera.height / math.tan(lowest) + 0.3, BLIND_ZONE), math.radians(camera.yaw)

@@ -16,17 +16,19 @@ _SIZE = 64, 48
 _FRAMES, _AGREEING = 40, 3
 """It examines the first frames until this many agree, since most show some floor and a few mislead."""
 _ENOUGH_FLOOR = 40
+_SCALE = 0.45
+"""The height to which a frame is scaled, so that the fit's tolerances suit it whatever its units."""
 
 
 def mount_note(name: str, camera: Camera, errors: Floats) -> str | None:
     """A sentence if the `errors` (3,) of a camera's stated height, pitch and roll are large."""
     if not (np.abs(errors) > FAR_OFF).any():
         return None
-    height, pitch, roll = errors[0] + camera.height, *(np.degrees(errors[1:]) + np.array([camera.pitch, camera.roll]))
+    pitch, roll = camera.pitch + math.degrees(errors[1]), camera.roll + math.degrees(errors[2])
     return (
-        f"the floor shows {name} at a height of {height:.2f} m, a pitch of {pitch:.1f} and a roll of {roll:.1f} degrees, "
-        f"not {camera.height:g}, {camera.pitch:g} and {camera.roll:g}. navol corrects for that while it sees the floor; "
-        "please correct the camera's mount"
+        f"the floor shows {name} at a height of {camera.height + errors[0]:.2f} m, a pitch of {pitch:.1f} and a roll "
+        f"of {roll:.1f} degrees, not {camera.height:g}, {camera.pitch:g} and {camera.roll:g}. navol allows for that "
+        "once it has seen the floor; please correct the camera's mount"
     )
 
 
@@ -72,8 +74,8 @@ class DepthCheck:
             return None
         if not 0.5 < as_depth[1] / camera.height < 2:
             return "units", (
-                f"the depth frames show the floor {as_depth[1]:.3g} m below the camera, not {camera.height:g} m, so their "
-                f"units or the camera's height seem wrong. {advice}"
+                f"the depth frames show the floor {as_depth[1]:.3g} m below the camera, not {camera.height:g} m, so "
+                f"their units or the camera's height seem wrong. {advice}"
             )
         return "right", None
 
@@ -83,7 +85,5 @@ class DepthCheck:
         samples = floor_samples((depth / typical).astype(np.float32), intrinsics, *tilt, math.inf)
         if not samples.size or (height := -float(np.median(samples[2]))) <= 0:
             return 0, 0.0
-        inliers, height, *_ = fit_floor(samples / height * 0.45, 0.45, 0.4, 0.5, 1.0, 1.0)[:2] * np.array(
-            [1, height / 0.45]
-        )
-        return int(inliers), height * typical
+        inliers, fitted, *_ = fit_floor(samples * (_SCALE / height), _SCALE, 0.9 * _SCALE, 0.5, 1.0, 1.0)
+        return inliers, fitted / _SCALE * height * typical

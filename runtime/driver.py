@@ -75,7 +75,7 @@ class PolicyDriver:
             self.inputs = self._memory.update(seen.changed(first=first))
         candidates, critic = self.engine.propose(self.inputs, self.state, wanted)
         if not np.isfinite(candidates.sum()):
-            broken = np.flatnonzero(~np.isfinite(candidates).all((2, 3)).any(1)).tolist()
+            broken = np.flatnonzero(np.count_nonzero(~np.isfinite(candidates), axis=(1, 2, 3))).tolist()
             orders = dict.fromkeys(broken, "the policy's path is not finite") | orders
         plan, orders, obstacles = self._choose(seen, candidates, critic, first, orders)
         plan = replace(plan, obstacles=obstacles if model.robot.safety_filter else None, top_speeds=top_speeds)
@@ -109,7 +109,7 @@ class PolicyDriver:
     def _choose(
         self, seen: Observation, candidates: Floats, critic: Floats, first: Bools, orders: Orders
     ) -> tuple[Plan, Orders, Floats]:
-        """The plan, all orders, and the points to keep clear of. Only a policy with a route gets help in tight places."""
+        """The plan, all orders, and the points to keep clear of. Only a policy with a route can manoeuvre."""
         occupancy, route = self.map.occupancy, self.map.route
         obstacles = occupancy.obstacles(self._reach)
         if route is None:

@@ -45,7 +45,7 @@ class Decision:
     stopped: str | None = None
     """Why the command is a stop: "arrived", "unreachable", or a fault in words. There are then no waypoints."""
     remaining: float | None = None
-    """Metres that it believes are left: infinite while it knows no way, and None after a fault or with no point goal."""
+    """Metres that it believes are left: infinite with no way, and None at a fault or with no point goal."""
 
 
 class WeightSource(Protocol):

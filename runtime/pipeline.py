@@ -73,7 +73,8 @@ class Pipeline:
         It may be called again before `control`.
         """
         robot, count = self._robot, self._count
-        depth, intrinsics = None, np.ones(4)
+        depth: Floats | None = None
+        intrinsics: Floats = np.ones(4)
         if robot.camera:
             given = readings.depth
             height, width = (1, 1) if given is None else given.shape[1:]
@@ -121,7 +122,7 @@ class Pipeline:
         """The commands (N, 2) that follow a plan for the last observation, and are safe. It ends the step."""
         robot, clock = self._robot, self._clock
         states = self._predictor.predict(self._velocities, clock.seconds - clock.age, clock.seconds, self._delays)
-        commands = np.array(self._tracker.follow(plan, states), np.float64)
+        commands: Floats = np.array(self._tracker.follow(plan, states), np.float64)
         if plan.top_speeds is not None:
             commands[:, LINEAR_AXIS] = np.minimum(commands[:, LINEAR_AXIS], plan.top_speeds)
             commands = robot.nearest_commands(commands)
@@ -161,8 +162,8 @@ class Pipeline:
 
 
 @kernel
-def _limit(depth: Floats, near: float, far: float) -> None:
-    """In place, make unknown what is NaN or beyond a camera's range. -Inf (REP 117) or less than `near` is too close."""
+def _limit(depth: Floats, near: np.float32, far: np.float32) -> None:
+    """In place, make unknown what is NaN or beyond `far`. -Inf (REP 117) or less than `near` is too close."""
     close, unknown = np.float32(TOO_CLOSE), np.float32(0)
     for k in range(len(depth)):
         value = depth[k]

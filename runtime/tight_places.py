@@ -73,7 +73,7 @@ class TightPlaces:
     ) -> Command:
         robot, velocity = self._robot, observation.velocity[slot]
         place = occupancy.of(slot), route.fields, slot, occupancy.poses[slot], route.targets[slot]
-        moves = manoeuvre(*place, robot.footprint.body, robot.max_reverse_speed > 0, velocity)
+        moves = manoeuvre(*place, robot.footprint.body, robot.max_reverse_speed > 0, observation.command[slot])
         stuck = not len(moves) or seconds_there > _STUCK_SECONDS + math.pi / robot.max_turn_rate
         self._hopeless[slot] = (self._hopeless[slot] + observation.elapsed) * stuck
         if self._hopeless[slot] > _HOPELESS_SECONDS:

@@ -10,8 +10,8 @@ from navol.robot.settings import Robot
 from navol.runtime.stops import SANE
 
 _POSE, _MEASURED, _VELOCITY, _SURPLUS, _TRAVEL, _FIELDS = 0, 3, 5, 7, 9, 11
-"""Where a robot's state holds its last pose, and for both axes its last measured and believed velocity, how much further
-the poses have lately gone than the measured velocities, and how far both have gone.
+"""Where a robot's state holds its last pose and, for both axes, its last measured and believed velocity, how much
+further the poses have lately gone than the measured velocities, and how far both have gone.
 """
 _MEMORY_SECONDS = 2.0
 _LEAST_SURPLUS = (0.12, 0.3)
