@@ -174,7 +174,7 @@ def forget_states(cells: Cells, doubted: Array, x: float, y: float, beyond: floa
 
 @kernel
 def expire_suspects(cells: Cells, x: float, y: float) -> None:
-    """Begin a step. A suspected point lasts for two more, in which it must be seen again."""
+    """Call it before each new reading. A suspected point lasts for two more, in which it must be seen again."""
     for i, j in points_around(cells.states, x, y, SCAN_RANGE):
         if cells.states[i, j] == SUSPECTED:
             cells.details[i, j, EVIDENCE] -= 1

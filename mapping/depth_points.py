@@ -148,7 +148,7 @@ def _read_column(
             continue
         reach, nearest = math.sqrt(squared), min(nearest, squared)
         if run and abs(reach * run - sum_reach) > run * (0.015 + 0.012 * squared):
-            count = _keep(points, count, rays, sum_x / run, sum_y / run, low, high, SURE if solid > 2 else FAINT)
+            count = _keep(points, count, rays, sum_x / run, sum_y / run, low, high, _trust(solid, high))
             run, solid, sum_x, sum_y, sum_reach = 0, 0, 0.0, 0.0, 0.0
         low, high = (min(low, z), max(high, z)) if run else (z, z)
         run, solid, sum_x, sum_y, sum_reach = (
@@ -159,7 +159,7 @@ def _read_column(
             sum_reach + reach,
         )
     if run:
-        count = _keep(points, count, rays, sum_x / run, sum_y / run, low, high, SURE if solid > 2 else FAINT)
+        count = _keep(points, count, rays, sum_x / run, sum_y / run, low, high, _trust(solid, high))
 
     summary[KIND] = BLOCKED if 8 * too_close >= height else SEEING if measured > 1 else EMPTY
     if wary and missing > 3 and summary[KIND] == SEEING and nearest > _DARK_FROM**2:
@@ -178,6 +178,12 @@ def _read_column(
     # With much of the column missing, something too close to measure may be in it.
     summary[OPEN_TO] = math.sqrt(min(open_to, nearest)) if 4 * missing < height else 0.0
     return count
+
+
+@kernel
+def _trust(solid: int, high: float) -> int:
+    """For a point that has this many solid pixels, and was seen up to that height."""
+    return SURE if solid > 2 or high == 0 else FAINT
 
 
 @kernel

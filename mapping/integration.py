@@ -49,15 +49,17 @@ def _placed(pose: Floats, x: float, y: float) -> tuple[float, float]:
 
 
 @kernel
-def _add_points(cells: Cells, pose: Floats, points: Floats, eye_x: float, eye_y: float) -> None:
+def _add_points(cells: Cells, pose: Floats, points: Floats, eye_x: float, eye_y: float, faint: int, body: Body) -> None:
+    """`faint` is the state that faint points get, or `UNKNOWN` to leave them out."""
     cos, sin = math.cos(pose[2]), math.sin(pose[2])
     for k in range(len(points)):
         ahead, aside, trust = points[k, seen.X], points[k, seen.Y], points[k, seen.TRUST]
         x, y = pose[0] + cos * ahead - sin * aside, pose[1] + sin * ahead + cos * aside
-        state = SEEN if trust == seen.SURE else SUSPECTED if trust == seen.FAINT else GUESSED
+        state = SEEN if trust == seen.SURE else faint if trust == seen.FAINT else GUESSED
         if state == GUESSED and state_at(cells.states, x, y) > (CLEAR if trust == seen.DARK else UNKNOWN):
             continue
-        remember(cells, x, y, points[k, seen.LOW], points[k, seen.HIGH], state, eye_x, eye_y)
+        if state != UNKNOWN and point_gap(body, ahead, aside) > -0.02:
+            remember(cells, x, y, points[k, seen.LOW], points[k, seen.HIGH], state, eye_x, eye_y)
 
 
 @kernel
@@ -76,18 +78,18 @@ def add_frames(
     depth: Floats,
     intrinsics: Floats,
     eyes: Floats,
-    found: tuple[Floats, Array, Floats],
+    found: tuple[Floats, Array, Array, Floats],
     near: float,
     body: Body,
 ) -> None:
-    """Add depth frames (N, H, W), with the points, counts and columns that were `found` in them."""
-    points, counts, columns = found
+    """Add depth frames (N, H, W), with what was `found` in them: points, counts, faint points' states, columns."""
+    points, counts, faint, columns = found
     for n in slots:
         cells, pose, eye = cells_of(grids, n), poses[n], eyes[n].copy()
         eye[0], eye[1] = _placed(pose, eye[0], eye[1])
         eye[3] += pose[2]
         _clear_with_frame(cells, eye, depth[n], intrinsics[n], columns[n], max(near + 0.1, BLIND_ZONE))
-        _add_points(cells, pose, points[n, : counts[n]], eye[0], eye[1])
+        _add_points(cells, pose, points[n, : counts[n]], eye[0], eye[1], faint[n], body)
         _mark_free(cells.states, eye, depth.shape[1], intrinsics[n], columns[n])
         _guess_what_is_too_close(cells, pose, eyes[n], intrinsics[n], columns[n, :, seen.KIND], near, body)
 
@@ -214,11 +216,12 @@ def add_scans(
     ranges: Floats,
     angles: Floats,
     mount: tuple[float, float, float],
-    found: tuple[Floats, Array],
+    found: tuple[Floats, Array, Array],
     shows_floor: bool,
+    body: Body,
 ) -> None:
     """Add a lidar's scans (N, B). What they pass over counts as free floor only if the lidar `shows_floor`."""
-    (points, counts), beams, spacing = found, len(angles), angles[1] - angles[0]
+    (points, counts, faint), beams, spacing = found, len(angles), angles[1] - angles[0]
     level, circle = round(mount[2] / UNIT), beams * spacing > math.tau - 1e-6
     for n in slots:
         cells, pose, scan = cells_of(grids, n), poses[n], ranges[n]
@@ -236,7 +239,7 @@ def add_scans(
                 passed += 0 if measured == 0 else 1 if measured > reach + 0.04 + 0.01 * reach else -beams
             if passed > around:
                 _doubt(cells, i, j, 1 if reach > 1.2 * details[i, j, SEEN_FROM] * UNIT + 0.5 else 2)
-        _add_points(cells, pose, points[n, : counts[n]], x, y)
+        _add_points(cells, pose, points[n, : counts[n]], x, y, faint[n], body)
         passed_over, side = FREE if shows_floor else CLEAR, int(_FREE_RANGE / CELL)
         for i in range(int(x / CELL) - side, int(x / CELL) + side + 1):
             for j in range(int(y / CELL) - side, int(y / CELL) + side + 1):

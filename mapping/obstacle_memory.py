@@ -45,7 +45,7 @@ class ObstacleMemory:
                 anew |= sight.misread
         anew &= active
         moved = self.occupancy.place(observation.pose, active, anew)
-        self.occupancy.add(self.sights)
+        self.occupancy.add(self.sights, self._had_odometry)
         self.view = nearest_points(self.sights, len(active), VIEW_BINS, VIEW_SPAN)
         touched = self._touches.mark(self.occupancy, observation, self.view, anew)
         features: Rows = {
@@ -57,7 +57,9 @@ class ObstacleMemory:
         if self.route:
             for slot in touched:
                 self.route.invalidate(slot)
-            features |= self.route.update(self.occupancy, observation.goal, anew, moved, observation.elapsed)
+            features |= self.route.update(
+                self.occupancy, observation.goal, anew, moved, observation.elapsed, observation.tolerance
+            )
         if self._colour_size:
             if observation.rgb is None:
                 raise NavolError("this compact policy needs a colour frame (rgb)")

@@ -63,18 +63,24 @@ class OccupancyMap:
         self.poses[:, :2] -= self.origins
         return moved
 
-    def add(self, sights: list[Sight]) -> None:
-        """Add what the sensors show. A lidar shows free floor only to a robot that has no camera to see it with."""
-        grids, poses = self.grids, self.poses
-        _stand(grids, self._slots, poses, self._body)
+    def add(self, sights: list[Sight], lasting: Bools) -> None:
+        """Add what the sensors show. A lidar shows free floor only to a robot that has no camera to see it with.
+
+        A faint point must be seen in two readings, unless a robot's map (N,) is not `lasting` enough for that.
+        """
+        grids, poses, fresh = self.grids, self.poses, np.zeros_like(lasting)
         for sight in sights:
-            slots, readings, found = sight.slots, sight.readings, (sight.points, sight.counts)
+            fresh |= ~sight.repeated
+        _begin_step(grids, self._slots, poses, self._body, fresh)
+        for sight in sights:
+            faint = np.where(lasting, np.where(sight.repeated, cells.UNKNOWN, cells.SUSPECTED), cells.SEEN)
+            slots, readings, found = sight.slots, sight.readings, (sight.points, sight.counts, faint)
             if isinstance(sight, CameraSight):
                 view = sight.intrinsics, sight.eyes, (*found, sight.columns), float(sight.camera.near)
                 add_frames(grids, slots, poses, readings, *view, self._body)
             elif isinstance(sight, LidarSight):
                 mount = float(sight.lidar.x), float(sight.lidar.y), float(sight.lidar.height)
-                add_scans(grids, slots, poses, readings, sight.angles, mount, found, len(sights) == 1)
+                add_scans(grids, slots, poses, readings, sight.angles, mount, found, len(sights) == 1, self._body)
 
     def scans(self) -> Floats:
         """Ranges (N, SCAN_BINS) in metres to what is occupied, anticlockwise from straight behind each robot."""
@@ -121,9 +127,10 @@ class OccupancyMap:
 
 
 @kernel
-def _stand(grids: Cells, slots: Array, poses: Floats, body: Body) -> None:
+def _begin_step(grids: Cells, slots: Array, poses: Floats, body: Body, fresh: Bools) -> None:
     for n in slots:
-        cells.expire_suspects(cells_of(grids, n), poses[n, 0], poses[n, 1])
+        if fresh[n]:
+            cells.expire_suspects(cells_of(grids, n), poses[n, 0], poses[n, 1])
         cells.stand(cells_of(grids, n), body, poses[n, 0], poses[n, 1], poses[n, 2])
 
 

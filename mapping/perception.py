@@ -109,8 +109,8 @@ class Perception:
         tilts = np.zeros((count, 2)) if observation.tilt is None else observation.tilt
         limits = float(lidar.near), float(min(0.999 * lidar.far, max(lidar.height / _ROCKING, 3.0)))
         mount = float(lidar.x), float(lidar.y), float(lidar.height)
-        read_scans(slots, ranges, angles, mount, limits, tilts, float(body.step), body.body, points, counts)
-        return LidarSight(ranges, slots, blank, repeated, points, counts, lidar, angles)
+        covered = read_scans(slots, ranges, angles, mount, limits, tilts, float(body.step), body.body, points, counts)
+        return LidarSight(ranges, slots[~covered[slots]], blank | covered, repeated, points, counts, lidar, angles)
 
     def _usable(self, sensor: int, readings: Floats, observation: Observation) -> tuple[Array, Bools, Bools]:
         flat = readings.reshape(len(readings), -1)

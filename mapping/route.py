@@ -10,8 +10,9 @@ import numpy as np
 from navol.arrays import Array, Bools, Floats, Rows, kernel
 from navol.eikonal import cost_at, downhill, march
 from navol.frames import to_robot, to_world
-from navol.grid import Grid, empty_grid, empty_grids, window
+from navol.grid import Grid, empty_grid, empty_grids, sample, window
 from navol.mapping.cells import CELL, FREE, SIZE, Cells
+from navol.mapping.manoeuvre import manoeuvre
 from navol.mapping.occupancy import OccupancyMap
 from navol.robot.routing import COMFORTABLE_GAP, descend, slowness
 from navol.robot.settings import Robot
@@ -53,7 +54,9 @@ class RouteSearch:
         """Search again at the next step."""
         self._ages[slot] = math.inf
 
-    def update(self, occupancy: OccupancyMap, goals: Floats, anew: Bools, moved: Bools, elapsed: float) -> Rows:
+    def update(
+        self, occupancy: OccupancyMap, goals: Floats, anew: Bools, moved: Bools, elapsed: float, tolerance: float
+    ) -> Rows:
         poses, count = occupancy.poses, self._horizon.count
         # A goal beyond the grid stands in for itself at the grid's edge.
         targets = to_world(poses, goals).clip(1.0, SIZE * CELL - 1.0)
@@ -67,7 +70,7 @@ class RouteSearch:
             anew | moved,
             poses,
             targets,
-            self._radii,
+            (*self._radii, float(tolerance)),
             self._horizon.spacing,
             routes,
         )
@@ -80,6 +83,13 @@ class RouteSearch:
             "route_cost": self._costs.astype(np.float32),
             "frustration": self._frustration.astype(np.float16),
         }
+
+    def manoeuvre(self, slot: int, occupancy: OccupancyMap, command: Floats) -> Floats:
+        """The moves (M, 2) with which one robot's true footprint gets along its route, after its last `command`."""
+        body, reverses = self._robot.footprint.body, self._robot.max_reverse_speed > 0
+        return manoeuvre(
+            occupancy.of(slot), self.fields, slot, occupancy.poses[slot], self.targets[slot], body, reverses, command
+        )
 
     def length(self, slot: int, occupancy: OccupancyMap, goal: Floats) -> float:
         """Metres along one robot's route and on to the `goal` in its frame, or infinity if there is no way."""
@@ -97,7 +107,7 @@ def _search(
     lost: Bools,
     poses: Floats,
     goals: Floats,
-    radii: tuple[float, float],
+    radii: tuple[float, float, float],
     spacing: float,
     routes: Floats,
 ) -> Floats:
@@ -133,7 +143,7 @@ def _search(
 def _solve(
     clearance: Grid,
     states: Array,
-    radii: tuple[float, float],
+    radii: tuple[float, float, float],
     x: float,
     y: float,
     goal_x: float,
@@ -177,10 +187,14 @@ def _mapped_part(clearance: Grid, x: float, y: float, goal_x: float, goal_y: flo
 
 
 @kernel
-def _costmap(clearance: Grid, states: Array, radii: tuple[float, float], goal_x: float, goal_y: float) -> Grid:
-    """Turn clearance into slowness, in place. A goal may lie closer to an obstacle than the body can get."""
-    radius, turning_radius = radii
-    reach = int((radius + 0.1) / CELL) + 1
+def _costmap(clearance: Grid, states: Array, radii: tuple[float, float, float], goal_x: float, goal_y: float) -> Grid:
+    """Turn clearance into slowness, in place. A goal may lie closer to an obstacle than the body can get.
+
+    `radii` are half the body's width, the radius in which it turns, and the goal's tolerance.
+    """
+    radius, turning_radius, tolerance = radii
+    inside = within_object(clearance, goal_x, goal_y, tolerance)
+    reach = int(max(radius + 0.1, inside) / CELL) + 1
     goal_i, goal_j = round((goal_x - clearance.x) / CELL), round((goal_y - clearance.y) / CELL)
     low_i, low_j = max(goal_i - reach, 0), max(goal_j - reach, 0)
     near_goal = clearance.values[low_i : goal_i + reach + 1, low_j : goal_j + reach + 1].copy()
@@ -200,9 +214,15 @@ def _costmap(clearance: Grid, states: Array, radii: tuple[float, float], goal_x:
     for i in range(low_i, low_i + near_goal.shape[0]):
         for j in range(low_j, low_j + near_goal.shape[1]):
             distance = math.hypot(clearance.x + i * CELL - goal_x, clearance.y + j * CELL - goal_y)
-            if distance < CELL or (distance < radius + 0.1 and near_goal[i - low_i, j - low_j] >= _BESIDE_A_WALL):
+            if distance < inside or (distance < radius + 0.1 and near_goal[i - low_i, j - low_j] >= _BESIDE_A_WALL):
                 clearance.values[i, j] = min(clearance.values[i, j], 5.0)
     return clearance
+
+
+@kernel
+def within_object(clearance: Grid, goal_x: float, goal_y: float, tolerance: float) -> float:
+    """Metres from a goal within which obstacles do not bar it. A goal on a table or a shelf is reached from beside it."""
+    return max(min(tolerance, 0.4), CELL) if sample(clearance, goal_x, goal_y) < CELL else CELL
 
 
 @kernel

@@ -48,13 +48,12 @@ class Touches:
         least = min(0.1 * robot.max_speed, 0.08), min(0.2 * robot.max_turn_rate, 0.25)
         stalled = _stalls(motion, least, self._reachable, observation.elapsed, patience, self._seconds, self._backwards)
         slipping = _slips(view, observation.pose, self._views, self._view_poses)
-        bumped, self._was_bumped[:] = observation.bumped & ~self._was_bumped, observation.bumped
+        bumped, self._was_bumped[:] = observation.bumped & (anew | ~self._was_bumped), observation.bumped
         slots = np.flatnonzero((stalled.any(1) | slipping | bumped) & observation.active).tolist()
         for slot in slots:
             certain = self._seconds[slot, _SINCE_MOVING] < patience[slot] + _UNDER_WAY_SECONDS
-            if slipping[
-                slot
-            ]:  # The view can mislead, as behind something that moves along, but hardly twice in a place.
+            # The view can mislead, as behind something that moves along, but hardly twice in one place.
+            if slipping[slot]:
                 certain = math.dist(self._last_slips[slot], observation.pose[slot, :2]) < _SAME_PANE
                 self._last_slips[slot] = observation.pose[slot, :2]
             certain |= bumped[slot]
@@ -65,6 +64,8 @@ class Touches:
                 self._mark_end(occupancy, slot, certain)
             elif robot.footprint.length:
                 self._mark_corners(occupancy, slot, observation.command[slot, 1], certain)
+            else:  # Nothing keeps a disc from turning, so its motors are off, and that may be all that stopped it.
+                occupancy.forget(slot, (FELT, IMPASSABLE), 0.0)
         return slots
 
     def _mark_unknown(self, occupancy: OccupancyMap, slot: int, driving: bool, turn_rate: float) -> bool:
@@ -73,8 +74,9 @@ class Touches:
         ahead, aside = body.half_length + 0.02, body.half_width + 0.02
         edges = [(way * ahead, share * aside, way, 0.0) for share in np.linspace(-1, 1, 7)] if driving else []
         for share in np.linspace(-1, 1, 12) if abs(turn_rate) > 0.1 else ():
-            side = math.copysign(1, share * turn_rate)
-            edges += [(share * ahead, side * aside, 0, side)] * bool(abs(share) > 0.3)
+            if abs(share) > 0.3:
+                side = math.copysign(1, share * turn_rate)
+                edges.append((share * ahead, side * aside, 0.0, side))
         places = [
             occupancy.to_grid(slot, x, y)
             for x, y, dx, dy in edges
@@ -98,8 +100,14 @@ class Touches:
             here, last = occupancy.to_grid(slot, end, 0.0) + occupancy.origins[slot], self._last_touches[slot].copy()
             apart, yaw = math.dist(here, last), occupancy.poses[slot, 2]
             if 0.3 < apart < _SAME_PANE and abs((here - last) @ (math.cos(yaw), math.sin(yaw))) < 0.8 * apart:
-                beyond = (2 * here - last) - occupancy.origins[slot], (2 * last - here) - occupancy.origins[slot]
-                occupancy.mark(slot, tuple(beyond[0]), tuple(beyond[1]), FELT)
+                # The pane joins the two touches, and probably goes on beyond both.
+                for stretch, state in ((1.5, IMPASSABLE), (0.0, FELT)):
+                    one, two = (
+                        np.array([here, last])
+                        + stretch * np.array([here - last, last - here])
+                        - occupancy.origins[slot]
+                    )
+                    occupancy.mark(slot, (one[0], one[1]), (two[0], two[1]), state)
             self._last_touches[slot] = here
 
     def _mark_corners(self, occupancy: OccupancyMap, slot: int, turn_rate: float, certain: bool) -> None:

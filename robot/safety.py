@@ -10,7 +10,7 @@ import numpy as np
 
 from navol.arrays import Floats, kernel
 from navol.body import Body
-from navol.robot.dynamics import LINEAR_AXIS, MAX_VELOCITY, RATE
+from navol.robot.dynamics import ANGULAR_AXIS, LINEAR_AXIS, MAX_VELOCITY, RATE
 from navol.robot.prediction import SPEED, TURN_RATE, YAW, X, Y, advance
 from navol.robot.settings import Robot
 from navol.robot.sweep import MARGIN, nearby, slack
@@ -21,6 +21,7 @@ _SLUGGISHNESS, _STRENGTH = 1.2, 0.8
 """The brakes are taken to be this much worse than the robot's settings say."""
 _MARGIN_SECONDS = 0.04
 """The margin grows by the distance that is covered in this time."""
+_CREEP = 0.1
 _SPEED_SHARES = (1.0, 0.8, 0.6, 0.4, 0.2, 0.0)
 _TURN_CHANGES = (0.0, -0.15, 0.15, -0.35, 0.35)
 """As shares of the top turn rate."""
@@ -42,6 +43,25 @@ class SafetyFilter:
         """Safe commands (N, 2) for robots that will be in `states` (N, 8) when those arrive. A stop always passes."""
         hold = interval + _LATE
         return _filter(commands, states, obstacles, self._body, self._axes, hold, self._levels, self._slowest)
+
+
+class BumperStop:
+    """While its bumper is pressed, a robot does not drive on the way that it came. It may turn, and then creep away."""
+
+    def __init__(self, robot: Robot, count: int) -> None:
+        self.pressed = np.zeros(count, bool)
+        self._creep = max(_CREEP, robot.slowest[LINEAR_AXIS])
+        self._bearings = np.zeros(count)
+        """Radians from each robot's heading to the way that it last drove with its bumper free."""
+
+    def limited(self, commands: Floats, velocities: Floats, elapsed: float) -> Floats:
+        speeds = commands[:, LINEAR_AXIS]
+        if self.pressed.any():
+            self._bearings -= np.nan_to_num(velocities[:, ANGULAR_AXIS]) * elapsed * self.pressed
+            away = np.sign(speeds) * np.cos(self._bearings) < 0.5
+            speeds[:] = np.where(self.pressed, speeds.clip(-self._creep, self._creep) * away, speeds)
+        np.copyto(self._bearings, math.pi * (speeds < 0), where=(speeds != 0) & ~self.pressed)
+        return commands
 
 
 @kernel

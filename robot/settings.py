@@ -67,6 +67,14 @@ class Robot:
         return (self.camera, *self.more_cameras) if self.camera else ()
 
     @property
+    def blind_range(self) -> float:
+        """Metres in front of the main camera, up to 3, in which it cannot see the floor."""
+        if not self.camera:
+            return 0.0
+        lowest = np.radians(np.clip(self.camera.pitch + self.camera.vertical_fov / 2, 1, 89))
+        return min(self.camera.height / np.tan(lowest), 3.0)
+
+    @property
     def mount(self) -> tuple[float, float]:
         """That of the main camera, or zeros."""
         return self.camera.mount if self.camera else (0.0, 0.0)

@@ -17,8 +17,10 @@ from navol.types import Observation, Sensors
 
 _FROZEN_SECONDS = 0.5
 """For which a reading may stay exactly the same while the robot moves."""
-_TOLD_TO_MOVE_SECONDS = 1.5, 3.0
-"""The same while it is only told to move: without odometry, and with odometry that says that it stands."""
+_TOLD_TO_MOVE_SECONDS, _WITHOUT_ODOMETRY_SECONDS = 3.0, 1.5
+"""The same while it is only told to move: with odometry that says that it stands, and with none."""
+_SIDE_CAMERA_SECONDS = 5.0
+"""For which one of the other cameras must be blank before it is reported."""
 _BLANK_SECONDS = 0.9
 """For which a camera must be blank before the robot turns to look for a better view."""
 
@@ -41,11 +43,12 @@ class _Freezing:
         # Without noise, as in a simulator, a bare floor looks the same from anywhere, and so does a straight corridor.
         last_row = sight.readings.reshape(len(new), -1, sight.readings.shape[-1])[:, -1]
         varied = (self._varied | (np.ptp(last_row, axis=1) > 0)) & sight.repeated & ~sight.blank
-        turned = np.abs(observation.pose[:, 2] - self._yaws) > 0.002
-        moved = (turned | self._sees_ahead) & ~np.isin(np.arange(len(new)), sight.slots)
+        turned = np.abs(observation.pose[:, 2] - self._yaws) > 2e-4
+        noisy = (np.abs(np.diff(last_row, 2)) > 5e-4).mean(1) > 0.5
+        moved = (turned | noisy | self._sees_ahead) & ~np.isin(np.arange(len(new)), sight.slots)
         self._moving = (self._moving + observation.elapsed * moved) * varied
         self._told = (self._told + observation.elapsed * (observation.moving & ~moved)) * varied
-        patience = np.where(observation.odometry, *_TOLD_TO_MOVE_SECONDS[::-1])
+        patience = np.where(observation.odometry, _TOLD_TO_MOVE_SECONDS, _WITHOUT_ODOMETRY_SECONDS)
         return (self._moving > _FROZEN_SECONDS) | (self._told > patience + observation.delay)
 
 
@@ -79,6 +82,7 @@ class Blindness:
                 self.notes[name] = (
                     f"{_fault(name, frozen.all())}. The robot drives by its other sensors while it has any"
                 )
+        self._watch_other_cameras(observation, memory)
         self._blank_seconds = (self._blank_seconds * ~observation.first + observation.elapsed) * helpless
         self._turns = {slot: way for slot, way in self._turns.items() if helpless[slot]}
         orders, too_close = Orders(), np.zeros(count, bool)
@@ -98,6 +102,15 @@ class Blindness:
                 self._guess(memory, slot)
         return orders, too_close
 
+    def _watch_other_cameras(self, observation: Observation, memory: ObstacleMemory) -> None:
+        others = memory.sights[observation.depth is not None :][: len(observation.more_depth)]
+        for number, sight in enumerate(others):
+            name = f"camera more_cameras[{number}]"
+            seconds = self._failing_seconds.get(name, 0.0) + observation.elapsed
+            self._failing_seconds[name] = seconds * (not len(sight.slots))
+            if self._failing_seconds[name] > _SIDE_CAMERA_SECONDS:
+                self.notes[name] = f"{_fault(name, not sight.blank.all())}. The robot drives on without it"
+
     def _guess(self, memory: ObstacleMemory, slot: int) -> None:
         """Close the blank direction on the map, so that the route does not lead back to it."""
         reach, yaw = self._robot.footprint.radius + CELL / 2, math.radians(self._robot.cameras[0].yaw)
@@ -109,8 +122,7 @@ class Blindness:
     def _ahead(self, memory: ObstacleMemory, slot: int) -> tuple[bool, bool]:
         """Whether the map has an obstacle before the nearest floor in view, and whether it has that floor."""
         camera, occupancy = self._robot.cameras[0], memory.occupancy
-        lowest = math.radians(min(max(camera.pitch + camera.vertical_fov / 2, 5), 85))
-        reach, yaw = max(camera.height / math.tan(lowest) + 0.3, BLIND_ZONE), math.radians(camera.yaw)
+        reach, yaw = max(self._robot.blind_range + 0.3, BLIND_ZONE), math.radians(camera.yaw)
         way = [(camera.x + d * math.cos(yaw), camera.y + d * math.sin(yaw)) for d in np.arange(CELL, reach, CELL)]
         blocked = any(occupancy.clearance(slot, occupancy.to_grid(slot, *place)) < CELL for place in way)
         return blocked, occupancy.is_free(slot, *way[-1])

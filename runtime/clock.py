@@ -1,11 +1,20 @@
 """The pipeline's sense of time, from whichever stamps a robot gives."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from navol.arrays import Floats
+from navol.frames import relative_poses
+from navol.robot.settings import Robot
 from navol.runtime.stops import SANE
 
 _SHORTEST, _LONGEST = 0.005, 1.0
 """Seconds. A longer pause counts as the longest: all motion has settled by then."""
+_FEWEST_CALLS, _KEPT = 12, 0.98
+_SLOWEST_SHARE, _FASTEST_SHARE = 0.45, 1.35
+"""Of the motion that it asks for, a robot that is called once in each period gets a share between these."""
 
 
 class Clock(NamedTuple):
@@ -41,3 +50,29 @@ class Clock(NamedTuple):
         if now is None and time is not None:
             now = time + repeats * elapsed
         return Clock(elapsed, self.seconds + elapsed, time, now, repeats)
+
+
+class CallRate:
+    """Notices that a robot without stamps is not called once in each period, from how far it gets between calls."""
+
+    def __init__(self, robot: Robot) -> None:
+        self._period, self._tops = robot.period, np.array([robot.max_speed, robot.max_turn_rate])
+        self._pose: Floats | None = None
+        self._moved = self._asked = self._calls = 0.0
+        self.interval: float | None = None
+        """Seconds between calls, once they are plainly not the period."""
+
+    def update(self, pose: Floats | None, command: Sequence[float]) -> None:
+        """Take in a call's pose (1, 3), and the command that was sent at the last one."""
+        last, self._pose = self._pose, pose
+        if last is None or pose is None or not np.abs(pose - last).max() < 1:
+            return
+        moved = (np.abs(relative_poses(last, pose)[0, ::2]) / self._tops).sum()
+        asked = (np.abs(command) / self._tops).sum()
+        if moved < 1e-4 or asked < 0.3:  # A robot that is blocked or resting tells nothing.
+            return
+        self._moved, self._asked = _KEPT * self._moved + moved, _KEPT * self._asked + asked
+        self._calls, seconds = self._calls + 1, self._moved / self._asked
+        if self._calls >= _FEWEST_CALLS:
+            plain = not _SLOWEST_SHARE < seconds / self._period < _FASTEST_SHARE
+            self.interval = min(max(seconds, 1 / 30), 0.4) if plain else None

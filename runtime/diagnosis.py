@@ -82,7 +82,7 @@ class DepthCheck:
     def _floor(self, depth: Floats, intrinsics: Floats, typical: float) -> tuple[int, float]:
         """The number of samples on the best floor, at any scale, and the camera's height above it."""
         tilt = math.radians(self._camera.pitch), math.radians(self._camera.roll)
-        samples = floor_samples((depth / typical).astype(np.float32), intrinsics, *tilt, math.inf)
+        samples = floor_samples((depth / typical).astype(np.float32, order="C"), intrinsics, *tilt, math.inf)
         if not samples.size or (height := -float(np.median(samples[2]))) <= 0:
             return 0, 0.0
         inliers, fitted, *_ = fit_floor(samples * (_SCALE / height), _SCALE, 0.9 * _SCALE, 0.5, 1.0, 1.0)

@@ -18,7 +18,7 @@ from navol.runtime.blindness import Blindness
 from navol.runtime.no_way import NoWay
 from navol.runtime.selector import Selector
 from navol.runtime.steering import Orders
-from navol.runtime.stops import Stops
+from navol.runtime.stops import Stops, finite
 from navol.runtime.tight_places import TightPlaces
 from navol.types import ALL_DEPTH, GoalKind, Observation, Plan
 
@@ -43,29 +43,29 @@ class PolicyDriver:
         self._stops, self._selector = Stops(robot, model.sensors, count), Selector(model, count)
         self._arrival, self._no_way, self._tight = Arrival(robot, count), NoWay(robot, count), TightPlaces(robot, count)
         self._reach = stopping_reach(robot)
-        # A new episode holds until the map, and until the network, has had a step of it.
-        self._new_to_map, self._new_to_network = np.zeros((2, count), bool)
+        # A new episode or a bump holds through any stops, until the map or the network has had a step of it.
+        self._new_to_map, self._new_to_network, self._bumped = np.zeros((3, count), bool)
 
     def plan(self, observation: Observation) -> Plan:
         model = self.engine.model
         check_goal_kind(model, observation.goal_kind)
-        seen, wanted = (
-            fitted(observation, model.sensors, model.frame_size),
-            np.full(len(observation.first), observation.active),
-        )
+        wanted = np.full(len(observation.first), observation.active)
         self._new_to_map |= observation.first
         self._new_to_network |= observation.first
-        orders = Orders(self._stops.check(seen))
+        self._bumped |= observation.bumped
+        orders = Orders(self._stops.check(observation.of(model.sensors)))
         if idle := self._all_stopped(orders, wanted):
             return idle
 
+        observation = finite(observation) if orders else observation
         goals = observation.goal * _FAR_GOAL / np.hypot(*observation.goal.T).clip(_FAR_GOAL)[:, None]
-        seen, self._new_to_map = seen.changed(first=self._new_to_map, goal=goals), np.zeros_like(wanted)
+        observation = observation.changed(first=self._new_to_map, bumped=self._bumped, goal=goals)
+        self._new_to_map, self._bumped = np.zeros((2, len(wanted)), bool)
+        seen = fitted(observation, model.sensors, model.frame_size)
         if self._memory is self.map:
             self.inputs = self.map.update(seen)
         else:
-            depth = fitted(observation, ALL_DEPTH, partial(thinned, sensors=ALL_DEPTH))
-            self.map.update(depth.changed(first=seen.first, goal=goals))
+            self.map.update(fitted(observation, ALL_DEPTH, partial(thinned, sensors=ALL_DEPTH)))
         orders, top_speeds = self._supervise(seen, orders)
         if idle := self._all_stopped(orders, wanted):
             return idle
@@ -98,12 +98,14 @@ class PolicyDriver:
         blindness, too_close = self.blindness.check(seen, self.map)
         if "point" not in seen.goal_kind:
             return blindness | orders, np.where(too_close, 0.0, np.inf)
-        arrivals, top_speeds = self._arrival.check(seen, self.map.occupancy)
-        orders = arrivals | blindness | _reasons(arrivals) | orders
+        arrivals, top_speeds = self._arrival.check(seen, self.map)
+        arrived = _reasons(arrivals)
+        # A robot needs its sensors to move, but not to have arrived. A fault comes before all.
+        orders = arrivals | blindness | arrived | orders
         if self.map.route:
             resting = list(_reasons(orders).keys() | blindness.keys())
             self.map.perception.wary &= ~self.map.route.no_way  # With no other way, a dark stretch must be floor.
-            orders |= self._no_way.check(seen, self.map.occupancy, self.map.route, resting, list(_reasons(arrivals)))
+            orders |= self._no_way.check(seen, self.map.occupancy, self.map.route, resting, list(arrived))
         return orders, np.where(too_close, 0.0, top_speeds)
 
     def _choose(
@@ -123,9 +125,9 @@ class PolicyDriver:
             slacks = np.minimum(slacks, self._tight.slacks(paths, unknown, seen, 0.4))
             obstacles = np.concatenate([obstacles, unknown], axis=1)
         plan = self._selector.choose(candidates, critic, self.inputs, seen.pose, first, slacks[:, :-1])
-        slacks[:, -2] = slacks[np.arange(len(slacks)), plan.scores.argmax(1)]
+        chosen_and_route = np.column_stack([slacks[np.arange(len(slacks)), plan.scores.argmax(1)], slacks[:, -1]])
         on_route, manoeuvres = self._tight.check(
-            seen, occupancy, route, slacks[:, -2:], list(orders), self._no_way.seconds_there
+            seen, occupancy, route, chosen_and_route, list(orders), self._no_way.seconds_there
         )
         if on_route.any():
             plan = replace(plan, waypoints=np.where(on_route[:, None, None], route.paths, plan.waypoints))

@@ -21,6 +21,7 @@ from navol.robot.camera import Camera, fits
 from navol.robot.settings import Robot, load_robot
 from navol.runtime import arguments
 from navol.runtime.arrival import ARRIVED
+from navol.runtime.clock import CallRate
 from navol.runtime.diagnosis import DepthCheck, mount_note
 from navol.runtime.driver import PolicyDriver
 from navol.runtime.engines import load_engine
@@ -75,6 +76,7 @@ class Navigator:
         self._intrinsics = None if intrinsics is None else arguments.calibration(intrinsics)
         self._tolerance, self._weights = arguments.goal_tolerance(tolerance), weights
         self._depth_check = DepthCheck(self.robot.camera) if self.robot.camera else None
+        self._rate, self._command = CallRate(self.robot), [0.0, 0.0]
         self._warned: set[str] = set()
         self._unchecked: Description | None = checkpoint.description
         warm_up(self._engine)
@@ -142,6 +144,8 @@ class Navigator:
         `bumped` says that a bumper is pressed, and `tilt` is the body's pitch and roll from an IMU, in radians.
         """
         position, heading = (np.zeros((1, 2)), None) if goal is None else arguments.goal_pose(goal)
+        place = None if pose is None else arguments.numbers(pose, 3, "pose")
+        self._rate.update(place if time is None and now is None else None, self._command)
         readings = Readings(
             goal=position,
             depth=None if depth is None else arguments.depth_frame(depth),
@@ -149,7 +153,8 @@ class Navigator:
             intrinsics=self._intrinsics,
             rgb=arguments.picture(rgb, "rgb"),
             ranges=None if ranges is None else arguments.laser_scan(ranges),
-            pose=None if pose is None else arguments.numbers(pose, 3, "pose"),
+            pose=place,
+            interval=self._rate.interval,
             velocity=None if velocity is None else arguments.numbers(velocity, 2, "velocity"),
             tilt=None if tilt is None else arguments.body_tilt(tilt),
             bumped=arguments.flag(bumped, "bumped"),
@@ -168,13 +173,13 @@ class Navigator:
             if note and subject not in self._warned:
                 self._warned.add(subject)
                 warnings.warn(note, stacklevel=2)
-        stopped = plan.stopped.get(0)
+        stopped, self._command = plan.stopped.get(0), commands[0].tolist()
         remaining = (
             None if goal is None else {ARRIVED: math.hypot(*position[0]), UNREACHABLE: math.inf}.get(stopped or "")
         )
         if stopped:
             return Decision((0.0, 0.0), np.empty((0, 2)), np.empty((0, 0, 2)), np.empty(0), stopped, remaining)
-        speed, turn_rate = commands[0].tolist()
+        speed, turn_rate = self._command
         remaining = None if goal is None else self._driver.remaining(0, position[0])
         return Decision((speed, turn_rate), plan.waypoints[0], plan.candidates[0], plan.scores[0], None, remaining)
 
@@ -216,6 +221,11 @@ class Navigator:
             ):
                 name = f"more_cameras[{number - 1}]" if number else "the camera"
                 notes[name] = mount_note(name, camera, floor.errors[0])
+        if self._rate.interval:
+            notes["rate"] = (
+                f"the robot moves as if `step` were called {1 / self._rate.interval:.0f} times a second, not "
+                f"{1 / self.robot.period:.3g}. Give `time` and `now`, or correct the robot's top speeds"
+            )
         if self._pipeline.velocity.contradicted[0]:
             notes["velocity"] = (
                 "the velocity contradicts the poses, so it is worked out from those. It must be m/s and rad/s in the "

@@ -20,7 +20,7 @@ _FIRST_STANDING_SECONDS, _STANDING_SECONDS = 3.0, 10.0
 _ROUNDS_TO_A_RETRY = 3
 """After the first round of looking and standing, and then after this many, it forgets the walls and explores anew."""
 _KEPT_RANGE = 0.4
-"""Metres from the body within which a retry keeps what was seen, since the camera may not show it again."""
+"""A retry keeps what was seen this many metres beyond the nearest floor in view, since it could not be seen again."""
 _STUCK_SECONDS, _STUCK_RANGE = 15.0, 0.2
 """A robot that stays this long within this many metres has no way, whatever its map says."""
 
@@ -80,6 +80,7 @@ class NoWay:
     def _go_on(
         self, search: _Search, observation: Observation, slot: int, occupancy: OccupancyMap, route: RouteSearch
     ) -> Command | str | None:
+        """The next step of a round: None to drive on, then a command to look round, then the reason to stand."""
         robot, elapsed = self._robot, observation.elapsed
         search.seconds += elapsed
         if search.seconds < _DOUBT_SECONDS:
@@ -92,8 +93,11 @@ class NoWay:
         search.stood += elapsed
         if search.stood > (_STANDING_SECONDS if search.rounds else _FIRST_STANDING_SECONDS):
             if search.rounds % _ROUNDS_TO_A_RETRY == 0:
-                felt = (FELT,) if search.rounds % (4 * _ROUNDS_TO_A_RETRY) == 3 * _ROUNDS_TO_A_RETRY else ()
-                occupancy.forget(slot, (SEEN, GUESSED, IMPASSABLE, *felt), robot.footprint.radius + _KEPT_RANGE)
+                touch_again = (
+                    search.rounds // _ROUNDS_TO_A_RETRY % 2
+                )  # What it has felt is doubted at every other retry.
+                doubted = (SEEN, GUESSED, IMPASSABLE, FELT) if touch_again else (SEEN, GUESSED, IMPASSABLE)
+                occupancy.forget(slot, doubted, robot.footprint.radius + robot.blind_range + _KEPT_RANGE)
                 route.invalidate(slot)
             search.rounds, search.seconds, search.turned, search.stood = search.rounds + 1, _DOUBT_SECONDS, 0.0, 0.0
             self.seconds_there[slot] = 0.0

@@ -6,24 +6,28 @@
 Training, evaluation, `Navigator` and the HTTP server all run it. Only the source of the readings differs.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from navol.arrays import Array, Floats, kernel
+from navol.body import point_gap
 from navol.mapping.views import rescaled, resized
 from navol.policy.preprocessing import Preprocessing
 from navol.robot.camera import Camera
 from navol.robot.dynamics import LINEAR_AXIS
 from navol.robot.prediction import Predictor
-from navol.robot.safety import SafetyFilter
+from navol.robot.safety import BumperStop, SafetyFilter
 from navol.robot.settings import Robot
 from navol.robot.tracker import Tracker
 from navol.runtime.clock import Clock
 from navol.runtime.readings import Readings
 from navol.runtime.velocity import VelocityEstimator
-from navol.types import TOO_CLOSE, Horizon, Observation, Plan
+from navol.types import TOO_CLOSE, Footprint, Horizon, Observation, Plan
 
+_LEAST_RANGE = 0.02
+"""Metres. Some lidars give a smaller range for no reading. A larger one is believed, even under their `near`."""
 _LONGEST_INTERVAL = 0.4
 """Seconds. After a longer pause between two calls, the next is not expected to be as long."""
 
@@ -46,6 +50,8 @@ class Pipeline:
             SafetyFilter(robot),
         )
         self.velocity = VelocityEstimator(robot, count)
+        self._bumper = BumperStop(robot, count)
+        self._body_depths = {camera: _depth_of_body(robot.footprint, camera) for camera in robot.cameras}
         self._first = np.ones(count, bool)
         self._commands, self._delays = np.zeros((count, 2)), np.full(count, float(robot.delay))
         self._velocities: Floats = np.zeros((count, 2))
@@ -85,9 +91,11 @@ class Pipeline:
         others = zip(readings.more_depth, robot.more_cameras, strict=False)
         ranges, lidar = readings.ranges, robot.lidar
         if ranges is not None and lidar:
-            ranges = np.where(ranges >= lidar.near, ranges.clip(max=lidar.far), TOO_CLOSE * (ranges == -np.inf))
-        self._clock = clock = self._last_clock.next(readings.time, readings.now, float(robot.period))
-        self._velocities = self._velocity(readings)
+            ranges = np.where(ranges > _LEAST_RANGE, ranges.clip(max=lidar.far), TOO_CLOSE * (ranges == -np.inf))
+        self._clock = clock = self._last_clock.next(
+            readings.time, readings.now, readings.interval or float(robot.period)
+        )
+        self._velocities, self._bumper.pressed[:] = self._velocity(readings), readings.bumped
         self._delays[:] = robot.delay if readings.delay is None else readings.delay
         odometry = np.full(count, readings.pose is not None) & readings.odometry
         return Observation(
@@ -129,6 +137,7 @@ class Pipeline:
         if plan.obstacles is not None:
             interval = min(clock.elapsed, max(_LONGEST_INTERVAL, robot.period))
             commands = self._safety.filtered(commands, states, plan.obstacles, interval)
+        commands = self._bumper.limited(commands, self._velocities, clock.elapsed)
         self.record(commands)
         if plan.stopped and clock.time is None:  # A robot that is stopped may not be called for a long time.
             self.velocity.reset(list(plan.stopped))
@@ -147,7 +156,9 @@ class Pipeline:
             if small.dtype.kind == "f"
             else np.multiply(small, unit, dtype=np.float32, order="C")
         )
-        _limit(depth.reshape(-1), np.float32(camera.near), np.float32(camera.far))
+        _limit(
+            depth.reshape(-1), np.float32(self._body_depths[camera]), np.float32(camera.near), np.float32(camera.far)
+        )
         return depth
 
     def _velocity(self, readings: Readings) -> Floats:
@@ -161,11 +172,21 @@ class Pipeline:
         return self.velocity.estimate(poses, readings.velocity, seconds)
 
 
+def _depth_of_body(body: Footprint, camera: Camera) -> float:
+    """Metres in front of a camera at which the robot's outline ends."""
+    depths, yaw = np.arange(0, 4, 0.01), math.radians(camera.yaw)
+    inside = [point_gap(body.body, camera.x + d * math.cos(yaw), camera.y + d * math.sin(yaw)) < 0 for d in depths]
+    return float(depths[inside].max(initial=0.0))
+
+
 @kernel
-def _limit(depth: Floats, near: np.float32, far: np.float32) -> None:
-    """In place, make unknown what is NaN or beyond `far`. -Inf (REP 117) or less than `near` is too close."""
+def _limit(depth: Floats, body: np.float32, near: np.float32, far: np.float32) -> None:
+    """In place, make unknown what is NaN or beyond `far`. -Inf (REP 117) or less than `near` is too close.
+
+    What is nearer than `body` is the robot itself.
+    """
     close, unknown = np.float32(TOO_CLOSE), np.float32(0)
     for k in range(len(depth)):
         value = depth[k]
-        too_close = (value == -np.inf) | ((value > 0) & (value < near))
+        too_close = (value == -np.inf) | ((value > body) & (value < near))
         depth[k] = value if (value >= near) & (value <= far) else close if too_close else unknown

@@ -39,6 +39,8 @@ class Readings:
     goal_yaw: Floats | None = None
     time: float | None = None
     now: float | None = None
+    interval: float | None = None
+    """Seconds between calls, if there are no stamps. By default the robot's period."""
     goal_kind: GoalKind = "point"
     goal_image: Array | None = None
     goal_pixel: Floats | None = None

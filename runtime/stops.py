@@ -57,6 +57,12 @@ class Stops:
         return {}
 
 
+def finite(observation: Observation) -> Observation:
+    """A copy with zeros for what is not finite, so that one stopped robot's readings are harmless to its batch."""
+    given = {name: getattr(observation, name) for name in ("goal", "pose", "velocity", "goal_yaw", "tilt")}
+    return observation.changed(**{n: np.where(np.abs(a) < SANE, a, 0.0) for n, a in given.items() if a is not None})
+
+
 def blind(sensor: str) -> str:
     return f"the {sensor} is blind: its reading is missing, blank or all out of its range"
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from navol.arrays import Bools, Floats
 from navol.mapping.cells import IMPASSABLE
-from navol.mapping.manoeuvre import STRIDE, manoeuvre
+from navol.mapping.manoeuvre import STRIDE
 from navol.mapping.occupancy import OccupancyMap
 from navol.mapping.route import RouteSearch
 from navol.robot.dynamics import ANGULAR_AXIS, LINEAR_AXIS
 from navol.robot.settings import Robot
 from navol.robot.sweep import path_slacks
-from navol.runtime.steering import Command, Orders, lag, turn_rate_for
+from navol.runtime.steering import Command, Orders, lags, turn_rate_for
 from navol.types import Observation
 
 _LENGTH = 0.6
@@ -72,8 +72,7 @@ class TightPlaces:
         self, observation: Observation, occupancy: OccupancyMap, route: RouteSearch, slot: int, seconds_there: float
     ) -> Command:
         robot, velocity = self._robot, observation.velocity[slot]
-        place = occupancy.of(slot), route.fields, slot, occupancy.poses[slot], route.targets[slot]
-        moves = manoeuvre(*place, robot.footprint.body, robot.max_reverse_speed > 0, observation.command[slot])
+        moves = route.manoeuvre(slot, occupancy, observation.command[slot])
         stuck = not len(moves) or seconds_there > _STUCK_SECONDS + math.pi / robot.max_turn_rate
         self._hopeless[slot] = (self._hopeless[slot] + observation.elapsed) * stuck
         if self._hopeless[slot] > _HOPELESS_SECONDS:
@@ -90,11 +89,11 @@ class TightPlaces:
         if not way:
             way = np.sign(moves[len(alike), 0])
             alike = moves[: len(alike) + int(np.append(np.sign(moves[len(alike) :, 0]) != way, True).argmax())]
-        seconds = lag(robot, observation, slot, LINEAR_AXIS)
+        seconds = lags(robot, observation, LINEAR_AXIS)[slot]
         top = min(_SPEED, robot.max_speed) if way > 0 else min(_REVERSE_SPEED, robot.max_reverse_speed)
         room = abs(alike[:, 0].sum()) - abs(velocity[LINEAR_AXIS]) * seconds
         speed = max(min(room / (seconds + 0.15), top), min(robot.slowest[LINEAR_AXIS], top if way < 0 else math.inf))
-        reach = abs(velocity[LINEAR_AXIS]) * lag(robot, observation, slot, ANGULAR_AXIS) + 1.01 * STRIDE
+        reach = abs(velocity[LINEAR_AXIS]) * lags(robot, observation, ANGULAR_AXIS)[slot] + 1.01 * STRIDE
         turn = alike[np.abs(alike[:, 0]).cumsum() <= reach, 1].sum()
         return way * speed, turn_rate_for(turn, robot, observation, slot)
 

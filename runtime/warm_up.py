@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from navol.mapping.cells import FELT
-from navol.mapping.manoeuvre import manoeuvre
 from navol.policy.engine import Engine
 from navol.runtime.diagnosis import DepthCheck
 from navol.runtime.driver import PolicyDriver
@@ -31,5 +30,4 @@ def warm_up(engine: Engine) -> None:
     occupancy.clearance(0, here)
     occupancy.gaps(0, 1.0)
     if route:
-        place = occupancy.of(0), route.fields, 0, occupancy.poses[0], route.targets[0]
-        manoeuvre(*place, robot.footprint.body, True, np.zeros(2))
+        route.manoeuvre(0, occupancy, np.zeros(2))

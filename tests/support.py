@@ -23,6 +23,8 @@ TINY = [
     *("--validation.episodes", "0", "--rollout.environments", "8", "--rollout.chunk-steps", "16"),
     *("--learner.batch-size", "32", "--learner.push-updates", "20"),
 ]
+PLAIN = {"depth": np.full((48, 64), 3.0), "goal": (2, 1), "pose": (0, 0, 0)}
+"""Arguments for a step of `Navigator`."""
 OWN_MODEL = ["--model", "regression:Regression"]
 OWN_PARTS = [
     *OWN_MODEL,

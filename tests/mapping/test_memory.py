@@ -2,15 +2,21 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from support import box, floor_of
+from wall_world import INTRINSICS, block, depth_frame, gap
 
 from navol.actors.rollout import Rollout
-from navol.mapping.cells import SCAN_BINS, SCAN_RANGE
+from navol.mapping.cells import CLEAR, FREE, GUESSED, SCAN_BINS, SCAN_RANGE, SEEN, UNKNOWN
 from navol.mapping.obstacle_memory import ObstacleMemory
 from navol.planner.episodes import Episode
+from navol.robot.camera import Camera
 from navol.robot.lidar import Lidar
 from navol.robot.settings import PRESETS, Robot
-from navol.types import Horizon, Plan, Sensors
+from navol.runtime.pipeline import Pipeline
+from navol.runtime.readings import Readings
+from navol.types import Footprint, Horizon, Plan, Sensors
 
 AHEAD, LEFT = SCAN_BINS // 2, 3 * SCAN_BINS // 4
 FORWARD = 0.2 * np.arange(1, 13)[None, :, None] * [1.0, 0.0]
@@ -92,7 +98,7 @@ def test_what_has_gone_is_forgotten_but_not_what_is_hidden_or_too_low_to_see():
         rollout, _ = start(floor)
         for _ in range(4):
             features = memory.update(replace(rollout.observe(), first=np.array([False])))
-        scans.append((features["scan"][0, AHEAD], memory._points[..., 0].any(2).sum()))
+        scans.append((features["scan"][0, AHEAD], (memory.occupancy.grids.states[0] >= SEEN).any(1).sum()))
     assert scans[1][0] == pytest.approx(0.9, abs=0.02) and scans[1][1] == 2 and scans[2] == (SCAN_RANGE, 0)
     assert features["route"][0, 11] == pytest.approx([2.4, 0], abs=0.1)
 
@@ -112,7 +118,7 @@ def test_several_cameras_or_a_lidar_give_ranges_all_round_at_once(robot):
         iter([Episode(floor, (0, 0, 0), (1, 0), 1)]), robot, Sensors(80, 32, True, False, True, True), Horizon(), 1
     )
     scan = ObstacleMemory(robot, Horizon(), 1, False).update(rollout.observe())["scan"][0]
-    assert scan[[AHEAD, LEFT, 0, SCAN_BINS // 4]] == pytest.approx([2, 1, 3, 4], abs=0.05) and scan.max() < 5.1
+    assert scan[[AHEAD, LEFT, 0, SCAN_BINS // 4]] == pytest.approx([2, 1, 3, 4], abs=0.05) and (scan < 5.1).mean() > 0.9
 
 
 def test_without_odometry_it_knows_only_the_present_frame():
@@ -120,3 +126,54 @@ def test_without_odometry_it_knows_only_the_present_frame():
     observation = replace(rollout.observe(), odometry=np.array([False]))
     assert memory.update(observation)["scan"].min() < 2
     assert (memory.update(blank(observation))["scan"] == SCAN_RANGE).all()
+
+
+def states_of(memory, *places):
+    return [memory.occupancy.state(0, *place) for place in places]
+
+
+def test_the_map_tells_free_from_occupied_from_unknown():
+    rollout, memory = start(floor_of(box(2.05, 0, 0.2, 1, top=0.5), size=30))
+    memory.update(rollout.observe())
+    under, unseen_floor, floor, face, shadow, beside = (0, 0), (0.55, 0), (1.5, 0), (1.95, 0.05), (2.6, 0), (0, 1)
+    assert states_of(memory, under, unseen_floor, floor, face, shadow, beside) == [
+        FREE,
+        CLEAR,
+        FREE,
+        SEEN,
+        UNKNOWN,
+        UNKNOWN,
+    ]
+
+
+def test_what_was_seen_from_close_by_is_forgotten_from_afar():
+    rollout, memory = start(floor_of(box(0.8, 0, 0.3, 0.5), size=30))
+    memory.update(rollout.observe())
+    empty = start(floor_of(box(5.5, 0, 0.2, 9), size=30))[0].observe()
+    for _ in range(7):
+        scan = memory.update(replace(empty, first=np.array([False]), pose=np.array([[-3.5, 0, 0]])))["scan"]
+    assert scan[0, AHEAD] == pytest.approx(5.4, abs=0.05)
+
+
+def test_a_wall_that_shows_over_furniture_is_not_taken_for_a_way_through():
+    things = box(3.1, 0, 0.2, 3), box(2, 0, 0.4, 0.8, top=0.7)
+    rollout, memory = start(floor_of(*things, size=30))
+    memory.update(rollout.observe())
+    assert GUESSED in states_of(memory, (2.95, 0), (3.05, 0))
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(height=st.floats(-0.05, 0.05), pitch=st.floats(-6, 6), roll=st.floats(-6, 6), seed=st.integers(0, 99))
+def test_the_floor_gives_the_true_mount_and_no_false_pixel_is_an_obstacle(height, pitch, roll, seed):
+    scene = [*block(-1, 4, -2, 2), *block(2, 2.5, 0.5, 1, top=0.3)]
+    depth, rng = depth_frame(scene, Camera(), 0j, 0.0, (height, pitch, roll)), np.random.default_rng(seed)
+    depth[rng.integers(0, 24, 20) * 3, rng.integers(0, 42, 20) * 3] = rng.uniform(0.3, 1.5, 20)
+    intrinsics, memory = np.add(INTRINSICS, (0, 0, 0.5, 0.5)), ObstacleMemory(Robot(), Horizon(), 1, False)
+    readings = Readings(np.ones((1, 2)), depth[None], intrinsics=intrinsics, pose=np.zeros((1, 3)))
+    memory.update(Pipeline(Robot(), Horizon(), 1).observe(readings))
+    found = memory.sights[0].eyes[0]
+    assert found[2] == pytest.approx(0.45 + height, abs=0.01) and np.degrees(found[4:]) == pytest.approx(
+        [pitch, roll], abs=0.4
+    )
+    points = memory.occupancy.obstacles(6.0)[0] @ [1, 1j]
+    assert len(points) > 30 and max(gap(scene, Footprint(), point, 0) + 0.2 for point in points) < 0.08

@@ -33,9 +33,26 @@ def test_it_slows_down_to_arrive_and_counts_down_the_metres(robot):
     assert remaining[3] == pytest.approx(run.driven + 0.5, rel=0.15) and remaining[3] > abs(7.5 + 1j)
 
 
-def test_it_does_not_arrive_through_a_wall():
-    run = drive(start=(3.76, 1, 0), goal=(4.24, 1))
+@pytest.mark.parametrize(("yaw", "near"), [(0, 0.2), (math.pi, 0.2), (math.pi / 2, 0.2), (0, 0.4)])
+def test_it_does_not_arrive_through_a_wall(yaw, near):
+    run = drive(robot=Robot(camera=Camera(near=near)), start=(3.76, 1, yaw), goal=(4.24, 1))
     assert run.arrived() and run.place.real > 4
+
+
+def test_a_goal_on_the_face_of_a_cupboard_is_reached_from_in_front():
+    run = drive([*block(-1, 7, -3, 3), *block(3, 3.6, -0.5, 0.5)], goal=(3.07, 0))
+    assert run.arrived(within=8) and run.place.real < 3
+
+
+def test_a_base_with_few_commands_comes_as_near_as_it_can():
+    run = drive(block(-3, 6, -3, 3), PRESETS["around"], goal=(2.5, 1, 2), tolerance=0.05, rate=3)
+    assert run.arrived(within=20) and abs(run.place - (2.5 + 1j)) < 0.2
+
+
+@pytest.mark.parametrize("rate", [3, 5, 15, 30])
+def test_without_stamps_it_notices_another_call_rate(rate):
+    run = drive(rate=rate, change=lambda *_: {"time": None, "now": None})
+    assert run.arrived(within=25) and ["times a second" in warning for warning in run.warnings] == [True] * (rate != 5)
 
 
 @pytest.mark.parametrize("rate", [3, 10, 30])
@@ -155,3 +172,15 @@ def test_no_network_can_overrule_the_safety_filter(robot, seed):
     run = rammed(robot)
     assert not run.contacts and 0 < gap(scene, robot.footprint, run.place, run.yaw) < 0.4
     assert rammed(replace(robot, safety_filter=False)).contacts
+
+
+@pytest.mark.parametrize("odometry", [{}, {"pose": None}])
+def test_it_does_not_push_on_while_its_bumper_is_pressed(odometry):
+    run = drive(change=lambda _, run: {"bumped": run.seconds > 1} | odometry, seconds=4)
+    assert run.driven < 1.3 and max(decision.command[0] for decision in run.decisions[6:]) <= 0.1
+
+
+def test_looking_again_does_not_forget_what_is_too_low_to_see_from_here():
+    scene = [*block(-1.5, 9, -0.8, 0.8), *block(3, 3.1, -0.8, 0.8, top=0.1)]
+    run = drive(scene, Robot(camera=Camera(height=0.75)), goal=(7, 0), seconds=70)
+    assert "unreachable" in run.stops and not run.contacts

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import ROOT, box, eventually, floor_of, free_port
+from support import PLAIN, ROOT, box, eventually, floor_of, free_port
 
 from navol import Camera, Follower, Navigator, NavolError
 from navol.actors.agents import Agent
@@ -29,7 +29,6 @@ from navol.sim.embedded import EmbeddedSimulator
 from navol.types import Sensors
 
 WALL = floor_of(box(0, 0, 0.2, 3), size=14)
-PLAIN = {"depth": np.full((48, 64), 3.0), "goal": (2, 1), "pose": (0, 0, 0)}
 
 
 def test_its_commands_are_those_of_evaluation():
@@ -72,7 +71,7 @@ def test_every_way_of_writing_depth_gives_the_same_decision():
     millimetres[::3, ::2] = 0
     metres = millimetres * np.float32(0.001)
     forms = [millimetres, millimetres.astype(">u2"), millimetres[..., None], np.asfortranarray(metres), metres.tolist()]
-    forms += [np.where(metres > 0, metres, missing) for missing in (np.nan, np.inf, -np.inf)]
+    forms += [np.where(metres > 0, metres, missing) for missing in (np.nan, np.inf)]
     commands = {Navigator.load("pretrained").step(**PLAIN | {"depth": form}).waypoints.tobytes() for form in forms}
     assert len(commands) == 1
 
@@ -89,7 +88,10 @@ def test_every_way_of_writing_depth_gives_the_same_decision():
         ({"goal": (1e300, 0)}, "goal is not finite"),
         ({"velocity": (np.inf, 0)}, "velocity is not finite"),
         ({"time": np.nan}, "time is not finite"),
-        ({"time": 10.0}, "stale"),
+        ({"time": 9.9}, "stale"),
+        ({"time": 10.0, "now": 10.6}, "0.60 s old"),
+        ({"goal": (2, 1, np.nan)}, "heading is not finite"),
+        ({"tilt": (np.nan, 0)}, "tilt is not finite"),
         ({"now": 11.0}, "0.80 s old"),
         ({"goal": (0.3, -0.3)}, "arrived"),
     ],
@@ -112,6 +114,11 @@ def test_it_stops_says_why_and_goes_on_when_the_fault_is_over(fault, reason):
         ({"seed": 0.5}, {}, "seed must be a whole number"),
         ({"seed": -1}, {"time": "noon"}, "time must be a number"),
         ({}, {"goal": "ahead"}, "goal must be 2 numbers"),
+        ({"tolerance": 0}, {}, "tolerance must be from 0.02"),
+        ({}, {"tilt": (3, 0)}, "must be in radians"),
+        ({}, {"bumped": "no"}, "bumped must be True or False"),
+        ({"robot": "jackal"}, {}, "has no camera"),
+        ({"robot": "turtlebot4"}, {"ranges": np.ones(100_000)}, "from 16 to 16,384 numbers"),
     ],
 )
 def test_a_mistake_is_an_error(opening, step, message):

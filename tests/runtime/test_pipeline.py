@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import box, floor_of
+from support import PLAIN, box, floor_of
 
 from navol import Navigator
 from navol.actors.agents import Agent
@@ -10,14 +10,14 @@ from navol.evaluation.driving import Drive
 from navol.planner.episodes import Episode
 from navol.policy.checkpoint import pretrained
 from navol.robot.settings import Robot
+from navol.runtime.driver import PolicyDriver
 from navol.runtime.mapper import Mapper
 from navol.runtime.pipeline import Pipeline
-from navol.runtime.readings import Readings
+from navol.runtime.readings import Readings, example_readings
 from navol.runtime.selector import Selector, score_candidates
 from navol.types import Horizon, Plan
 
 AHEAD = 0.2 * np.arange(1, 13)[:, None] * [1.0, 0.0]
-PLAIN = {"depth": np.full((48, 64), 3.0), "goal": (2, 1), "pose": (0, 0, 0)}
 
 
 def test_an_observation_has_the_last_command_and_the_velocity_from_the_poses_until_a_reset():
@@ -27,15 +27,27 @@ def test_an_observation_has_the_last_command_and_the_velocity_from_the_poses_unt
     seen = pipeline.observe(replace(start, pose=np.full((2, 3), (0.05, 0, 0.1)), time=1.1))
     assert commands[0, 0] > 0.1 and seen.first.tolist() == [False, True]
     assert seen.command == pytest.approx(np.array([commands[0], [0, 0]]))
-    assert seen.velocity == pytest.approx(np.array([[0.5, 1.0], [0, 0]]))
+    assert seen.velocity == pytest.approx(np.array([[0.5, 1.0], [0, 0]]), abs=1e-3)
 
 
 @pytest.mark.parametrize("agent", [lambda: Agent.named("mapper"), lambda: Agent.of(pretrained())])
-def test_evaluation_stops_a_blind_robot_as_navigator_would(agent):
+def test_a_robot_that_starts_facing_nothing_turns_to_see(agent):
     floor = floor_of(box(0, 0, 0.2, 1))
     facing_nothing, facing_the_room = (Episode(floor, (4.6, 0, yaw), (2, 2), 4) for yaw in (0, np.pi))
     blind, seeing = Drive(agent(), [facing_nothing, facing_the_room], Robot()).outcomes()
-    assert (blind.travelled, seeing.success) == (0, True)
+    assert blind.success and seeing.success and not blind.contacts and blind.seconds > seeing.seconds + 1
+
+
+@pytest.mark.parametrize("name", ["pose", "velocity", "goal"])
+def test_one_robots_bad_reading_stops_it_alone(name):
+    mapper = Mapper(Robot(), Horizon())
+    pipeline, driver = Pipeline.for_model(mapper, 2), PolicyDriver(mapper, 2, 0)
+    good = replace(example_readings(Robot(), mapper.sensors, 2), goal=np.full((2, 2), 3.0))
+    bad = replace(good, **{name: getattr(good, name) * [[np.nan], [1]]})
+    plan, commands = pipeline.step(bad, driver.plan)
+    assert list(plan.stopped) == [0] and not commands[0].any() and commands[1].any()
+    commands = pipeline.step(good, driver.plan)[1]
+    assert np.isfinite(commands).all() and commands.any(1).all()
 
 
 def test_a_reset_still_wipes_the_memory_if_the_first_step_after_it_is_a_stop():

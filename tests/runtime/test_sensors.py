@@ -92,12 +92,12 @@ def test_frames_that_are_not_depth_in_metres_are_named_once(spoil, words):
     assert [words in warning for warning in run.warnings] == [True]
 
 
-@pytest.mark.parametrize("value", [-np.inf, 0.05])
-def test_too_close_is_never_free(value):
+@pytest.mark.parametrize(("value", "camera"), [(-np.inf, Camera()), (0.3, Camera(near=0.4))])
+def test_too_close_is_never_free(value, camera):
     def covered(given, run):
         given["depth"][:, 50:80] = value
 
-    assert drive(change=covered, seconds=5).driven < 0.02
+    assert drive(robot=Robot(camera=camera), change=covered, seconds=5).driven < 0.02
 
 
 @pytest.mark.parametrize(
@@ -190,3 +190,53 @@ def test_any_lidar_will_do_though_it_sees_the_body_and_misses_beams(robot):
         return {"ranges": ranges[np.rint(kept).astype(int)]}
 
     assert drive(FLAT, robot, change=worn, rate=1 / robot.period, seconds=60).arrived(within=13 / robot.max_speed + 3)
+
+
+@pytest.mark.parametrize("value", [-np.inf, 0.08])
+def test_a_covered_lidar_is_blind(value):
+    run = drive(robot=PRESETS["jackal"], change=lambda *_: {"ranges": np.full(720, value)}, seconds=2)
+    assert run.driven == 0 and all("lidar is blind" in stop for stop in run.stops)
+
+
+@pytest.mark.parametrize("reading", [lambda ranges: ranges, lambda ranges: 0, lambda ranges: -np.inf])
+def test_a_lidars_least_range_is_not_taken_to_be_free(reading):
+    def limited(given, run):
+        return {"ranges": np.where(given["ranges"] < 0.4, reading(given["ranges"]), given["ranges"])}
+
+    assert drive(
+        robot=Robot(camera=None, lidar=Lidar(near=0.4, beams=360)), start=(3.7, 1, 0), change=limited
+    ).arrived()
+
+
+def test_a_frozen_frame_of_an_open_corridor_is_noticed_at_once():
+    kept, rng = {}, np.random.default_rng(0)
+
+    def frozen(given, run):
+        if run.seconds < 3:
+            kept["depth"] = given["depth"] + rng.normal(0, 0.003, (72, 128))
+        return kept
+
+    assert "is frozen" in drive(block(-1, 30, -1, 1), goal=(25, 0), change=frozen, seconds=3.7).stops[-1]
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "value"), [(slice(62, None), slice(40, 88), 0.15), (slice(None), slice(13), 0)]
+)
+def test_its_own_nose_or_a_stereo_cameras_empty_band_is_no_obstacle(rows, columns, value):
+    def covered(given, run):
+        given["depth"][rows, columns] = value
+
+    assert drive(change=covered).arrived(within=16)
+
+
+def test_a_false_beam_is_not_confirmed_by_the_same_scan_again():
+    kept = {}
+
+    def slow_lidar(given, run):
+        if len(run.decisions) % 3 == 0:
+            rng = np.random.default_rng(len(run.decisions))
+            given["ranges"][rng.integers(720, size=4)] = rng.uniform(0.5, 3, 4)
+            kept.update({name: given[name] for name in ("ranges", "pose", "time")})
+        return kept
+
+    assert drive(robot=PRESETS["jackal"], change=slow_lidar, rate=30).arrived(within=10)

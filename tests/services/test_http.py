@@ -77,7 +77,9 @@ def test_each_route_gives_what_the_policy_does_with_true_colours_and_metres(navd
         if first == [False, True]:
             post(navdp, "navigator_reset_env", json={"env_id": 1})
         reply = post(navdp, route, files=files, data=GOALS).json()
-        sensed = Observation(DEPTH, RGB, np.ones((2, 4)), zeros, goals, zeros, zeros, zeros, np.array(first))
+        sensed = Observation(
+            DEPTH, RGB, np.ones((2, 4)), zeros[:, :2], goals, zeros, zeros[:, :2], zeros[:, :2], np.array(first)
+        )
         plan = driver.plan(
             Observation(**vars(sensed) | {"goal_kind": kind, "goal_image": RGB[::-1], "goal_pixel": goals})
         )
