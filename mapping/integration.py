@@ -199,9 +199,7 @@ def _guess_along(
         x, y = _placed(pose, eye[0] + distance * dx, eye[1] + distance * dy)
         if not certain and sample(clearance, x, y) < 0.08:
             return
-        # A cell that was looked over has nothing tall in it, but it may have no floor.
-        state = state_at(cells.states, x, y)
-        if distance >= first and (state not in (FREE, CLEAR) or (state == CLEAR and distance > reach - 0.05)):
+        if distance >= first and state_at(cells.states, x, y) != FREE:
             guess = min(guess, distance)
     if guess < np.inf:
         x, y = _placed(pose, eye[0] + guess * dx, eye[1] + guess * dy)

@@ -34,7 +34,14 @@ class Predictor:
         No sensor gives the accelerations: they follow from the commands.
         """
         history, since, self._measured = (self._commands, self._sent), self._measured, measured
-        return _predict(self._states, velocities, history, self._axes, (since, measured, now), delays)
+        return _predict(
+            self._states,
+            np.where(np.isnan(velocities), 0.0, velocities),
+            history,
+            self._axes,
+            (since, measured, now),
+            delays,
+        )
 
     def record(self, commands: Floats, now: float) -> None:
         self._commands[:, 1:], self._sent[1:] = self._commands[:, :-1], self._sent[:-1]
@@ -67,10 +74,8 @@ def _predict(
     for n in range(len(states)):
         state = states[n]
         _replay(state, axes, commands[n], sent, since - delays[n], measured - delays[n])
-        known = math.isfinite(velocities[n, 0] + velocities[n, 1])
         state[:SPEED] = 0.0
-        if known:
-            state[SPEED], state[TURN_RATE] = velocities[n, 0], velocities[n, 1]
+        state[SPEED], state[TURN_RATE] = velocities[n, 0], velocities[n, 1]
         state[LAST_TURN_RATE] = commands[n, 0, ANGULAR_AXIS]
         predicted[n] = state
         _replay(predicted[n], axes, commands[n], sent, measured - delays[n], now)

@@ -30,7 +30,7 @@ from navol.types import Horizon, Plan
 _LOOK_AHEAD = 1.4
 """The prediction horizon, in seconds."""
 # Square roots of the cost's weights. Leaving the path risks contact, while falling behind only costs time.
-_ALONG, _ACROSS, _HEADING = 2.5, 8.0, 1.0
+_ALONG, _ACROSS, _HEADING = 4.0, 8.0, 1.5
 _SPEED_EFFORT, _TURN_EFFORT = 0.25, 0.2
 _SMOOTHING = 1.0
 """Without it a robot weaves if its delay is not known exactly, or if it responds faster than its settings say."""
@@ -173,7 +173,7 @@ def _reference(waypoints: Floats, start: Floats, axes: Floats, spacing: float, p
         turn_rate = min(max((direction - heading) / period, -top_turn_rate), top_turn_rate)
         heading += turn_rate * period
         aligned = max(1 - abs(direction - heading) / 0.6, 0.0)
-        speed = min(top_speed * min(stride / spacing, 1.0) * aligned, speed + 0.6 * speeding_limit * period)
+        speed = min(top_speed * min(stride / spacing, 1.0) * aligned, speed + speeding_limit * period)
         progress += speed * period / max(stride, 1e-6)
         x, y = _along(waypoints, progress)
         ahead, aside = cos * (x - start_x) + sin * (y - start_y), cos * (y - start_y) - sin * (x - start_x)

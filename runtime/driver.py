@@ -78,6 +78,8 @@ class PolicyDriver:
             broken = np.flatnonzero(np.count_nonzero(~np.isfinite(candidates), axis=(1, 2, 3))).tolist()
             orders = dict.fromkeys(broken, "the policy's path is not finite") | orders
         plan, orders, obstacles = self._choose(seen, candidates, critic, first, orders)
+        if self.map.route:
+            top_speeds = np.minimum(top_speeds, self._tight.cautious_speeds(plan.waypoints, self.map.occupancy, seen))
         plan = replace(plan, obstacles=obstacles if model.robot.safety_filter else None, top_speeds=top_speeds)
         commands = {slot: order for slot, order in orders.items() if not isinstance(order, str)}
         return plan.overruled(commands).stopping(_reasons(orders))

@@ -11,7 +11,7 @@ from navol.mapping.occupancy import OccupancyMap
 from navol.mapping.route import RouteSearch
 from navol.robot.dynamics import ANGULAR_AXIS, LINEAR_AXIS
 from navol.robot.settings import Robot
-from navol.robot.sweep import path_slacks
+from navol.robot.sweep import MARGIN, path_slacks
 from navol.runtime.steering import Command, Orders, lags, turn_rate_for
 from navol.types import Observation
 
@@ -27,6 +27,8 @@ _HOPELESS_SECONDS = 0.6
 """If there has been no manoeuvre for this long, the gap is closed on the map."""
 _STUCK_SECONDS = 5.0
 """A manoeuvre that has not left its place in this time, beside that for half a turn, counts as none."""
+_CAUTIOUS_SPEED, _CAUTIOUS_SHARE = 0.35, 0.6
+"""m/s, and the share of the usual length of a path that is checked for the unknown."""
 _SPEED, _REVERSE_SPEED = 0.5, 0.2
 
 
@@ -40,6 +42,12 @@ class TightPlaces:
         lengths = _LENGTH + 0.5 * np.abs(observation.velocity[:, LINEAR_AXIS])
         lengths = np.minimum(lengths, np.hypot(*observation.goal.T) - observation.tolerance).clip(0) * share
         return path_slacks(np.ascontiguousarray(paths, np.float64), obstacles, self._robot.footprint.body, lengths)
+
+    def cautious_speeds(self, paths: Floats, occupancy: OccupancyMap, observation: Observation) -> Floats:
+        """Top speeds (N,). A robot slows where its path (N, H, 2) enters the unknown, to see before it is there."""
+        unknown = occupancy.frontiers(self._robot.footprint.radius + _LENGTH + 0.3 * self._robot.max_speed)
+        entering = self.slacks(paths[:, None], unknown, observation, _CAUTIOUS_SHARE)[:, 0] < -MARGIN
+        return np.where(entering & observation.odometry, _CAUTIOUS_SPEED, np.inf)
 
     def check(
         self,

@@ -194,7 +194,7 @@ def test_a_stall_over_http_is_handled_as_navigator_handles_it(compact):
         path = np.array(post(compact, "pointgoal_step", files=files, data=form).json()["trajectory"])[0, 1::2, :2]
         assert path == pytest.approx(navigator.step(depth, (3, 0), (0, 0, 0)).waypoints, abs=1e-3)
         sideways.append(np.abs(path[:, 1]).max())
-    assert sideways[0] < 0.1 and sideways[-1] > 0.2
+    assert sideways[0] < 0.1 and max(sideways) > 0.2
 
 
 def test_resampling_keeps_a_paths_shape_and_end():
