@@ -112,7 +112,7 @@ def _read_column(
     points: Floats,
     summary: Floats,
 ) -> int:
-    """Go up column `i` of a frame from `sort_pixels`, and fill its `summary`. Returns how many `points` it has filled."""
+    """Go up column `i` of a frame from `sort_pixels`, and fill its `summary`. Returns the number of its `points`."""
     height, eye_z = len(up), rays.eye[2]
     floor_from, floor_to, nearest, open_to = np.inf, 0.0, np.inf, np.inf  # All squared.
     count = measured = missing = too_close = 0

@@ -13,8 +13,8 @@ from navol.robot.camera import HEIGHT, PITCH, ROLL, pixel_slopes, rotation
 
 _HEIGHT_ERROR, _PITCH_ERROR, _ROLL_ERROR, _SPREAD, _SUPPORT, _OFFSET, _RIVAL, _DOUBT, _FIELDS = range(9)
 """What is learned of a camera: the mean errors of its stated mount; the radians by which single frames differ from
-those; the number of frames that had plenty of floor; by how much its stated height has been found far off; and the height above
-a plane that has been seen in place of the floor, with the share of the evidence that would make that the floor.
+those; the number of frames that had plenty of floor; by how much its stated height has been found far off; and the
+height above a plane that was seen in place of the floor, with the share of the evidence that would make it the floor.
 """
 _FIRST_SPREAD = math.radians(2.5)
 _SETTLED = 12

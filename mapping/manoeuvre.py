@@ -47,7 +47,7 @@ def manoeuvre(
     """The moves (M, 2), as metres ahead and radians to the left, that take a body on down its cost field.
 
     If it finds no way that far, those of a box lead to the best place at which it can still turn, if any. `pose`
-    and `goal` are on the robot's grid. Departing from its last `command` costs a little, so that it keeps to one manoeuvre.
+    and `goal` are on the robot's grid. Departing from its last `command` has a cost, so it keeps to one plan.
     """
     field, radius = fields[slot], math.hypot(body[0], body[1]) + body[2]
     length, cos, sin = 0.7 + 1.5 * radius, math.cos(pose[2]), math.sin(pose[2])

@@ -17,7 +17,7 @@ MISSING, CLOSE, BELOW, FLOOR, IN_THE_WAY, ABOVE = range(6)
 def sort_pixels(
     depth: Floats, rises: tuple[Floats, Floats], eye_z: float, band: tuple[float, float], slack: float
 ) -> tuple[Floats, Array]:
-    """Returns the frame (H, W) and each pixel's kind, both with a border, and transposed so that columns are contiguous.
+    """Returns the frame (H, W) and each pixel's kind, with a border, and transposed so that columns are contiguous.
 
     The ray of a pixel rises by the sum of its column's and its row's `rises`, give or take `slack`.
     """

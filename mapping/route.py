@@ -221,7 +221,7 @@ def _costmap(clearance: Grid, states: Array, radii: tuple[float, float, float], 
 
 @kernel
 def within_object(clearance: Grid, goal_x: float, goal_y: float, tolerance: float) -> float:
-    """Metres from a goal within which obstacles do not bar it. A goal on a table or a shelf is reached from beside it."""
+    """Metres from a goal within which obstacles do not bar it. One on a table or shelf is reached from beside it."""
     return max(min(tolerance, 0.4), CELL) if sample(clearance, goal_x, goal_y) < CELL else CELL
 
 

@@ -133,9 +133,9 @@ class Navigator:
         """Decide from a depth frame (H, W) of any size, in float metres or 16-bit millimetres.
 
         `goal` is (x, y) or (x, y, yaw) in the robot's frame, and `tolerance` takes the place of the one of `load`.
-        `pose` is (x, y, yaw) from odometry, or None if there is none. Without
-        a `velocity` (m/s, rad/s) it comes from the last pose. `time` is the frame's stamp and `now` the same clock's
-        reading, in seconds. Without them frames are taken to be fresh, and one period apart.
+        `pose` is (x, y, yaw) from odometry, or None if there is none. Without a `velocity` (m/s, rad/s) it comes from
+        the last pose. `time` is the frame's stamp and `now` the same clock's reading, in seconds. Without them frames
+        are taken to be fresh, and one period apart until the robot's motion shows otherwise.
 
         Where `goal_kinds` allows, `goal` may be None. The robot then heads for a `goal_image`, or a `goal_pixel`
         (column, row) of `rgb`, or with neither wanders. Pictures are (H, W, 3) bytes in the order red, green, blue.
@@ -174,11 +174,9 @@ class Navigator:
                 self._warned.add(subject)
                 warnings.warn(note, stacklevel=2)
         stopped, self._command = plan.stopped.get(0), commands[0].tolist()
-        remaining = (
-            None if goal is None else {ARRIVED: math.hypot(*position[0]), UNREACHABLE: math.inf}.get(stopped or "")
-        )
         if stopped:
-            return Decision((0.0, 0.0), np.empty((0, 2)), np.empty((0, 0, 2)), np.empty(0), stopped, remaining)
+            left = {ARRIVED: math.hypot(*position[0]), UNREACHABLE: math.inf}.get(stopped)
+            return Decision((0.0, 0.0), np.empty((0, 2)), np.empty((0, 0, 2)), np.empty(0), stopped, left)
         speed, turn_rate = self._command
         remaining = None if goal is None else self._driver.remaining(0, position[0])
         return Decision((speed, turn_rate), plan.waypoints[0], plan.candidates[0], plan.scores[0], None, remaining)

@@ -59,10 +59,8 @@ class NoWay:
         fresh[arrived] = True
         seconds = np.full(len(fresh), observation.elapsed)
         seconds[resting] = 0.0
-        self._places[fresh], self.seconds_there = (
-            positions[fresh],
-            (self.seconds_there + seconds) * ~fresh,
-        )
+        self._places[fresh] = positions[fresh]
+        self.seconds_there = (self.seconds_there + seconds) * ~fresh
         blocked = (route.no_way | (self.seconds_there > _STUCK_SECONDS)) & observation.odometry & observation.active
         orders = Orders()
         for slot in (self._searches.keys() | np.flatnonzero(blocked).tolist()) - set(resting):
@@ -93,9 +91,8 @@ class NoWay:
         search.stood += elapsed
         if search.stood > (_STANDING_SECONDS if search.rounds else _FIRST_STANDING_SECONDS):
             if search.rounds % _ROUNDS_TO_A_RETRY == 0:
-                touch_again = (
-                    search.rounds // _ROUNDS_TO_A_RETRY % 2
-                )  # What it has felt is doubted at every other retry.
+                # What it has felt is doubted only at every other retry, since it must touch that again to know.
+                touch_again = search.rounds // _ROUNDS_TO_A_RETRY % 2
                 doubted = (SEEN, GUESSED, IMPASSABLE, FELT) if touch_again else (SEEN, GUESSED, IMPASSABLE)
                 occupancy.forget(slot, doubted, robot.footprint.radius + robot.blind_range + _KEPT_RANGE)
                 route.invalidate(slot)

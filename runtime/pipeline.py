@@ -44,11 +44,8 @@ class Pipeline:
     ) -> None:
         """Depth frames are shrunk to their `frame_size` first, since converting a large one takes long."""
         self._robot, self._count, self._frame_size = robot, count, frame_size
-        self._predictor, self._tracker, self._safety = (
-            Predictor(robot, count),
-            Tracker(robot, horizon),
-            SafetyFilter(robot),
-        )
+        self._predictor, self._tracker = Predictor(robot, count), Tracker(robot, horizon)
+        self._safety = SafetyFilter(robot)
         self.velocity = VelocityEstimator(robot, count)
         self._bumper = BumperStop(robot, count)
         self._body_depths = {camera: _depth_of_body(robot.footprint, camera) for camera in robot.cameras}
@@ -151,14 +148,8 @@ class Pipeline:
 
     def _to_metres(self, frames: Array, unit: float, camera: Camera) -> Floats:
         small = resized(frames, *self._frame_size(frames.shape[2], frames.shape[1]))
-        depth = (
-            np.array(small, np.float32, order="C")
-            if small.dtype.kind == "f"
-            else np.multiply(small, unit, dtype=np.float32, order="C")
-        )
-        _limit(
-            depth.reshape(-1), np.float32(self._body_depths[camera]), np.float32(camera.near), np.float32(camera.far)
-        )
+        depth = np.multiply(small, 1.0 if small.dtype.kind == "f" else unit, dtype=np.float32, order="C")
+        _limit(depth.reshape(-1), *np.array([self._body_depths[camera], camera.near, camera.far], np.float32))
         return depth
 
     def _velocity(self, readings: Readings) -> Floats:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from navol.frames import relative_poses
 from navol.mapping.cells import FELT
 from navol.policy.engine import Engine
 from navol.runtime.diagnosis import DepthCheck
@@ -19,6 +20,7 @@ def warm_up(engine: Engine) -> None:
     plan = driver.plan(pipeline.observe(readings))
     pipeline.control(replace(plan, commands=None))
     driver.remaining(0, readings.goal[0])
+    relative_poses(np.zeros((1, 3)), np.zeros((1, 3)))
     if robot.camera:
         floor = np.tile(1 / np.linspace(0.01, 1, 48)[:, None], (1, 1, 64))
         DepthCheck(robot.camera).examine(floor, 1.0, None)

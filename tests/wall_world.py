@@ -16,6 +16,7 @@ from navol import Navigator
 from navol.robot.settings import Robot
 
 SIZE, FOCAL, TICK = (128, 72), 68.0, 1 / 60
+STANDARD = Robot()
 INTRINSICS = FOCAL, FOCAL, (SIZE[0] - 1) / 2, (SIZE[1] - 1) / 2
 
 
@@ -101,7 +102,7 @@ class Run:
 
 def drive(
     scene=FLAT,
-    robot=Robot(),
+    robot=STANDARD,
     start=(0, 0, 0),
     goal=(7.5, 1),
     seconds=40,

@@ -76,16 +76,13 @@ def test_with_no_way_it_says_so_and_stands_and_goes_on_when_a_door_opens():
 
 
 def test_a_new_goal_ends_the_wait_at_once():
-    navigator = Navigator.load("pretrained", intrinsics=INTRINSICS)
-    first = drive(FLAT + DOOR, seconds=1, navigator=navigator)
-    while first.stops[-1] != "unreachable":
-        first = drive(FLAT + DOOR, start=(first.place.real, first.place.imag, first.yaw), seconds=30, navigator=navigator,
-                      change=lambda *_: {"time": None, "now": None})  # fmt: skip
-    start = first.place.real, first.place.imag, first.yaw
-    second = drive(
-        FLAT + DOOR, start=start, goal=(0, 2), navigator=navigator, change=lambda *_: {"time": None, "now": None}
-    )
-    assert second.arrived(within=12) and "unreachable" not in second.stops
+    def give_up(given, run):
+        if "unreachable" in run.stops:
+            way = (2j - run.place) * np.exp(-1j * run.yaw)
+            return {"goal": (way.real, way.imag)}
+
+    run = drive(FLAT + DOOR, change=give_up, seconds=60)
+    assert run.arrived() and run.stops.count("unreachable") == 1 and abs(run.place - 2j) <= 0.5
 
 
 @pytest.mark.parametrize("robot", [Robot(), CART, PRESETS["jackal"]])

@@ -71,6 +71,7 @@ def test_an_imu_stands_in_where_the_floor_gives_no_depth():
 
     scene = [*block(-2, 5.5, -2.5, 2.5), *block(2.4, 2.6, -0.6, 0.6, top=0.2)]
     assert drive(scene, goal=(4.5, 0), error=lambda t: (0, pitch(t), 0), change=with_imu).arrived(within=15)
+    assert not drive(scene, goal=(4.5, 0), error=lambda t: (0, pitch(t), 0), change=black_floor).arrived(within=15)
 
 
 @pytest.mark.parametrize(
