@@ -63,6 +63,11 @@ class OccupancyMap:
         self.poses[:, :2] -= self.origins
         return moved
 
+    def take_back(self, slot: int, slipped: Floats) -> None:
+        """Undo on a robot's grid a motion (2,) that its odometry counted, and that did not happen."""
+        self.origins[slot] += slipped.clip(-1, 1)
+        self.poses[slot, :2] -= slipped.clip(-1, 1)
+
     def add(self, sights: list[Sight], lasting: Bools) -> None:
         """Add what the sensors show. A lidar shows free floor only to a robot that has no camera to see it with.
 

@@ -47,6 +47,7 @@ class Touches:
         patience = np.full(count, self._patience - 1e-6) + observation.delay
         least = min(0.1 * robot.max_speed, 0.08), min(0.2 * robot.max_turn_rate, 0.25)
         stalled = _stalls(motion, least, self._reachable, observation.elapsed, patience, self._seconds, self._backwards)
+        before = self._view_poses[:, :2].copy()
         slipping = _slips(view, observation.pose, self._views, self._view_poses)
         bumped, self._was_bumped[:] = observation.bumped & (anew | ~self._was_bumped), observation.bumped
         slots = np.flatnonzero((stalled.any(1) | slipping | bumped) & observation.active).tolist()
@@ -54,6 +55,9 @@ class Touches:
             certain = self._seconds[slot, _SINCE_MOVING] < patience[slot] + _UNDER_WAY_SECONDS
             # The view can mislead, as behind something that moves along, but hardly twice in one place.
             if slipping[slot]:
+                slipped = observation.pose[slot, :2] - before[slot]
+                occupancy.take_back(slot, slipped)
+                self._last_touches[slot] += slipped
                 certain = math.dist(self._last_slips[slot], observation.pose[slot, :2]) < _SAME_PANE
                 self._last_slips[slot] = observation.pose[slot, :2]
             certain |= bumped[slot]

@@ -30,7 +30,7 @@ from navol.types import Horizon, Plan
 _LOOK_AHEAD = 1.4
 """The prediction horizon, in seconds."""
 # Square roots of the cost's weights. Leaving the path risks contact, while falling behind only costs time.
-_ALONG, _ACROSS, _HEADING = 4.0, 8.0, 1.5
+_ALONG, _ACROSS, _HEADING = 3.5, 8.5, 1.5
 _SPEED_EFFORT, _TURN_EFFORT = 0.25, 0.2
 _SMOOTHING = 1.0
 """Without it a robot weaves if its delay is not known exactly, or if it responds faster than its settings say."""

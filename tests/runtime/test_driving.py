@@ -131,17 +131,19 @@ def test_a_base_whose_motors_were_off_for_a_while_still_arrives():
 @pytest.mark.parametrize("reverse", [0.0, 0.2])
 def test_a_long_body_backs_out_of_a_dead_end_only_if_its_file_lets_it(reverse):
     alley = [
-        *block(-3, 9, -2, 9),
-        *walls((1.5, 7), (1.5, 0.55), (5, 0.55)),
+        *block(-3, 9, -2, 2),
+        *walls((1.5, 2), (1.5, 0.55), (5, 0.55)),
         *walls((1.5, -2), (1.5, -0.55), (5, -0.55)),
     ]
 
-    def shut_once_inside(_, run):
+    def shut_and_call_back(_, run):
         if run.place.real > 2.6 and len(alley) == 8:
             alley.extend(walls((4.5, -0.55), (4.5, 0.55)))
+        way = (-1.5 - run.place) * np.exp(-1j * run.yaw)
+        return {"goal": (way.real, way.imag)} if len(alley) > 8 else {}
 
-    run = drive(alley, replace(CART, max_reverse_speed=reverse), goal=(7, 0), seconds=90, change=shut_once_inside)
-    assert not run.contacts and min(decision.command[0] for decision in run.decisions) == -reverse
+    run = drive(alley, replace(CART, max_reverse_speed=reverse), goal=(7, 0), seconds=70, change=shut_and_call_back)
+    assert len(alley) > 8 and not run.contacts and min(decision.command[0] for decision in run.decisions) == -reverse
     assert (run.arrived() and run.reversed > 1) if reverse else "unreachable" in run.stops
 
 

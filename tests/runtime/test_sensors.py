@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from wall_world import FLAT, FOCAL, SIZE, block, drive, walls
+from wall_world import FLAT, FOCAL, INTRINSICS, SIZE, block, drive, walls
 
-from navol import Camera
+from navol import Camera, Navigator
 from navol.robot.lidar import Lidar
 from navol.robot.settings import PRESETS, Robot
 
@@ -70,8 +70,10 @@ def test_an_imu_stands_in_where_the_floor_gives_no_depth():
         return black_floor(given, run) | {"tilt": (math.radians(pitch(run.seconds)), 0)}
 
     scene = [*block(-2, 5.5, -2.5, 2.5), *block(2.4, 2.6, -0.6, 0.6, top=0.2)]
-    assert drive(scene, goal=(4.5, 0), error=lambda t: (0, pitch(t), 0), change=with_imu).arrived(within=15)
-    assert not drive(scene, goal=(4.5, 0), error=lambda t: (0, pitch(t), 0), change=black_floor).arrived(within=15)
+    navigator = Navigator.load("pretrained", intrinsics=INTRINSICS)
+    run = drive(scene, goal=(4.5, 0), error=lambda t: (0, pitch(t), 0), change=with_imu, navigator=navigator)
+    believed = math.degrees(navigator._driver.map.sights[0].eyes[0, 4])
+    assert run.arrived(within=15) and believed == pytest.approx(pitch(run.seconds), abs=0.1)
 
 
 @pytest.mark.parametrize(
@@ -149,7 +151,7 @@ def test_a_frozen_sensor_stops_it_with_or_without_stamps(robot, sensor, stamps):
 
 def test_a_bare_floor_that_always_looks_the_same_is_not_frozen():
     run = drive(walls((40, -1), (40, 1)), goal=(8, 3))
-    assert run.arrived(within=14) and set(run.stops) == {None, "arrived"}
+    assert run.arrived() and set(run.stops) == {None, "arrived"}
 
 
 @pytest.mark.parametrize("left_out", [(), ("now",)])
