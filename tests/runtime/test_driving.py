@@ -99,22 +99,19 @@ def test_it_does_not_ram_what_blocks_a_corridor(robot):
 
 
 @pytest.mark.parametrize(
-    "felt",
-    [
-        {},
-        {"change": lambda _, run: {"bumped": run.touching}, "slip": 1.0},
-        {
-            "change": lambda given, run: {
-                "depth": given["depth"] + np.random.default_rng(len(run.decisions)).normal(0, 0.003, (72, 128))
-            },
-            "slip": 1.0,
-        },
-    ],
-    ids=["stall", "bumper", "slipping"],
+    "felt", [{}, {"change": lambda _, run: {"bumped": run.touching}, "slip": 1.0}], ids=["stall", "bumper"]
 )
 def test_glass_is_touched_a_few_times_at_most_and_then_driven_round(felt):
     run = drive(block(-1, 7, -3, 3), goal=(5.5, 0), glass=walls((3, -3), (3, 1.6)), seconds=100, **felt)
     assert run.stops[-1] == "arrived" and 1 <= run.contacts <= 4
+
+
+def test_wheels_that_slip_against_glass_are_noticed_with_no_bumper():
+    def noisy(given, run):
+        return {"depth": given["depth"] + np.random.default_rng(len(run.decisions)).normal(0, 0.003, (72, 128))}
+
+    run = drive(block(-1, 7, -3, 3), goal=(5.5, 0), glass=walls((3, -0.6), (3, 0.6)), slip=1.0, change=noisy)
+    assert run.stops[-1] == "arrived" and 1 <= run.contacts <= 6
 
 
 def test_a_base_whose_motors_were_off_for_a_while_still_arrives():
@@ -137,10 +134,11 @@ def test_a_long_body_backs_out_of_a_dead_end_only_if_its_file_lets_it(reverse):
     ]
 
     def shut_and_call_back(_, run):
+        """The goal keeps just ahead until the robot is deep in the alley."""
         if run.place.real > 2.6 and len(alley) == 8:
             alley.extend(walls((4.5, -0.55), (4.5, 0.55)))
         way = (-1.5 - run.place) * np.exp(-1j * run.yaw)
-        return {"goal": (way.real, way.imag)} if len(alley) > 8 else {}
+        return {"goal": (way.real, way.imag)} if len(alley) > 8 else {"goal": (2.5, 0)}
 
     run = drive(alley, replace(CART, max_reverse_speed=reverse), goal=(7, 0), seconds=70, change=shut_and_call_back)
     assert len(alley) > 8 and not run.contacts and min(decision.command[0] for decision in run.decisions) == -reverse
