@@ -6,6 +6,7 @@ import numpy as np
 
 from navol.actors.conditions import Conditions
 from navol.arrays import Bools, Floats
+from navol.body import point_gap
 from navol.robot.lidar import Lidar
 from navol.types import Footprint
 
@@ -26,9 +27,8 @@ class LidarFaults:
         self._ranges = np.linspace(0.02, footprint.radius + math.hypot(lidar.x, lidar.y), _RANGES_TRIED)
         directions = np.exp(1j * (lidar.angles(lidar.beams) + math.radians(lidar.yaw)))
         points = complex(lidar.x, lidar.y) + directions[:, None] * self._ranges
-        half_length, half_width, margin = footprint.body
-        outside = np.hypot((abs(points.real) - half_length).clip(0), (abs(points.imag) - half_width).clip(0))
-        self._within_body = outside < margin
+        body = footprint.body
+        self._within_body = np.vectorize(lambda point: point_gap(body, point.real, point.imag) < 0)(points)
         """(B, R) whether each beam is within the footprint at each of `_ranges`."""
 
     def begin(self, slot: int) -> None:

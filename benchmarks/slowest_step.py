@@ -5,23 +5,24 @@ python benchmarks/slowest_step.py
 
 import time
 import warnings
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from navol import Navigator
 from navol.frames import to_robot
-from navol.robot.camera import Camera
-from navol.robot.settings import PRESETS, Robot
+from navol.robot.settings import PRESETS, Robot, load_robot
 from navol.scenes.floor import Floor
 from navol.scenes.solids import Solid, solids_to_scene
 from navol.sim.embedded import EmbeddedSimulator
-from navol.types import Footprint, Sensors
+from navol.types import Sensors
 
 ROBOTS = {
     "standard": PRESETS["standard"],
     "turtlebot4": PRESETS["turtlebot4"],
     "jackal": PRESETS["jackal"],
-    "cart": Robot(Footprint(length=1.0, width=0.6, height=0.9), camera=Camera(x=0.5), max_reverse_speed=0.2),
+    "cart": replace(load_robot(Path(__file__).with_name("cart.yaml")), max_reverse_speed=0.2),
 }
 SIDE, SECONDS = 44.0, 400
 

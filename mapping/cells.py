@@ -11,6 +11,7 @@ import numpy as np
 
 from navol.arrays import Array, Floats, kernel
 from navol.body import Body, point_gap
+from navol.frames import frame_of, point_to_robot
 
 CELL = 0.1
 SIZE = 512
@@ -115,10 +116,10 @@ def remember(cells: Cells, x: float, y: float, low: float, high: float, state: i
 
 
 @kernel
-def forget(cells: Cells, i: int, j: int, state: int) -> None:
-    """Remove a cell's point, and leave it `FREE` or `UNKNOWN`. A gap beside it may now be passable again."""
+def forget(cells: Cells, i: int, j: int) -> None:
+    """Remove a cell's point, and leave it `CLEAR`. A gap beside it may now be passable again."""
     states, reach = cells.states, int(cells.max_clearance / CELL)
-    was, states[i, j] = states[i, j], state
+    was, states[i, j] = states[i, j], CLEAR
     if was < SEEN:
         return
     if was == SEEN:
@@ -185,13 +186,14 @@ def expire_suspects(cells: Cells, x: float, y: float) -> None:
 @kernel
 def stand(cells: Cells, body: Body, x: float, y: float, yaw: float) -> None:
     """Make the cells under a body free. A point near its edge stays, since the pose may be what is wrong."""
-    cos, sin, reach = math.cos(yaw), math.sin(yaw), math.hypot(body[0], body[1]) + body[2]
+    frame, reach = frame_of(x, y, yaw), math.hypot(body[0], body[1]) + body[2]
     for i in range(int((x - reach) / CELL), int((x + reach) / CELL) + 1):
         for j in range(int((y - reach) / CELL), int((y + reach) / CELL) + 1):
             occupied = cells.states[i, j] > FREE
             u, v = position(cells.details, i, j) if occupied else ((i + 0.5) * CELL, (j + 0.5) * CELL)
-            if point_gap(body, cos * (u - x) + sin * (v - y), cos * (v - y) - sin * (u - x)) < -0.05 * occupied:
-                forget(cells, i, j, FREE)
+            if point_gap(body, *point_to_robot(frame, u, v)) < -0.05 * occupied:
+                forget(cells, i, j)
+                cells.states[i, j] = FREE
 
 
 @kernel
@@ -200,7 +202,7 @@ def outline(cells: Cells, x: float, y: float, yaw: float, reach: float) -> Float
 
     Neighbouring points get another between them, so that the corner of a body cannot slip into a wall.
     """
-    states, details, cos, sin = cells.states, cells.details, math.cos(yaw), math.sin(yaw)
+    states, details, frame = cells.states, cells.details, frame_of(x, y, yaw)
     around = points_around(states, x, y, reach)
     points, count = np.empty((5 * len(around), 2)), 0
     for i, j in around:
@@ -214,8 +216,7 @@ def outline(cells: Cells, x: float, y: float, yaw: float, reach: float) -> Float
                 next_u, next_v = position(details, a, b)
                 apart = (next_u - u) ** 2 + (next_v - v) ** 2
                 if apart == 0 or 0.07**2 < apart < 0.2**2:
-                    dx, dy = (u + next_u) / 2 - x, (v + next_v) / 2 - y
-                    points[count, 0], points[count, 1] = cos * dx + sin * dy, cos * dy - sin * dx
+                    points[count, 0], points[count, 1] = point_to_robot(frame, (u + next_u) / 2, (v + next_v) / 2)
                     count += 1
     return points[:count]
 
@@ -223,7 +224,7 @@ def outline(cells: Cells, x: float, y: float, yaw: float, reach: float) -> Float
 @kernel
 def frontier(cells: Cells, x: float, y: float, yaw: float, reach: float) -> Floats:
     """The places (P, 2) within `reach` of a pose, in its frame, at which known space ends and the unknown begins."""
-    states, cos, sin, side = cells.states, math.cos(yaw), math.sin(yaw), min(int(reach / CELL), 70)
+    states, frame, side = cells.states, frame_of(x, y, yaw), min(int(reach / CELL), 70)
     points, count = np.empty(((2 * side + 1) ** 2, 2)), 0
     for i in range(int(x / CELL) - side, int(x / CELL) + side + 1):
         for j in range(int(y / CELL) - side, int(y / CELL) + side + 1):
@@ -233,9 +234,9 @@ def frontier(cells: Cells, x: float, y: float, yaw: float, reach: float) -> Floa
             for di, dj in ((1, 0), (-1, 0), (0, 1), (0, -1)):
                 if CLEAR <= states[i + di, j + dj] <= FREE:
                     towards_i, towards_j, known = towards_i + di, towards_j + dj, known + 1
-            dx, dy = (i + 0.5 + 0.3 * towards_i) * CELL - x, (j + 0.5 + 0.3 * towards_j) * CELL - y
-            if 0 < known < 3 and dx * dx + dy * dy < reach * reach:
-                points[count, 0], points[count, 1] = cos * dx + sin * dy, cos * dy - sin * dx
+            ahead, aside = point_to_robot(frame, (i + 0.5 + 0.3 * towards_i) * CELL, (j + 0.5 + 0.3 * towards_j) * CELL)
+            if 0 < known < 3 and ahead * ahead + aside * aside < reach * reach:
+                points[count, 0], points[count, 1] = ahead, aside
                 count += 1
     return points[:count]
 
@@ -243,15 +244,14 @@ def frontier(cells: Cells, x: float, y: float, yaw: float, reach: float) -> Floa
 @kernel
 def scan(cells: Cells, x: float, y: float, yaw: float, ranges: Floats) -> None:
     """Lower `ranges` (SCAN_BINS,), anticlockwise from straight behind a pose. A point covers its whole cell."""
-    cos, sin, bins_per_radian = math.cos(yaw), math.sin(yaw), SCAN_BINS / math.tau
+    frame, bins_per_radian = frame_of(x, y, yaw), SCAN_BINS / math.tau
     for i, j in points_around(cells.states, x, y, SCAN_RANGE):
         if cells.states[i, j] < SEEN:
             continue
-        dx, dy = position(cells.details, i, j)
-        dx, dy = dx - x, dy - y
-        distance = math.sqrt(dx * dx + dy * dy)
+        ahead, aside = point_to_robot(frame, *position(cells.details, i, j))
+        distance = math.sqrt(ahead * ahead + aside * aside)
         if distance < SCAN_RANGE:
-            middle = (math.atan2(cos * dy - sin * dx, cos * dx + sin * dy) + math.pi) * bins_per_radian
+            middle = (math.atan2(aside, ahead) + math.pi) * bins_per_radian
             spread = 0.45 * CELL / max(distance, CELL) * bins_per_radian
             for k in range(math.floor(middle - spread), math.floor(middle + spread) + 1):
                 ranges[k % SCAN_BINS] = min(ranges[k % SCAN_BINS], distance)

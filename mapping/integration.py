@@ -9,6 +9,7 @@ import numpy as np
 
 from navol.arrays import Array, Floats, kernel
 from navol.body import Body, point_gap
+from navol.frames import Frame, frame_of, point_to_robot, point_to_world
 from navol.grid import Grid, sample
 from navol.mapping import depth_points as seen
 from navol.mapping.cells import (
@@ -43,18 +44,11 @@ _FREE_RANGE = 3.0
 
 
 @kernel
-def _placed(pose: Floats, x: float, y: float) -> tuple[float, float]:
-    cos, sin = math.cos(pose[2]), math.sin(pose[2])
-    return pose[0] + cos * x - sin * y, pose[1] + sin * x + cos * y
-
-
-@kernel
-def _add_points(cells: Cells, pose: Floats, points: Floats, eye_x: float, eye_y: float, faint: int, body: Body) -> None:
+def _add_points(cells: Cells, frame: Frame, points: Floats, eye_x: float, eye_y: float, faint: int, body: Body) -> None:
     """`faint` is the state that faint points get, or `UNKNOWN` to leave them out."""
-    cos, sin = math.cos(pose[2]), math.sin(pose[2])
     for k in range(len(points)):
         ahead, aside, trust = points[k, seen.X], points[k, seen.Y], points[k, seen.TRUST]
-        x, y = pose[0] + cos * ahead - sin * aside, pose[1] + sin * ahead + cos * aside
+        x, y = point_to_world(frame, ahead, aside)
         state = SEEN if trust == seen.SURE else faint if trust == seen.FAINT else GUESSED
         if state == GUESSED and state_at(cells.states, x, y) > (CLEAR if trust == seen.DARK else UNKNOWN):
             continue
@@ -65,9 +59,15 @@ def _add_points(cells: Cells, pose: Floats, points: Floats, eye_x: float, eye_y:
 @kernel
 def _doubt(cells: Cells, i: int, j: int, weight: int) -> None:
     if cells.details[i, j, EVIDENCE] <= weight:
-        forget(cells, i, j, FREE)
+        forget(cells, i, j)
     else:
         cells.details[i, j, EVIDENCE] -= weight
+
+
+@kernel
+def _was_seen_nearer(details: Array, i: int, j: int, reach: float) -> bool:
+    """Whether a point was seen from much less than `reach` metres, so that a look from there counts for less."""
+    return reach > 1.2 * details[i, j, SEEN_FROM] * UNIT + 0.5
 
 
 @kernel
@@ -86,12 +86,13 @@ def add_frames(
     points, counts, faint, columns = found
     for n in slots:
         cells, pose, eye = cells_of(grids, n), poses[n], eyes[n].copy()
-        eye[0], eye[1] = _placed(pose, eye[0], eye[1])
+        frame = frame_of(pose[0], pose[1], pose[2])
+        eye[0], eye[1] = point_to_world(frame, eye[0], eye[1])
         eye[3] += pose[2]
         _clear_with_frame(cells, eye, depth[n], intrinsics[n], columns[n], max(near + 0.1, BLIND_ZONE))
-        _add_points(cells, pose, points[n, : counts[n]], eye[0], eye[1], faint[n], body)
+        _add_points(cells, frame, points[n, : counts[n]], eye[0], eye[1], faint[n], body)
         _mark_free(cells.states, eye, depth.shape[1], intrinsics[n], columns[n])
-        _guess_what_is_too_close(cells, pose, eyes[n], intrinsics[n], columns[n, :, seen.KIND], near, body)
+        _guess_what_is_too_close(cells, frame, eyes[n], intrinsics[n], columns[n, :, seen.KIND], near, body)
 
 
 @kernel
@@ -99,19 +100,18 @@ def _mark_free(states: Array, eye: Floats, height: int, intrinsics: Floats, colu
     """Mark the cells whose centres lie in front of the nearest obstacle in their column of the frame."""
     x, y, eye_z, yaw, pitch, _ = eye
     fx, fy, cx, cy = intrinsics
-    cos, sin, cos_pitch, drop = math.cos(yaw), math.sin(yaw), math.cos(pitch), math.sin(pitch) * eye_z
+    frame, cos_pitch, drop = frame_of(x, y, yaw), math.cos(pitch), math.sin(pitch) * eye_z
     lowest = max(cos_pitch + math.sin(pitch) * (cy - height) / fy, 0.05)  # How far ahead the last row is at unit depth.
-    middle_i, middle_j = int((x + cos * _FREE_RANGE / 2) / CELL), int((y + sin * _FREE_RANGE / 2) / CELL)
-    side = int(0.75 * _FREE_RANGE / CELL)
+    middle_x, middle_y = point_to_world(frame, _FREE_RANGE / 2, 0.0)
+    middle_i, middle_j, side = int(middle_x / CELL), int(middle_y / CELL), int(0.75 * _FREE_RANGE / CELL)
     for i in range(middle_i - side, middle_i + side + 1):
         for j in range(middle_j - side, middle_j + side + 1):
-            dx, dy = (i + 0.5) * CELL - x, (j + 0.5) * CELL - y
-            ahead = cos * dx + sin * dy
+            ahead, aside = point_to_robot(frame, (i + 0.5) * CELL, (j + 0.5) * CELL)
             if ahead <= 0 or states[np.uint32(i), np.uint32(j)] >= FREE:
                 continue
-            u = cx - fx * (cos * dy - sin * dx) / min(cos_pitch * ahead + drop, ahead / lowest)
+            u = cx - fx * aside / min(cos_pitch * ahead + drop, ahead / lowest)
             if 0 <= u < len(columns) and columns[int(u), seen.KIND] == seen.SEEING:
-                reach, column = math.sqrt(dx * dx + dy * dy), int(u)
+                reach, column = math.sqrt(ahead * ahead + aside * aside), int(u)
                 if reach < columns[column, seen.OPEN_TO]:
                     floor = columns[column, seen.FLOOR_FROM] <= reach <= columns[column, seen.FLOOR_TO]
                     states[i, j] = FREE if floor else CLEAR
@@ -148,7 +148,7 @@ def _clear_with_frame(
         for other in range(column - 1, column + 2):
             empty_columns &= columns[other, seen.KIND] == seen.SEEING and columns[other, seen.NEAREST] > reach + margin
             through &= depth[row, other] > distance + margin
-        further = reach > 1.2 * details[i, j, SEEN_FROM] * UNIT + 0.5
+        further = _was_seen_nearer(details, i, j, reach)
         pixels = (high - low) * fy / distance
         if states[i, j] == GUESSED:
             gone = empty_columns
@@ -166,7 +166,7 @@ def _clear_with_frame(
 
 @kernel
 def _guess_what_is_too_close(
-    cells: Cells, pose: Floats, eye: Floats, intrinsics: Floats, kinds: Floats, near: float, body: Body
+    cells: Cells, frame: Frame, eye: Floats, intrinsics: Floats, kinds: Floats, near: float, body: Body
 ) -> None:
     """Where columns show nothing at all, something may be too close to measure. Put a point at the first unknown place.
 
@@ -179,14 +179,14 @@ def _guess_what_is_too_close(
         blocked, at_edge = kinds[first] == seen.BLOCKED, first == 0 or last == width
         if kinds[first] != seen.SEEING and last - first >= (2 if blocked else width / 7 if at_edge else width / 12):
             for left in pixel_slopes(intrinsics, width, 1)[0][first:last]:
-                dx, dy = math.cos(eye[3]) - left * math.sin(eye[3]), math.sin(eye[3]) + left * math.cos(eye[3])
-                _guess_along(cells, pose, eye, dx, dy, near if blocked else max(near, BLIND_ZONE), blocked, body)
+                dx, dy = point_to_world(frame_of(0.0, 0.0, eye[3]), 1.0, left)
+                _guess_along(cells, frame, eye, dx, dy, near if blocked else max(near, BLIND_ZONE), blocked, body)
         first = last
 
 
 @kernel
 def _guess_along(
-    cells: Cells, pose: Floats, eye: Floats, dx: float, dy: float, reach: float, certain: bool, body: Body
+    cells: Cells, frame: Frame, eye: Floats, dx: float, dy: float, reach: float, certain: bool, body: Body
 ) -> None:
     """If nothing known lies along a ray, in the robot's frame, up to a depth of `reach`, guess where something is."""
     clearance, first = Grid(cells.clearance, 0.0, 0.0, CELL), 0.0
@@ -196,14 +196,14 @@ def _guess_along(
         first += 0.01
     guess = first if certain else np.inf
     for distance in np.arange(0.0, max(reach, first) + 0.03, 0.03):
-        x, y = _placed(pose, eye[0] + distance * dx, eye[1] + distance * dy)
+        x, y = point_to_world(frame, eye[0] + distance * dx, eye[1] + distance * dy)
         if not certain and sample(clearance, x, y) < 0.08:
             return
         if distance >= first and state_at(cells.states, x, y) != FREE:
             guess = min(guess, distance)
     if guess < np.inf:
-        x, y = _placed(pose, eye[0] + guess * dx, eye[1] + guess * dy)
-        remember(cells, x, y, eye[2], eye[2], GUESSED, pose[0], pose[1])
+        x, y = point_to_world(frame, eye[0] + guess * dx, eye[1] + guess * dy)
+        remember(cells, x, y, eye[2], eye[2], GUESSED, frame[0], frame[1])
 
 
 @kernel
@@ -223,8 +223,8 @@ def add_scans(
     level, circle = round(mount[2] / UNIT), beams * spacing > math.tau - 1e-6
     for n in slots:
         cells, pose, scan = cells_of(grids, n), poses[n], ranges[n]
-        states, details = cells.states, cells.details
-        x, y = _placed(pose, mount[0], mount[1])
+        states, details, frame = cells.states, cells.details, frame_of(pose[0], pose[1], pose[2])
+        x, y = point_to_world(frame, mount[0], mount[1])
         for i, j in points_around(states, x, y, SCAN_RANGE):
             if not (states[i, j] <= SEEN and details[i, j, LOW] <= level <= details[i, j, HIGH]):
                 continue
@@ -236,8 +236,8 @@ def add_scans(
                 measured = scan[other % beams] if circle or 0 <= other < beams else TOO_CLOSE
                 passed += 0 if measured == 0 else 1 if measured > reach + 0.04 + 0.01 * reach else -beams
             if passed > around:
-                _doubt(cells, i, j, 1 if reach > 1.2 * details[i, j, SEEN_FROM] * UNIT + 0.5 else 2)
-        _add_points(cells, pose, points[n, : counts[n]], x, y, faint[n], body)
+                _doubt(cells, i, j, 1 if _was_seen_nearer(details, i, j, reach) else 2)
+        _add_points(cells, frame, points[n, : counts[n]], x, y, faint[n], body)
         passed_over, side = FREE if shows_floor else CLEAR, int(_FREE_RANGE / CELL)
         for i in range(int(x / CELL) - side, int(x / CELL) + side + 1):
             for j in range(int(y / CELL) - side, int(y / CELL) + side + 1):

@@ -12,7 +12,7 @@ import numpy as np
 from navol.arrays import Array, Floats, kernel
 from navol.body import Body
 from navol.eikonal import cost_at, downhill
-from navol.frames import wrap
+from navol.frames import frame_of, point_to_world, wrap
 from navol.grid import Grid, sample
 from navol.mapping.cells import CELL, FREE, Cells, frontier, outline, state_at
 from navol.robot.sweep import nearby, slack
@@ -50,7 +50,7 @@ def manoeuvre(
     and `goal` are on the robot's grid. Departing from its last `command` has a cost, so it keeps to one plan.
     """
     field, radius = fields[slot], math.hypot(body[0], body[1]) + body[2]
-    length, cos, sin = 0.7 + 1.5 * radius, math.cos(pose[2]), math.sin(pose[2])
+    length, frame = 0.7 + 1.5 * radius, frame_of(pose[0], pose[1], pose[2])
     points, margin = nearby(outline(cells, pose[0], pose[1], pose[2], length + radius + 0.3), body, np.inf)
     unknown = nearby(
         frontier(cells, pose[0], pose[1], pose[2], (length + radius) * (body[0] + body[1] > 0)), body, np.inf
@@ -68,7 +68,7 @@ def manoeuvre(
             break
         node = heapq.heappop(queue)[1]
         x, y, heading, spent = nodes[node]
-        grid_x, grid_y, away = pose[0] + cos * x - sin * y, pose[1] + sin * x + cos * y, math.hypot(x, y)
+        (grid_x, grid_y), away = point_to_world(frame, x, y), math.hypot(x, y)
         if node and (math.hypot(goal[0] - grid_x, goal[1] - grid_y) < 0.3 or away > length):
             if away <= length or cost_at(field, grid_x, grid_y) < here - 0.3 * length:
                 return _moves_to(node, links, coarseness)
@@ -86,7 +86,7 @@ def manoeuvre(
             if visited[place]:
                 continue
             room = slack(obstacles, body, to_x, to_y, yaw, margin)
-            grid_x, grid_y = pose[0] + cos * to_x - sin * to_y, pose[1] + sin * to_x + cos * to_y
+            grid_x, grid_y = point_to_world(frame, to_x, to_y)
             to_go = cost_at(field, grid_x, grid_y)
             if room < 0 or (strides < 0 and not _floor_behind(cells.states, body, grid_x, grid_y, pose[2] + yaw)):
                 continue
@@ -128,9 +128,9 @@ def _within(points: Floats, x: float, y: float, reach: float, out: Floats) -> Fl
 @kernel
 def _floor_behind(states: Array, body: Body, x: float, y: float, yaw: float) -> bool:
     """Whether the floor all along a body's rear edge is known to be free."""
-    cos, sin, back, half = math.cos(yaw), math.sin(yaw), body[0] + body[2] - 0.04, body[1] + 0.5 * body[2]
+    frame, back, half = frame_of(x, y, yaw), body[0] + body[2] - 0.04, body[1] + 0.5 * body[2]
     for share in (-1.0, -0.5, 0.0, 0.5, 1.0):
-        if state_at(states, x - back * cos - share * half * sin, y - back * sin + share * half * cos) != FREE:
+        if state_at(states, *point_to_world(frame, -back, share * half)) != FREE:
             return False
     return True
 

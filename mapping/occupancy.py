@@ -6,6 +6,7 @@ import numpy as np
 
 from navol.arrays import Array, Bools, Floats, kernel
 from navol.body import Body
+from navol.frames import frame_of, point_to_world
 from navol.grid import Grid, sample
 from navol.mapping import cells
 from navol.mapping.cells import CELL, SIZE, Cells, cells_of
@@ -117,8 +118,7 @@ class OccupancyMap:
         return nearby(points, self._body, reach)[0]
 
     def to_grid(self, slot: int, ahead: float, aside: float) -> tuple[float, float]:
-        x, y, yaw = self.poses[slot].tolist()
-        return x + ahead * math.cos(yaw) - aside * math.sin(yaw), y + ahead * math.sin(yaw) + aside * math.cos(yaw)
+        return point_to_world(frame_of(*self.poses[slot].tolist()), float(ahead), float(aside))
 
     def mark(self, slot: int, start: tuple[float, float], end: tuple[float, float], state: int) -> None:
         """Occupy a line on a robot's grid with something that its sensors do not show."""

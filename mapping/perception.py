@@ -68,8 +68,8 @@ class Perception:
         self.floors = [FloorPlane(count) for _ in robot.cameras]
         self.wary = np.ones(count, bool)
         """Which robots avoid long stretches where a camera that otherwise sees the floor sees none."""
-        self._last: dict[int, tuple[Floats, Floats]] = {}
-        """For each sensor, its last readings and the poses from which those were first had."""
+        self._last: dict[int, tuple[Floats, Floats, Bools]] = {}
+        """For each sensor, its last readings, the poses from which those were first had, and which were bare."""
 
     def look(self, observation: Observation) -> list[Sight]:
         """A sight for each depth camera that has a frame, and then one for the lidar if it has a scan."""
@@ -99,6 +99,7 @@ class Perception:
         band, edge_range = (float(body.step), float(body.height)), min(_EDGE_RANGE, 0.8 * camera.far)
         wary = self.wary & self.floors[number].settled
         read_frames(slots, depth, intrinsics, eyes, slacks, band, edge_range, wary, points, counts, columns)
+        self._note_bare(number, depth[:, -1], slots, counts)
         return CameraSight(depth, slots, blank, repeated, points, counts, camera, intrinsics, eyes, columns, misread)
 
     def _lidar_sight(self, lidar: Lidar, ranges: Floats, observation: Observation) -> LidarSight:
@@ -110,19 +111,27 @@ class Perception:
         limits = float(lidar.near), float(min(0.999 * lidar.far, max(lidar.height / _ROCKING, 3.0)))
         mount = float(lidar.x), float(lidar.y), float(lidar.height)
         covered = read_scans(slots, ranges, angles, mount, limits, tilts, float(body.step), body.body, points, counts)
+        self._note_bare(-1, ranges, slots, counts)
         return LidarSight(ranges, slots[~covered[slots]], blank | covered, repeated, points, counts, lidar, angles)
 
     def _usable(self, sensor: int, readings: Floats, observation: Observation) -> tuple[Array, Bools, Bools]:
         flat = readings.reshape(len(readings), -1)
         if sensor not in self._last or self._last[sensor][0].shape != flat.shape:
-            self._last[sensor] = np.zeros_like(flat), np.zeros((len(flat), 3))
+            self._last[sensor] = np.zeros_like(flat), np.zeros((len(flat), 3)), np.zeros(len(flat), bool)
         active = np.full(len(flat), observation.active)
         return _compare(flat, observation.pose, observation.first, active, *self._last[sensor])
+
+    def _note_bare(self, sensor: int, last_rows: Floats, slots: Array, counts: Array) -> None:
+        """Without noise, as in a simulator, a bare floor looks exactly the same from anywhere. That is no repeat."""
+        bare = self._last[sensor][2]
+        bare[slots] = counts[slots] == 0
+        if bare.any():
+            bare &= np.ptp(last_rows, axis=1) == 0
 
 
 @kernel
 def _compare(
-    readings: Floats, poses: Floats, first: Bools, active: Bools, last: Floats, last_poses: Floats
+    readings: Floats, poses: Floats, first: Bools, active: Bools, last: Floats, last_poses: Floats, bare: Bools
 ) -> tuple[Array, Bools, Bools]:
     """Returns the usable slots, and which readings (N, R) are blank and which repeated. It updates the last ones."""
     count, size = readings.shape
@@ -132,7 +141,7 @@ def _compare(
         for k in range(size):
             known, changed = known + (readings[n, k] > 0), changed + (readings[n, k] != last[n, k])
             last[n, k] = readings[n, k]
-        blank[n], repeated[n] = known < _BLANK_SHARE * size, not (changed or first[n])
+        blank[n], repeated[n] = known < _BLANK_SHARE * size, not (changed or first[n] or bare[n])
         if not repeated[n]:
             last_poses[n] = poses[n]
         usable[n] = not blank[n] and np.abs(poses[n] - last_poses[n]).max() < _STILL

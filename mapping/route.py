@@ -34,6 +34,9 @@ _UNSEEN_COST, _BERTH_COST = 4.0, 2.0
 _WIDEST_GUESS = 24.0
 """The greatest cost up to which a search is first tried in a small window. Beyond, one full search is quicker."""
 
+_Goal = tuple[float, float, float]
+"""Its x and y on the grid, and its tolerance."""
+
 
 class RouteSearch:
     def __init__(self, robot: Robot, horizon: Horizon, count: int) -> None:
@@ -70,7 +73,8 @@ class RouteSearch:
             anew | moved,
             poses,
             targets,
-            (*self._radii, float(tolerance)),
+            self._radii,
+            float(tolerance),
             self._horizon.spacing,
             routes,
         )
@@ -107,7 +111,8 @@ def _search(
     lost: Bools,
     poses: Floats,
     goals: Floats,
-    radii: tuple[float, float, float],
+    radii: tuple[float, float],
+    tolerance: float,
     spacing: float,
     routes: Floats,
 ) -> Floats:
@@ -126,7 +131,8 @@ def _search(
         falls[n] = costs[n] - cost_at(fields[n], x, y)
         due = ages[n] > (_NO_WAY_REPLAN_SECONDS if no_way[n] else _REPLAN_SECONDS) - 1e-6
         if due or (not no_way[n] and (falls[n] < -1 or jump > CELL)):
-            field = _solve(clearance, grids.states[n], radii, x, y, goal_x, goal_y, np.inf if no_way[n] else costs[n])
+            last_cost = np.inf if no_way[n] else costs[n]
+            field = _solve(clearance, grids.states[n], radii, (x, y), (goal_x, goal_y, tolerance), last_cost)
             no_way[n], ages[n], targets[n] = cost_at(field, x, y) == np.inf, 0.0, goals[n]
             if not no_way[n]:
                 fields[n] = field
@@ -143,32 +149,25 @@ def _search(
 def _solve(
     clearance: Grid,
     states: Array,
-    radii: tuple[float, float, float],
-    x: float,
-    y: float,
-    goal_x: float,
-    goal_y: float,
+    radii: tuple[float, float],
+    start: tuple[float, float],
+    goal: _Goal,
     last_cost: float,
 ) -> Grid:
     """A cost field that reaches the robot if any does. It is solved only as widely as the last cost suggests.
 
     At worst that takes a few small searches and one of all that is mapped, which bounds the time of a step.
     """
+    (x, y), (goal_x, goal_y, _) = start, goal
     limit = max(last_cost, math.hypot(goal_x - x, goal_y - y)) + 1.0
     while limit < _WIDEST_GUESS:
         around = window(clearance, (x + goal_x) / 2, (y + goal_y) / 2, limit / 2 + 2 * CELL)
-        field = march(_costmap(around, states, radii, goal_x, goal_y), goal_x, goal_y, limit, x, y)
+        field = march(_costmap(around, states, radii, goal), goal_x, goal_y, limit, x, y)
         if cost_at(field, x, y) < limit - 0.3:
             return field
         limit = 1.5 * limit + 2
-    return march(
-        _costmap(_mapped_part(clearance, x, y, goal_x, goal_y), states, radii, goal_x, goal_y),
-        goal_x,
-        goal_y,
-        np.inf,
-        x,
-        y,
-    )
+    mapped = _mapped_part(clearance, x, y, goal_x, goal_y)
+    return march(_costmap(mapped, states, radii, goal), goal_x, goal_y, np.inf, x, y)
 
 
 @kernel
@@ -187,12 +186,12 @@ def _mapped_part(clearance: Grid, x: float, y: float, goal_x: float, goal_y: flo
 
 
 @kernel
-def _costmap(clearance: Grid, states: Array, radii: tuple[float, float, float], goal_x: float, goal_y: float) -> Grid:
+def _costmap(clearance: Grid, states: Array, radii: tuple[float, float], goal: _Goal) -> Grid:
     """Turn clearance into slowness, in place. A goal may lie closer to an obstacle than the body can get.
 
-    `radii` are half the body's width, the radius in which it turns, and the goal's tolerance.
+    `radii` are half the body's width, and the radius in which it turns.
     """
-    radius, turning_radius, tolerance = radii
+    (radius, turning_radius), (goal_x, goal_y, tolerance) = radii, goal
     inside = within_object(clearance, goal_x, goal_y, tolerance)
     reach = int(max(radius + 0.1, inside) / CELL) + 1
     goal_i, goal_j = round((goal_x - clearance.x) / CELL), round((goal_y - clearance.y) / CELL)

@@ -11,12 +11,31 @@ import numpy as np
 from navol.arrays import Floats, kernel
 
 Angle = TypeVar("Angle", float, Floats)
+Frame = tuple[float, float, float, float]
+"""A pose as kernels use it for many points: x, y, and the cosine and sine of its yaw."""
 
 
 @kernel
 def wrap(angle: Angle) -> Angle:
     """The same direction, within half a turn of zero."""
     return (angle + math.pi) % math.tau - math.pi
+
+
+@kernel
+def frame_of(x: float, y: float, yaw: float) -> Frame:
+    return x, y, math.cos(yaw), math.sin(yaw)
+
+
+@kernel
+def point_to_robot(frame: Frame, x: float, y: float) -> tuple[float, float]:
+    origin_x, origin_y, cos, sin = frame
+    return cos * (x - origin_x) + sin * (y - origin_y), cos * (y - origin_y) - sin * (x - origin_x)
+
+
+@kernel
+def point_to_world(frame: Frame, ahead: float, aside: float) -> tuple[float, float]:
+    origin_x, origin_y, cos, sin = frame
+    return origin_x + cos * ahead - sin * aside, origin_y + sin * ahead + cos * aside
 
 
 def to_robot(poses: Floats, points: Floats) -> Floats:
@@ -50,10 +69,7 @@ def _transformed(poses: Floats, points: Floats, into_world: bool) -> Floats:
 def _transform(poses: Floats, points: Floats, into_world: bool) -> None:
     """Change the frame of points (N, P, 2) in place."""
     for n in range(len(poses)):
-        x, y, cos, sin = poses[n, 0], poses[n, 1], math.cos(poses[n, 2]), math.sin(poses[n, 2])
+        frame = frame_of(poses[n, 0], poses[n, 1], poses[n, 2])
         for point in points[n]:
-            if into_world:
-                point[0], point[1] = x + cos * point[0] - sin * point[1], y + sin * point[0] + cos * point[1]
-            else:
-                dx, dy = point[0] - x, point[1] - y
-                point[0], point[1] = cos * dx + sin * dy, cos * dy - sin * dx
+            x, y = point[0], point[1]
+            point[0], point[1] = point_to_world(frame, x, y) if into_world else point_to_robot(frame, x, y)

@@ -135,6 +135,8 @@ class Observation:
     """The frames' stamp in seconds, if they have one."""
     now: float | None = None
     """The same clock's reading when the decision was asked for."""
+    age: float = 0.0
+    """Seconds since the frames were taken."""
     elapsed: float = 0.2
     """Seconds since the last decision."""
     delay: Floats | float = 0.0

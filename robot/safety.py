@@ -27,11 +27,14 @@ _TURN_CHANGES = (0.0, -0.15, 0.15, -0.35, 0.35)
 """As shares of the top turn rate."""
 
 
-def stopping_reach(robot: Robot) -> float:
-    """Metres from a robot's centre beyond which nothing can matter to the filter, with any delay and call rate."""
-    linear, speed = robot.linear, robot.max_speed
-    seconds = 0.7 + robot.lags[LINEAR_AXIS]
-    return robot.footprint.radius + max(speed * seconds + speed**2 / (2 * linear.braking_limit), 1.0) + 0.2
+def stopping_reach(robot: Robot, seconds: float) -> float:
+    """Metres from where a robot took a frame, beyond which nothing can matter to the filter.
+
+    `seconds` run from that frame until the command after the present one reaches the base.
+    """
+    speed, seconds = robot.max_speed, seconds + _LATE + _SLUGGISHNESS * robot.lags[LINEAR_AXIS]
+    braking = speed**2 / (2 * _STRENGTH * robot.linear.braking_limit)
+    return robot.footprint.radius + max(speed * (seconds + _MARGIN_SECONDS) + braking, 1.0) + 0.2
 
 
 class SafetyFilter:
@@ -54,14 +57,19 @@ class BumperStop:
         self._bearings = np.zeros(count)
         """Radians from each robot's heading to the way that it last drove with its bumper free."""
 
-    def limited(self, commands: Floats, velocities: Floats, elapsed: float) -> Floats:
-        speeds = commands[:, LINEAR_AXIS]
+    def reset(self, slots: int | slice) -> None:
+        self._bearings[slots] = 0.0
+
+    def limit(self, speeds: Floats, velocities: Floats, elapsed: float) -> None:
+        """Lower `speeds` (N,) in place."""
         if self.pressed.any():
             self._bearings -= np.nan_to_num(velocities[:, ANGULAR_AXIS]) * elapsed * self.pressed
             away = np.sign(speeds) * np.cos(self._bearings) < 0.5
-            speeds[:] = np.where(self.pressed, speeds.clip(-self._creep, self._creep) * away, speeds)
+            np.copyto(speeds, speeds.clip(-self._creep, self._creep) * away, where=self.pressed)
+
+    def record(self, speeds: Floats) -> None:
+        """Note the speeds (N,) that were sent."""
         np.copyto(self._bearings, math.pi * (speeds < 0), where=(speeds != 0) & ~self.pressed)
-        return commands
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 from navol.arrays import Floats, kernel
 from navol.body import Body, point_gap
-from navol.frames import wrap
+from navol.frames import frame_of, point_to_robot, wrap
 
 MARGIN = 0.03
 """Metres that a slow robot keeps from everything."""
@@ -34,10 +34,10 @@ def slack(points: Floats, body: Body, x: float, y: float, yaw: float, margin: fl
 
     It must keep `margin` from each, or as much as it has now if that is less. So it can always move away.
     """
-    cos, sin, least = math.cos(yaw), math.sin(yaw), 1.0
+    frame, least = frame_of(x, y, yaw), 1.0
     for k in range(len(points)):
-        dx, dy = points[k, 0] - x, points[k, 1] - y
-        least = min(least, point_gap(body, cos * dx + sin * dy, cos * dy - sin * dx) - min(points[k, 2], margin))
+        ahead, aside = point_to_robot(frame, points[k, 0], points[k, 1])
+        least = min(least, point_gap(body, ahead, aside) - min(points[k, 2], margin))
     return least + 1e-5
 
 

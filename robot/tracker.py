@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from navol.arrays import Floats, kernel
-from navol.frames import wrap
+from navol.frames import frame_of, point_to_robot, wrap
 from navol.robot import prediction as state
 from navol.robot.dynamics import (
     ANGULAR_AXIS,
@@ -39,7 +39,6 @@ _ITERATIONS, _SWEEPS = 3, 25
 
 class Tracker:
     def __init__(self, robot: Robot, horizon: Horizon) -> None:
-        self._robot = robot
         self._horizon = horizon
         self._axes = robot.axes
         self._axes[LINEAR_AXIS, MIN_VELOCITY] = 0.0  # Paths are followed forwards.
@@ -67,7 +66,7 @@ class Tracker:
         """Commands (N, 2) for waypoints (N, H, 2), for robots that will be in `states` (N, 8) when those arrive."""
         horizon, waypoints = self._horizon, np.ascontiguousarray(waypoints, np.float64)
         paced = waypoints if horizon.paced else at_top_speed(waypoints, horizon.spacing)
-        return self._robot.nearest_commands(_track(paced, states, self._problem, self._axes, horizon.spacing))
+        return _track(paced, states, self._problem, self._axes, horizon.spacing)
 
 
 def _linear_model(axis: Floats, robot: Robot, steps: int) -> Floats:
@@ -158,7 +157,7 @@ def _reference(waypoints: Floats, start: Floats, axes: Floats, spacing: float, p
     speeding_limit = axes[LINEAR_AXIS, SPEEDING_LIMIT]
     reference = np.empty((steps, REFERENCE_COLUMNS))
     start_x, start_y, start_yaw = start[state.X], start[state.Y], start[state.YAW]
-    cos, sin = math.cos(start_yaw), math.sin(start_yaw)
+    frame = frame_of(start_x, start_y, start_yaw)
     progress = _nearest_progress(waypoints, start_x, start_y)
     speed = max(start[state.SPEED], 0.0)
     heading = start_yaw
@@ -176,6 +175,6 @@ def _reference(waypoints: Floats, start: Floats, axes: Floats, spacing: float, p
         speed = min(top_speed * min(stride / spacing, 1.0) * aligned, speed + speeding_limit * period)
         progress += speed * period / max(stride, 1e-6)
         x, y = _along(waypoints, progress)
-        ahead, aside = cos * (x - start_x) + sin * (y - start_y), cos * (y - start_y) - sin * (x - start_x)
+        ahead, aside = point_to_robot(frame, x, y)
         reference[step] = ahead, aside, direction - start_yaw, heading - start_yaw, speed, turn_rate
     return reference

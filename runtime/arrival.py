@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from navol.arrays import Floats, kernel
-from navol.frames import wrap
+from navol.frames import frame_of, point_to_world, wrap
 from navol.grid import Grid
 from navol.mapping.cells import CELL, UNKNOWN, Cells, cells_of, outline
 from navol.mapping.obstacle_memory import ObstacleMemory
@@ -85,8 +85,8 @@ class Arrival:
 @kernel
 def _is_hidden(grids: Cells, slot: int, pose: Floats, ahead: float, aside: float, tolerance: float) -> bool:
     """Whether the straight line to a goal in a robot's frame crosses something on its map."""
-    distance, cos, sin = math.hypot(ahead, aside), math.cos(pose[2]), math.sin(pose[2])
-    goal_x, goal_y = pose[0] + cos * ahead - sin * aside, pose[1] + sin * ahead + cos * aside
+    distance = math.hypot(ahead, aside)
+    goal_x, goal_y = point_to_world(frame_of(pose[0], pose[1], pose[2]), ahead, aside)
     inside = within_object(Grid(grids.clearance[slot], 0.0, 0.0, CELL), goal_x, goal_y, tolerance)
     for x, y in outline(cells_of(grids, slot), pose[0], pose[1], pose[2], distance):
         along = (x * ahead + y * aside) / distance

@@ -30,24 +30,23 @@ class _Freezing:
 
     def __init__(self, count: int) -> None:
         self._moving, self._told = np.zeros((2, count))
-        self._yaws, self._sees_ahead, self._varied = np.zeros(count), np.zeros(count, bool), np.zeros(count, bool)
+        self._yaws, self._sees_ahead = np.zeros(count), np.zeros(count, bool)
 
     def frozen(self, sight: Sight, memory: ObstacleMemory, observation: Observation) -> Bools:
-        if not sight.repeated.any():
-            self._moving[:] = self._told[:] = 0.0
         middle, new = memory.view.shape[1] // 2, ~sight.repeated
         self._sees_ahead[new] = memory.view[new, middle - 1 : middle + 1, 0].max(1) < np.inf
-        self._yaws[new], self._varied[new] = observation.pose[new, 2], sight.counts[new] > 0
+        self._yaws[new] = observation.pose[new, 2]
         if new.all():
+            self._moving[:] = self._told[:] = 0.0
             return sight.repeated
-        # Without noise, as in a simulator, a bare floor looks the same from anywhere, and so does a straight corridor.
+        # Without noise, as in a simulator, a straight corridor looks the same all along.
         last_row = sight.readings.reshape(len(new), -1, sight.readings.shape[-1])[:, -1]
-        varied = (self._varied | (np.ptp(last_row, axis=1) > 0)) & sight.repeated & ~sight.blank
+        same = sight.repeated & ~sight.blank
         turned = np.abs(observation.pose[:, 2] - self._yaws) > 2e-4
         noisy = (np.abs(np.diff(last_row, 2)) > 5e-4).mean(1) > 0.5
         moved = (turned | noisy | self._sees_ahead) & ~np.isin(np.arange(len(new)), sight.slots)
-        self._moving = (self._moving + observation.elapsed * moved) * varied
-        self._told = (self._told + observation.elapsed * (observation.moving & ~moved)) * varied
+        self._moving = (self._moving + observation.elapsed * moved) * same
+        self._told = (self._told + observation.elapsed * (observation.moving & ~moved)) * same
         patience = np.where(observation.odometry, _TOLD_TO_MOVE_SECONDS, _WITHOUT_ODOMETRY_SECONDS)
         return (self._moving > _FROZEN_SECONDS) | (self._told > patience + observation.delay)
 

@@ -42,7 +42,6 @@ class PolicyDriver:
         self.blindness = Blindness(robot, model.sensors, count)
         self._stops, self._selector = Stops(robot, model.sensors, count), Selector(model, count)
         self._arrival, self._no_way, self._tight = Arrival(robot, count), NoWay(robot, count), TightPlaces(robot, count)
-        self._reach = stopping_reach(robot)
         # A new episode or a bump holds through any stops, until the map or the network has had a step of it.
         self._new_to_map, self._new_to_network, self._bumped = np.zeros((3, count), bool)
 
@@ -77,10 +76,12 @@ class PolicyDriver:
         if not np.isfinite(candidates.sum()):
             broken = np.flatnonzero(np.count_nonzero(~np.isfinite(candidates), axis=(1, 2, 3))).tolist()
             orders = dict.fromkeys(broken, "the policy's path is not finite") | orders
-        plan, orders, obstacles = self._choose(seen, candidates, critic, first, orders)
-        if self.map.route:
-            top_speeds = np.minimum(top_speeds, self._tight.cautious_speeds(plan.waypoints, self.map.occupancy, seen))
-        plan = replace(plan, obstacles=obstacles if model.robot.safety_filter else None, top_speeds=top_speeds)
+        plan, orders = self._choose(seen, candidates, critic, first, orders)
+        plan = replace(
+            plan,
+            obstacles=plan.obstacles if model.robot.safety_filter else None,
+            top_speeds=top_speeds if plan.top_speeds is None else np.minimum(top_speeds, plan.top_speeds),
+        )
         commands = {slot: order for slot, order in orders.items() if not isinstance(order, str)}
         return plan.overruled(commands).stopping(_reasons(orders))
 
@@ -112,18 +113,18 @@ class PolicyDriver:
 
     def _choose(
         self, seen: Observation, candidates: Floats, critic: Floats, first: Bools, orders: Orders
-    ) -> tuple[Plan, Orders, Floats]:
-        """The plan, all orders, and the points to keep clear of. Only a policy with a route can manoeuvre."""
+    ) -> tuple[Plan, Orders]:
+        """The plan, with the points to keep clear of, and all orders. Only a policy with a route can manoeuvre."""
         occupancy, route = self.map.occupancy, self.map.route
-        obstacles = occupancy.obstacles(self._reach)
+        reach = stopping_reach(self.engine.model.robot, seen.age + float(np.max(seen.delay)) + seen.elapsed)
+        obstacles = occupancy.obstacles(reach)
         if route is None:
-            return self._selector.choose(candidates, critic, self.inputs, seen.pose, first), orders, obstacles
+            plan = self._selector.choose(candidates, critic, self.inputs, seen.pose, first)
+            return replace(plan, obstacles=obstacles), orders
         known, paths = obstacles.shape[1], np.concatenate([candidates, route.paths[:, None]], axis=1)
-        slacks = self._tight.slacks(paths, obstacles, seen)
+        slacks, unknown = self._tight.slacks(paths, obstacles, seen), self._tight.unknown(occupancy, seen, reach)
         if self.engine.model.robot.footprint.length:
             # The corners of a box swing out where no camera looks, so only a careful manoeuvre may enter the unknown.
-            unknown = occupancy.frontiers(self._reach)
-            unknown[~np.full(len(first), seen.odometry)] = np.inf
             slacks = np.minimum(slacks, self._tight.slacks(paths, unknown, seen, 0.4))
             obstacles = np.concatenate([obstacles, unknown], axis=1)
         plan = self._selector.choose(candidates, critic, self.inputs, seen.pose, first, slacks[:, :-1])
@@ -131,11 +132,11 @@ class PolicyDriver:
         on_route, manoeuvres = self._tight.check(
             seen, occupancy, route, chosen_and_route, list(orders), self._no_way.seconds_there
         )
-        if on_route.any():
-            plan = replace(plan, waypoints=np.where(on_route[:, None, None], route.paths, plan.waypoints))
+        waypoints = np.where(on_route[:, None, None], route.paths, plan.waypoints)
         orders = manoeuvres | orders
         obstacles[[slot for slot in orders if not route.no_way[slot]], known:] = np.inf
-        return plan, orders, obstacles
+        top_speeds = self._tight.cautious_speeds(waypoints, unknown, seen)
+        return replace(plan, waypoints=waypoints, obstacles=obstacles, top_speeds=top_speeds), orders
 
     def _all_stopped(self, orders: Orders, wanted: Bools) -> Plan | None:
         stopped = _reasons(orders)

@@ -112,6 +112,7 @@ class Navigator:
     def reset(self) -> None:
         """Forget everything seen so far."""
         self._pipeline.reset()
+        self._command = [0.0, 0.0]
 
     def step(
         self,

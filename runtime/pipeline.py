@@ -63,6 +63,7 @@ class Pipeline:
         self._first[slots] = True
         self._commands[slots] = 0.0
         self._predictor.reset(slots)
+        self._bumper.reset(slots)
         self.velocity.reset(slots)
 
     def step(self, readings: Readings, plan: Callable[[Observation], Plan]) -> tuple[Plan, Floats]:
@@ -114,6 +115,7 @@ class Pipeline:
             goal_pixel=readings.goal_pixel,
             time=readings.time,
             now=clock.now,
+            age=clock.age,
             elapsed=clock.elapsed,
             delay=self._delays.copy(),
             moving=self._commands.any(1),
@@ -128,13 +130,14 @@ class Pipeline:
         robot, clock = self._robot, self._clock
         states = self._predictor.predict(self._velocities, clock.seconds - clock.age, clock.seconds, self._delays)
         commands: Floats = np.array(self._tracker.follow(plan, states), np.float64)
+        speeds = commands[:, LINEAR_AXIS]
         if plan.top_speeds is not None:
-            commands[:, LINEAR_AXIS] = np.minimum(commands[:, LINEAR_AXIS], plan.top_speeds)
-            commands = robot.nearest_commands(commands)
+            np.minimum(speeds, plan.top_speeds, out=speeds)
+        self._bumper.limit(speeds, self._velocities, clock.elapsed)
+        commands = robot.nearest_commands(commands)
         if plan.obstacles is not None:
             interval = min(clock.elapsed, max(_LONGEST_INTERVAL, robot.period))
             commands = self._safety.filtered(commands, states, plan.obstacles, interval)
-        commands = self._bumper.limited(commands, self._velocities, clock.elapsed)
         self.record(commands)
         if plan.stopped and clock.time is None:  # A robot that is stopped may not be called for a long time.
             self.velocity.reset(list(plan.stopped))
@@ -144,6 +147,7 @@ class Pipeline:
         """End the step, noting the commands (N, 2) that were sent. They need not be those of `control`."""
         self._commands[:], self._first[:], self._last_clock = commands, False, self._clock
         self._predictor.record(commands, self._clock.seconds)
+        self._bumper.record(commands[:, LINEAR_AXIS])
         self.velocity.commit()
 
     def _to_metres(self, frames: Array, unit: float, camera: Camera) -> Floats:

@@ -43,11 +43,18 @@ class TightPlaces:
         lengths = np.minimum(lengths, np.hypot(*observation.goal.T) - observation.tolerance).clip(0) * share
         return path_slacks(np.ascontiguousarray(paths, np.float64), obstacles, self._robot.footprint.body, lengths)
 
-    def cautious_speeds(self, paths: Floats, occupancy: OccupancyMap, observation: Observation) -> Floats:
+    def unknown(self, occupancy: OccupancyMap, observation: Observation, stopping_reach: float) -> Floats:
+        """The places (N, P, 2) near each robot at which the unknown begins. A box must be able to stop short of it."""
+        body = self._robot.footprint
+        reach = body.radius + _LENGTH + 0.3 * self._robot.max_speed
+        places = occupancy.frontiers(max(reach, stopping_reach) if body.length else reach)
+        places[~np.full(len(places), observation.odometry)] = np.inf
+        return places
+
+    def cautious_speeds(self, paths: Floats, unknown: Floats, observation: Observation) -> Floats:
         """Top speeds (N,). A robot slows where its path (N, H, 2) enters the unknown, to see before it is there."""
-        unknown = occupancy.frontiers(self._robot.footprint.radius + _LENGTH + 0.3 * self._robot.max_speed)
         entering = self.slacks(paths[:, None], unknown, observation, _CAUTIOUS_SHARE)[:, 0] < -MARGIN
-        return np.where(entering & observation.odometry, _CAUTIOUS_SPEED, np.inf)
+        return np.where(entering, _CAUTIOUS_SPEED, np.inf)
 
     def check(
         self,

@@ -6,12 +6,13 @@ import numpy as np
 
 from navol.arrays import Bools, Floats, kernel
 from navol.frames import wrap
+from navol.robot.dynamics import MIN_VELOCITY
 from navol.robot.settings import Robot
 from navol.runtime.stops import SANE
 
-_POSE, _MEASURED, _VELOCITY, _SURPLUS, _TRAVEL, _FIELDS = 0, 3, 5, 7, 9, 11
-"""Where a robot's state holds its last pose and, for both axes, its last measured and believed velocity, how much
-further the poses have lately gone than the measured velocities, and how far both have gone.
+_MEASURED, _VELOCITY, _SURPLUS, _TRAVEL, _FIELDS = 3, 5, 7, 9, 11
+"""A robot's state begins with its last pose. Then, for both axes, it holds the last measured and believed velocity, how
+much further the poses have lately gone than the measured velocities, and how far both have gone.
 """
 _MEMORY_SECONDS = 2.0
 _LEAST_SURPLUS = (0.12, 0.3)
@@ -21,9 +22,7 @@ _LEAST_MOTION = (0.02, 0.06)
 
 class VelocityEstimator:
     def __init__(self, robot: Robot, count: int) -> None:
-        self._limits = np.array(
-            [[-robot.max_reverse_speed, robot.max_speed], [-robot.max_turn_rate, robot.max_turn_rate]]
-        )
+        self._limits = robot.axes[:, MIN_VELOCITY:].copy()
         self._state, self._pending = np.zeros((count, _FIELDS)), np.zeros((count, _FIELDS))
         self._state[:, :_MEASURED] = np.nan
         self.contradicted = np.zeros(count, bool)

@@ -118,7 +118,11 @@ def test_several_cameras_or_a_lidar_give_ranges_all_round_at_once(robot):
         iter([Episode(floor, (0, 0, 0), (1, 0), 1)]), robot, Sensors(80, 32, True, False, True, True), Horizon(), 1
     )
     scan = ObstacleMemory(robot, Horizon(), 1, False).update(rollout.observe())["scan"][0]
-    assert scan[[AHEAD, LEFT, 0, SCAN_BINS // 4]] == pytest.approx([2, 1, 3, 4], abs=0.05) and (scan < 5.1).mean() > 0.9
+    assert scan[[AHEAD, LEFT, 0, SCAN_BINS // 4]] == pytest.approx([2, 1, 3, 4], abs=0.05)
+    angles = (np.arange(SCAN_BINS) + 0.5) * 2 * np.pi / SCAN_BINS - np.pi
+    true = 1 / np.max([np.cos(angles) / 2, np.sin(angles), -np.cos(angles) / 3, -np.sin(angles) / 4], axis=0)
+    believed = true < (4.5 if robot.lidar else SCAN_RANGE)  # Further out, a tilted lidar might be seeing the floor.
+    assert scan[believed] == pytest.approx(true[believed], rel=0.15) and believed.sum() > 55
 
 
 def test_without_odometry_it_knows_only_the_present_frame():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import box, distance_to_obstacles, floor_of, steady
+from support import box, distance_to_obstacles, floor_of
 
 from navol.actors.agents import Agent
 from navol.actors.backend import Backend
@@ -19,10 +19,11 @@ from navol.planner.cost_field import geodesics
 from navol.planner.episodes import Episode
 from navol.robot.bumper import Bumper
 from navol.robot.settings import PRESETS, Robot, load_robot
-from navol.robot.tracker import Tracker
+from navol.runtime.pipeline import Pipeline
+from navol.runtime.readings import Readings
 from navol.sim.embedded import EmbeddedSimulator
 from navol.sim.simulator import Randomization
-from navol.types import Footprint, Horizon, Sensors
+from navol.types import Footprint, Horizon, Plan, Sensors
 
 LONG = {"length": 1.6, "width": 0.5}
 AHEAD = 0.2 * np.arange(1, 13)[:, None] * [1, 0]
@@ -122,7 +123,8 @@ def test_around_has_the_published_response_and_is_given_only_the_28_commands():
     assert speeds == pytest.approx([0.4807, 0.8998, 0.996], abs=1e-4)
     assert poses[:, 0] + 4 == pytest.approx([0.0760, 0.3224, 0.6481], abs=1e-4)
     waypoints = rng.normal(0.05, 0.15, (500, 12, 2)).cumsum(1)
-    commands = Tracker(robot, Horizon()).track(waypoints, steady(rng.uniform((0, -2), (1, 2), (500, 2))))
+    readings = Readings(goal=np.ones((500, 2)), velocity=rng.uniform((0, -2), (1, 2), (500, 2)))
+    commands = Pipeline(robot, Horizon(), 500).step(readings, lambda _: Plan.of(waypoints))[1]
     assert set(commands[:, 0].round(3)) == {0, 0.332, 0.664, 0.996}
     assert set(np.abs(commands[:, 1]).round(3)) == {0, 0.971, 1.943, 2.914}
 

@@ -27,7 +27,7 @@ def test_an_observation_has_the_last_command_and_the_velocity_from_the_poses_unt
     seen = pipeline.observe(replace(start, pose=np.full((2, 3), (0.05, 0, 0.1)), time=1.1))
     assert commands[0, 0] > 0.1 and seen.first.tolist() == [False, True]
     assert seen.command == pytest.approx(np.array([commands[0], [0, 0]]))
-    assert seen.velocity == pytest.approx(np.array([[0.5, 1.0], [0, 0]]), abs=1e-3)
+    assert seen.velocity == pytest.approx(np.array([[0.5 * np.cos(0.05), 1.0], [0, 0]]))
 
 
 @pytest.mark.parametrize("agent", [lambda: Agent.named("mapper"), lambda: Agent.of(pretrained())])

@@ -151,7 +151,7 @@ def test_a_frozen_sensor_stops_it_with_or_without_stamps(robot, sensor, stamps):
 
 def test_a_bare_floor_that_always_looks_the_same_is_not_frozen():
     run = drive(walls((40, -1), (40, 1)), goal=(8, 3))
-    assert run.arrived() and set(run.stops) == {None, "arrived"}
+    assert run.arrived(within=14) and set(run.stops) == {None, "arrived"}
 
 
 @pytest.mark.parametrize("left_out", [(), ("now",)])
