@@ -37,8 +37,10 @@ that of the nearest pixel that might be one, and one of the kinds below. All dis
 SEEING, EMPTY, BLOCKED = range(3)
 """It has some depth; it has none at all; or the camera says that something in it is too close to measure."""
 POINTS_IN_A_COLUMN = 6
-_DARK_FROM, _DARK_LENGTH = 1.5, 3.0
-"""A stretch with no floor is avoided if it begins within the first, in metres, and is longer than the second."""
+_DARK_FROM, _DARK_LENGTH, _DARK_LENGTH_TO_A_WALL = 1.5, 3.0, 1.0
+"""Metres. A stretch with no floor is avoided if it begins this near and is this long, or that long up to a wall."""
+_ABOVE_THE_LENS = 0.02
+"""Metres. A robot is at least this much taller than its camera's height, whatever its footprint says."""
 _HIGHEST_WALL = 1.8
 """Metres. Anything higher may be the lintel of a door."""
 
@@ -78,7 +80,8 @@ def read_frames(
             pixel_slopes(intrinsics[n], width, height),
         )
         rises = axes[2, 0] + axes[2, 1] * left, axes[2, 2] * up
-        frame, kinds = sort_pixels(depth[n], rises, eyes[n, HEIGHT], band, slacks[n])
+        heights = band[0], max(band[1], eyes[n, HEIGHT] + _ABOVE_THE_LENS)
+        frame, kinds = sort_pixels(depth[n], rises, eyes[n, HEIGHT], heights, slacks[n])
         eye, upward, found, count = (
             (eyes[n, 0], eyes[n, 1], eyes[n, HEIGHT]),
             (axes[0, 2], axes[1, 2], axes[2, 2]),
@@ -114,7 +117,7 @@ def _read_column(
 ) -> int:
     """Go up column `i` of a frame from `sort_pixels`, and fill its `summary`. Returns the number of its `points`."""
     height, eye_z = len(up), rays.eye[2]
-    floor_from, floor_to, nearest, open_to = np.inf, 0.0, np.inf, np.inf  # All squared.
+    floor_from, floor_to, dark_from, nearest, open_to = np.inf, 0.0, np.inf, np.inf, np.inf  # All squared.
     count = measured = missing = too_close = 0
     has_wall = False
     # An upright surface gives one point in many rows, and their mean has less of the camera's noise.
@@ -129,9 +132,11 @@ def _read_column(
             too_close + (kind == CLOSE),
         )
         z, squared, certain = eye_z + distance * dz, distance * distance * (dx * dx + dy * dy), False
+        if kind == MISSING and dz < 0 and not (run or count):
+            dark_from = min(dark_from, (eye_z / dz) ** 2 * (dx * dx + dy * dy))
         if kind == FLOOR:
-            if not (run or count):
-                floor_from, floor_to = min(floor_from, squared), squared
+            if not (run or count) and (dark_from == np.inf or _is_level(frame, i, row, up, eye_z)):
+                floor_from, floor_to, dark_from = min(floor_from, squared), squared, np.inf
             continue
         if kind == ABOVE:
             if not has_wall and open_to < 0.8 * squared and z < _HIGHEST_WALL and is_upright(frame, i, j):
@@ -163,7 +168,7 @@ def _read_column(
 
     summary[KIND] = BLOCKED if 8 * too_close >= height else SEEING if measured > 1 else EMPTY
     if wary and missing > 3 and summary[KIND] == SEEING and nearest > _DARK_FROM**2:
-        row = _dark_stretch(kinds, i, rays, up)
+        row = _dark_stretch(frame, kinds, i, rays, up)
         if row == height - 1:
             summary[KIND] = EMPTY
         elif row >= 0:
@@ -175,8 +180,9 @@ def _read_column(
         math.sqrt(floor_to),
         math.sqrt(nearest),
     )
-    # With much of the column missing, something too close to measure may be in it.
-    summary[OPEN_TO] = math.sqrt(min(open_to, nearest)) if 4 * missing < height else 0.0
+    # With much of the column missing, something too close to measure may be in it. And where the floor goes missing and
+    # does not come back, there may be a stairwell.
+    summary[OPEN_TO] = math.sqrt(min(open_to, nearest, dark_from)) if 4 * missing < height else 0.0
     return count
 
 
@@ -224,15 +230,26 @@ def _is_drop_off(frame: Floats, kinds: Array, i: int, j: int, rays: _Rays, up: F
 
 
 @kernel
-def _dark_stretch(kinds: Array, i: int, rays: _Rays, up: Floats) -> int:
+def _is_level(frame: Floats, i: int, row: int, up: Floats, eye_z: float) -> bool:
+    """Whether a pixel at the floor's height is floor, and not the foot of a wall: the one above it is further away."""
+    here, above = frame[i, row + BORDER], frame[i, row + BORDER - 1]
+    return row > 0 and above - here > 0.4 * here * here * (up[row - 1] - up[row]) / eye_z
+
+
+@kernel
+def _dark_stretch(frame: Floats, kinds: Array, i: int, rays: _Rays, up: Floats) -> int:
     """The row at which a column's floor goes missing for a long way, or -1."""
-    first, begins = -1, 0.0
+    first, begins, length, eye_z = -1, 0.0, 0.0, rays.eye[2]
     for row in range(len(up) - 1, -1, -1):
-        distance = rays.eye[2] / max(-_ray(rays, up[row])[2], 1e-3)
+        distance = eye_z / max(-_ray(rays, up[row])[2], 1e-3)
         if kinds[i, row + BORDER] != MISSING:
-            first = -1
+            if length > _DARK_LENGTH_TO_A_WALL and not _is_level(frame, i, row, up, eye_z):
+                return first
+            first, length = -1, 0.0
         elif first < 0 and distance < _DARK_FROM:
             first, begins = row, distance
-        elif first >= 0 and distance > begins + _DARK_LENGTH:
-            return first
+        elif first >= 0:
+            length = distance - begins
+            if length > _DARK_LENGTH:
+                return first
     return -1

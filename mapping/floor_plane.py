@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from navol.arrays import Array, Bools, Floats, kernel
+from navol.mapping.least_squares import observed, prior, solved
 from navol.robot.camera import HEIGHT, PITCH, ROLL, pixel_slopes, rotation
 
 _HEIGHT_ERROR, _PITCH_ERROR, _ROLL_ERROR, _SPREAD, _SUPPORT, _OFFSET, _RIVAL, _DOUBT, _FIELDS = range(9)
@@ -170,31 +171,14 @@ def fit_floor(
         return 0, height, 0.0, 0.0, 0.0
     inliers, slack = 0, 0.0
     for _ in range(3):
-        a, b, c, d, e, f = height_error**-2, 0.0, 0.0, slope_error**-2, 0.0, slope_error**-2
-        p, q, r, inliers = height * a, 0.0, 0.0, 0
+        equations, inliers = prior((height, 0.0, 0.0), (height_error, slope_error, slope_error)), 0
         for k in range(count):
             misfit = (zs[k] + plane[0] - plane[1] * xs[k] - plane[2] * ys[k]) ** 2 * precisions[k]
             if misfit < 2:
-                weight, x, y, z = 4 * precisions[k] * (1 - misfit / 2), xs[k], ys[k], zs[k]
-                a, b, c, p = a + weight, b - weight * x, c - weight * y, p - weight * z
-                d, e, f = d + weight * x * x, e + weight * x * y, f + weight * y * y
-                q, r, inliers = q + weight * x * z, r + weight * y * z, inliers + 1
-        # The inverse of the symmetric matrix ((a, b, c), (b, d, e), (c, e, f)), times its determinant.
-        aa, bb, cc, dd, ee, ff = (
-            d * f - e * e,
-            c * e - b * f,
-            b * e - c * d,
-            a * f - c * c,
-            b * c - a * e,
-            a * d - b * b,
-        )
-        scale = 1 / (a * aa + b * bb + c * cc)
-        plane = (
-            scale * (aa * p + bb * q + cc * r),
-            scale * (bb * p + dd * q + ee * r),
-            scale * (cc * p + ee * q + ff * r),
-        )
-        slack = 1.5 * math.sqrt(scale * (dd + ff / 2))
+                equations = observed(equations, (-1.0, xs[k], ys[k]), zs[k], 4 * precisions[k] * (1 - misfit / 2))
+                inliers += 1
+        plane, variances = solved(equations)
+        slack = 1.5 * math.sqrt(variances[1] + variances[2] / 2)
     return inliers, plane[0] / math.sqrt(1 + plane[1] ** 2 + plane[2] ** 2), plane[1], plane[2], slack
 
 

@@ -39,6 +39,7 @@ from navol.types import TOO_CLOSE
 
 BLIND_ZONE = 0.5
 """Metres of depth within which a missing reading may be something too close, whatever `near` a camera claims."""
+_FURTHEST_GUESS = 1.5
 _FREE_RANGE = 3.0
 """Metres up to which floor is marked as free."""
 
@@ -92,7 +93,7 @@ def add_frames(
         _clear_with_frame(cells, eye, depth[n], intrinsics[n], columns[n], max(near + 0.1, BLIND_ZONE))
         _add_points(cells, frame, points[n, : counts[n]], eye[0], eye[1], faint[n], body)
         _mark_free(cells.states, eye, depth.shape[1], intrinsics[n], columns[n])
-        _guess_what_is_too_close(cells, frame, eyes[n], intrinsics[n], columns[n, :, seen.KIND], near, body)
+        _guess_what_is_too_close(cells, frame, eyes[n], depth.shape[1], intrinsics[n], columns[n], near, body)
 
 
 @kernel
@@ -151,7 +152,7 @@ def _clear_with_frame(
         further = _was_seen_nearer(details, i, j, reach)
         pixels = (high - low) * fy / distance
         if states[i, j] == GUESSED:
-            gone = empty_columns
+            gone = empty_columns and columns[column, seen.OPEN_TO] > reach
         elif high == 0:  # A drop-off is gone only if there is floor.
             gone = empty_columns and measured > distance - margin and not further
         elif further and pixels < 2 and high < 0.2:  # From here it may be too low to show.
@@ -166,13 +167,16 @@ def _clear_with_frame(
 
 @kernel
 def _guess_what_is_too_close(
-    cells: Cells, frame: Frame, eye: Floats, intrinsics: Floats, kinds: Floats, near: float, body: Body
+    cells: Cells, frame: Frame, eye: Floats, height: int, intrinsics: Floats, columns: Floats, near: float, body: Body
 ) -> None:
-    """Where columns show nothing at all, something may be too close to measure. Put a point at the first unknown place.
+    """Where columns show nothing at all, put a point at the first unknown place before the floor should come into view.
 
-    A narrow band of empty columns at the frame's edge is only where a stereo camera's two views do not overlap.
+    Something may be too close to measure there, or the floor may end. A narrow band of empty columns at the frame's
+    edge is only where a stereo camera's two views do not overlap.
     """
-    width, first = len(kinds), 0
+    kinds, width, first = columns[:, seen.KIND], len(columns), 0
+    fall = math.sin(eye[4]) + math.cos(eye[4]) * (height - intrinsics[3]) / intrinsics[1]
+    unseen = max(near, BLIND_ZONE, eye[2] / max(fall, eye[2] / _FURTHEST_GUESS))
     for last in range(width + 1):
         if last < width and kinds[last] == kinds[first]:
             continue
@@ -180,7 +184,7 @@ def _guess_what_is_too_close(
         if kinds[first] != seen.SEEING and last - first >= (2 if blocked else width / 7 if at_edge else width / 12):
             for left in pixel_slopes(intrinsics, width, 1)[0][first:last]:
                 dx, dy = point_to_world(frame_of(0.0, 0.0, eye[3]), 1.0, left)
-                _guess_along(cells, frame, eye, dx, dy, near if blocked else max(near, BLIND_ZONE), blocked, body)
+                _guess_along(cells, frame, eye, dx, dy, near if blocked else unseen, blocked, body)
         first = last
 
 
@@ -199,7 +203,7 @@ def _guess_along(
         x, y = point_to_world(frame, eye[0] + distance * dx, eye[1] + distance * dy)
         if not certain and sample(clearance, x, y) < 0.08:
             return
-        if distance >= first and state_at(cells.states, x, y) != FREE:
+        if distance >= first and not CLEAR <= state_at(cells.states, x, y) <= FREE:
             guess = min(guess, distance)
     if guess < np.inf:
         x, y = point_to_world(frame, eye[0] + guess * dx, eye[1] + guess * dy)

@@ -8,6 +8,7 @@ import numpy as np
 
 from navol.arrays import Floats, Rows
 from navol.errors import NavolError
+from navol.mapping.drift import Drift
 from navol.mapping.occupancy import OccupancyMap
 from navol.mapping.perception import CameraSight, Perception, Sight, nearest_points
 from navol.mapping.route import RouteSearch
@@ -24,7 +25,7 @@ class ObstacleMemory:
         self, robot: Robot, horizon: Horizon, count: int, route: bool, colour_size: tuple[int, int] | None = None
     ) -> None:
         self._colour_size, self._had_odometry = colour_size, np.zeros(count, bool)
-        self._touches = Touches(robot, count)
+        self._touches, self._drift = Touches(robot, count), Drift(count, VIEW_BINS)
         self.perception, self.occupancy = Perception(robot, count), OccupancyMap(robot, count)
         self.route = RouteSearch(robot, horizon, count) if route else None
         self.sights: list[Sight] = []
@@ -44,9 +45,11 @@ class ObstacleMemory:
             if isinstance(sight, CameraSight):
                 anew |= sight.misread
         anew &= active
+        observation = observation.changed(pose=self._drift.corrected(observation.pose, anew))
         moved = self.occupancy.place(observation.pose, active, anew)
         self.occupancy.add(self.sights, self._had_odometry)
         self.view = nearest_points(self.sights, len(active), VIEW_BINS, VIEW_SPAN)
+        self._drift.learn(self.view)
         touched = self._touches.mark(self.occupancy, observation, self.view, anew)
         features: Rows = {
             "scan": self.occupancy.scans().astype(np.float16),

@@ -22,7 +22,7 @@ _SAME_PANE = 2.5
 """Metres within which two touches are taken to be of one flat thing."""
 _SLIP_DISTANCE = 0.25
 """Metres that odometry must count before the view can show that the wheels are slipping."""
-VIEW_BINS, VIEW_SPAN = 32, math.radians(96)
+VIEW_BINS, VIEW_SPAN = 64, math.radians(96)
 _DRIVING, _TURNING, _SINCE_MOVING = range(3)
 
 
@@ -180,7 +180,7 @@ def _slips(views: Floats, poses: Floats, earlier: Floats, earlier_poses: Floats)
             noise = 0.01 + 0.005 * old[k, 0] ** 2
             stayed += still < 0.4 * driven and 0.05 + noise < driven < 1.2 * gone
             moved += driven < 0.4 * still and still > 0.05 + noise
-        slipping[n] = gone >= _SLIP_DISTANCE and stayed >= 4 + 3 * moved
+        slipping[n] = gone >= _SLIP_DISTANCE and stayed >= 6 + 3 * moved
         if slipping[n] or moved >= stayed or gone > 4 * _SLIP_DISTANCE:
             earlier[n], earlier_poses[n] = view, poses[n]
     return slipping

@@ -14,6 +14,9 @@ from navol.robot.lidar import Lidar
 from navol.settings import is_blank, overlay, parse, plain, read_yaml
 from navol.types import Footprint, Sensors
 
+_MOUNT_ERROR = 4.0
+"""Degrees by which a camera may look higher than is stated."""
+
 
 @dataclass(frozen=True)
 class Robot:
@@ -66,13 +69,12 @@ class Robot:
         """The main camera, if there is one, and the others."""
         return (self.camera, *self.more_cameras) if self.camera else ()
 
-    @property
-    def blind_range(self) -> float:
-        """Metres in front of the main camera, up to 3, in which it cannot see the floor."""
+    def blind_range(self, height: float, pitch: float) -> float:
+        """Metres in front of the main camera, up to 3, in which it cannot see the floor from that mount."""
         if not self.camera:
             return 0.0
-        lowest = np.radians(np.clip(self.camera.pitch + self.camera.vertical_fov / 2, 1, 89))
-        return min(self.camera.height / np.tan(lowest), 3.0)
+        lowest = np.radians(np.clip(np.degrees(pitch) + self.camera.vertical_fov / 2 - _MOUNT_ERROR, 1, 89))
+        return min(height / np.tan(lowest), 3.0)
 
     @property
     def mount(self) -> tuple[float, float]:

@@ -34,6 +34,8 @@ _ALONG, _ACROSS, _HEADING = 3.5, 8.5, 1.5
 _SPEED_EFFORT, _TURN_EFFORT = 0.25, 0.2
 _SMOOTHING = 1.0
 """Without it a robot weaves if its delay is not known exactly, or if it responds faster than its settings say."""
+_FULL_STRIDE = 0.93
+"""Waypoints at this share of their spacing ask for top speed. A network's are always a little short of it."""
 _ITERATIONS, _SWEEPS = 3, 25
 
 
@@ -172,7 +174,7 @@ def _reference(waypoints: Floats, start: Floats, axes: Floats, spacing: float, p
         turn_rate = min(max((direction - heading) / period, -top_turn_rate), top_turn_rate)
         heading += turn_rate * period
         aligned = max(1 - abs(direction - heading) / 0.6, 0.0)
-        speed = min(top_speed * min(stride / spacing, 1.0) * aligned, speed + speeding_limit * period)
+        speed = min(top_speed * min(stride / spacing / _FULL_STRIDE, 1.0) * aligned, speed + speeding_limit * period)
         progress += speed * period / max(stride, 1e-6)
         x, y = _along(waypoints, progress)
         ahead, aside = point_to_robot(frame, x, y)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from navol.arrays import Bools
+from navol.arrays import Bools, Floats
 from navol.mapping.cells import CELL, FREE, GUESSED
 from navol.mapping.integration import BLIND_ZONE
 from navol.mapping.obstacle_memory import ObstacleMemory
@@ -91,7 +91,7 @@ class Blindness:
             if faults[name][slot] or name not in sights or name == "lidar" or seconds <= 0:
                 continue
             # A camera is also blank when it is too close to something, or faces the edge of the floor.
-            blocked, known = self._ahead(memory, slot)
+            blocked, known = self._ahead(memory, slot, observation.mount[slot])
             rate = max(min(self._robot.max_turn_rate, 1.0), self._robot.slowest[ANGULAR_AXIS])
             if blocked and slot not in self._turns and memory.route:
                 too_close[slot] = True
@@ -118,10 +118,10 @@ class Blindness:
             place = memory.occupancy.to_grid(slot, ahead, aside)
             memory.occupancy.mark(slot, place, place, GUESSED)
 
-    def _ahead(self, memory: ObstacleMemory, slot: int) -> tuple[bool, bool]:
+    def _ahead(self, memory: ObstacleMemory, slot: int, mount: Floats) -> tuple[bool, bool]:
         """Whether the map has an obstacle before the nearest floor in view, and whether it has that floor."""
         camera, occupancy = self._robot.cameras[0], memory.occupancy
-        reach, yaw = max(self._robot.blind_range + 0.3, BLIND_ZONE), math.radians(camera.yaw)
+        reach, yaw = max(self._robot.blind_range(*mount) + 0.2, BLIND_ZONE), math.radians(camera.yaw)
         way = [(camera.x + d * math.cos(yaw), camera.y + d * math.sin(yaw)) for d in np.arange(CELL, reach, CELL)]
         blocked = any(occupancy.clearance(slot, occupancy.to_grid(slot, *place)) < CELL for place in way)
         return blocked, occupancy.is_free(slot, *way[-1])

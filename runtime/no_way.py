@@ -19,7 +19,7 @@ _DOUBT_SECONDS = 1.0
 _FIRST_STANDING_SECONDS, _STANDING_SECONDS = 3.0, 10.0
 _ROUNDS_TO_A_RETRY = 3
 """After the first round of looking and standing, and then after this many, it forgets the walls and explores anew."""
-_KEPT_RANGE = 0.4
+_KEPT_RANGE = 0.3
 """A retry keeps what was seen this many metres beyond the nearest floor in view, since it could not be seen again."""
 _STUCK_SECONDS, _STUCK_RANGE = 15.0, 0.2
 """A robot that stays this long within this many metres has no way, whatever its map says."""
@@ -30,7 +30,7 @@ class _Search:
     """One robot's attempts at one goal."""
 
     goal: tuple[float, float]
-    """In the odometry's frame."""
+    """Where it last was on the map. A goal that creeps, as it does when odometry drifts, is still the same one."""
     rounds: int = 0
     seconds: float = 0.0
     """Of the present round, or 0 while there is a way."""
@@ -66,7 +66,8 @@ class NoWay:
         for slot in (self._searches.keys() | np.flatnonzero(blocked).tolist()) - set(resting):
             x, y = (route.targets[slot] + occupancy.origins[slot]).tolist()
             search = self._searches.setdefault(slot, _Search((x, y)))
-            if observation.first[slot] or math.dist(search.goal, (x, y)) > 1:
+            jump, search.goal = math.dist(search.goal, (x, y)), (x, y)
+            if observation.first[slot] or jump > 1:
                 del self._searches[slot]
                 self.seconds_there[slot] = 0.0
             elif not blocked[slot]:
@@ -94,7 +95,8 @@ class NoWay:
                 # What it has felt is doubted only at every other retry, since it must touch that again to know.
                 touch_again = search.rounds // _ROUNDS_TO_A_RETRY % 2
                 doubted = (SEEN, GUESSED, IMPASSABLE, FELT) if touch_again else (SEEN, GUESSED, IMPASSABLE)
-                occupancy.forget(slot, doubted, robot.footprint.radius + robot.blind_range + _KEPT_RANGE)
+                blind_range = robot.blind_range(*observation.mount[slot])
+                occupancy.forget(slot, doubted, robot.footprint.radius + blind_range + _KEPT_RANGE)
                 route.invalidate(slot)
             search.rounds, search.seconds, search.turned, search.stood = search.rounds + 1, _DOUBT_SECONDS, 0.0, 0.0
             self.seconds_there[slot] = 0.0

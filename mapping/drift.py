@@ -1,0 +1,96 @@
+"""Learns from the sensors how a robot's odometry veers, and takes that out of the poses that place its map.
+
+Wheels whose sizes differ by half a percent turn the odometry by a degree in every metre. After a few rooms the map then
+has each wall twice, and doors that are closed by their own copies.
+"""
+
+import math
+
+import numpy as np
+
+from navol.arrays import Bools, Floats, kernel
+from navol.frames import frame_of, point_to_robot, point_to_world, wrap
+from navol.mapping.scan_matching import match_views
+
+_VEER, _TURN_SCALE, _VEER_VARIANCE, _COVARIANCE, _TURN_SCALE_VARIANCE = range(5)
+"""A Kalman filter's belief: the radians that the odometry leaves out for each metre, and for each radian of a turn."""
+_PRIOR = (0.0, 0.0, 0.015**2, 0.0, 0.04**2)
+_WANDER = 0.0003**2
+"""The variance that the veer gains in each metre, as floors and loads change."""
+_APART = 0.6, 0.5
+"""Metres or radians after which a view is matched with the one before."""
+_LEAST_ERROR = 0.002
+"""Radians by which even the best match may be wrong."""
+_JUMP = 1.0
+"""Metres. A longer step is a new localisation, and says nothing of the wheels."""
+
+
+class Drift:
+    def __init__(self, count: int, bins: int) -> None:
+        self._beliefs = np.tile(_PRIOR, (count, 1))
+        self._poses = np.zeros((count, 3, 3))
+        """For each robot: the last pose from odometry, that pose corrected, and the odometry at the kept view."""
+        self._views = np.full((count, bins, 2), np.inf)
+
+    def corrected(self, poses: Floats, anew: Bools) -> Floats:
+        """The poses (N, 3) from odometry, without the veer since each robot began `anew`."""
+        if anew.any():
+            self._beliefs[anew], self._poses[anew], self._views[anew] = _PRIOR, poses[anew, None], np.inf
+        return _advance(self._poses, self._beliefs, self._views, np.asarray(poses, np.float64))
+
+    def learn(self, views: Floats) -> None:
+        """Take in the `nearest_points` (N, bins, 2) at the last poses."""
+        _learn(self._poses, self._beliefs, self._views, views)
+
+
+@kernel
+def _motion(start: Floats, end: Floats) -> tuple[float, float, float]:
+    ahead, aside = point_to_robot(frame_of(start[0], start[1], start[2]), end[0], end[1])
+    return ahead, aside, wrap(end[2] - start[2])
+
+
+@kernel
+def _significant(estimate: float, variance: float) -> float:
+    """The part of an estimate that is plainly more than its own error. So good odometry stays as it is."""
+    return estimate * max(1 - variance / (estimate * estimate + 1e-12), 0.0)
+
+
+@kernel
+def _advance(poses: Floats, beliefs: Floats, views: Floats, odometry: Floats) -> Floats:
+    for n in range(len(odometry)):
+        last, pose, belief = poses[n, 0], poses[n, 1], beliefs[n]
+        ahead, aside, turn = _motion(last, odometry[n])
+        missed = ahead * _significant(belief[_VEER], belief[_VEER_VARIANCE])
+        missed += turn * _significant(belief[_TURN_SCALE], belief[_TURN_SCALE_VARIANCE])
+        if math.hypot(ahead, aside) > _JUMP:
+            missed, views[n] = 0.0, np.inf
+        pose[0], pose[1] = point_to_world(frame_of(pose[0], pose[1], pose[2]), ahead, aside)
+        pose[2] += turn + missed
+        last[:] = odometry[n]
+    return poses[:, 1].copy()
+
+
+@kernel
+def _learn(poses: Floats, beliefs: Floats, kept: Floats, views: Floats) -> None:
+    for n in range(len(views)):
+        motion = ahead, aside, turn = _motion(poses[n, 2], poses[n, 0])
+        near = math.hypot(ahead, aside) < _APART[0] and abs(turn) < _APART[1]
+        if views[n].min() == np.inf or (near and kept[n].min() < np.inf):
+            continue
+        matched, variances = match_views(kept[n], views[n], motion)
+        _update(beliefs[n], ahead, turn, matched[2] - turn, variances[2] + _LEAST_ERROR**2)
+        kept[n], poses[n, 2] = views[n], poses[n, 0]
+
+
+@kernel
+def _update(belief: Floats, metres: float, turn: float, missed: float, variance: float) -> None:
+    """Take in that the odometry `missed` some radians on a stretch."""
+    veer, scale, veer_variance, covariance, scale_variance = belief
+    veer_variance += _WANDER * abs(metres)
+    of_veer, of_scale = veer_variance * metres + covariance * turn, covariance * metres + scale_variance * turn
+    surprise, expected = missed - veer * metres - scale * turn, of_veer * metres + of_scale * turn + variance
+    weight = 1 / max(expected, surprise * surprise / 4)  # A bad match counts for little.
+    belief[_VEER], belief[_TURN_SCALE] = veer + weight * of_veer * surprise, scale + weight * of_scale * surprise
+    belief[_VEER_VARIANCE] = veer_variance - weight * of_veer * of_veer
+    belief[_COVARIANCE] = covariance - weight * of_veer * of_scale
+    belief[_TURN_SCALE_VARIANCE] = scale_variance - weight * of_scale * of_scale
