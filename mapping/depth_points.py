@@ -117,9 +117,9 @@ def _read_column(
 ) -> int:
     """Go up column `i` of a frame from `sort_pixels`, and fill its `summary`. Returns the number of its `points`."""
     height, eye_z = len(up), rays.eye[2]
-    floor_from, floor_to, dark_from, nearest, open_to = np.inf, 0.0, np.inf, np.inf, np.inf  # All squared.
+    floor_from, floor_to, nearest, open_to = np.inf, 0.0, np.inf, np.inf  # All squared.
     count = measured = missing = too_close = 0
-    has_wall = False
+    has_wall = floor_lost = False
     # An upright surface gives one point in many rows, and their mean has less of the camera's noise.
     run = solid = 0
     sum_x = sum_y = sum_reach = low = high = 0.0
@@ -132,11 +132,10 @@ def _read_column(
             too_close + (kind == CLOSE),
         )
         z, squared, certain = eye_z + distance * dz, distance * distance * (dx * dx + dy * dy), False
-        if kind == MISSING and dz < 0 and not (run or count):
-            dark_from = min(dark_from, (eye_z / dz) ** 2 * (dx * dx + dy * dy))
+        floor_lost |= kind == MISSING and dz < 0 and not (run or count)
         if kind == FLOOR:
-            if not (run or count) and (dark_from == np.inf or _is_level(frame, i, row, up, eye_z)):
-                floor_from, floor_to, dark_from = min(floor_from, squared), squared, np.inf
+            if not (run or count) and (not floor_lost or _is_level(frame, i, row, up, eye_z)):
+                floor_from, floor_to, floor_lost = min(floor_from, squared), squared, False
             continue
         if kind == ABOVE:
             if not has_wall and open_to < 0.8 * squared and z < _HIGHEST_WALL and is_upright(frame, i, j):
@@ -182,7 +181,8 @@ def _read_column(
     )
     # With much of the column missing, something too close to measure may be in it. And where the floor goes missing and
     # does not come back, there may be a stairwell.
-    summary[OPEN_TO] = math.sqrt(min(open_to, nearest, dark_from)) if 4 * missing < height else 0.0
+    open_to = min(open_to, nearest, floor_to if floor_lost else np.inf)
+    summary[OPEN_TO] = math.sqrt(open_to) if 4 * missing < height else 0.0
     return count
 
 

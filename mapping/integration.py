@@ -40,6 +40,8 @@ from navol.types import TOO_CLOSE
 BLIND_ZONE = 0.5
 """Metres of depth within which a missing reading may be something too close, whatever `near` a camera claims."""
 _FURTHEST_GUESS = 1.5
+_EDGE_ERROR = 0.08
+"""Metres by which the floor may end before the first pixel or cell that lacks it."""
 _FREE_RANGE = 3.0
 """Metres up to which floor is marked as free."""
 
@@ -53,6 +55,9 @@ def _add_points(cells: Cells, frame: Frame, points: Floats, eye_x: float, eye_y:
         state = SEEN if trust == seen.SURE else faint if trust == seen.FAINT else GUESSED
         if state == GUESSED and state_at(cells.states, x, y) > (CLEAR if trust == seen.DARK else UNKNOWN):
             continue
+        if trust == seen.DARK:
+            share = _EDGE_ERROR / math.hypot(x - eye_x, y - eye_y)
+            x, y = x + share * (eye_x - x), y + share * (eye_y - y)
         if state != UNKNOWN and point_gap(body, ahead, aside) > -0.02:
             remember(cells, x, y, points[k, seen.LOW], points[k, seen.HIGH], state, eye_x, eye_y)
 
@@ -204,7 +209,7 @@ def _guess_along(
         if not certain and sample(clearance, x, y) < 0.08:
             return
         if distance >= first and not CLEAR <= state_at(cells.states, x, y) <= FREE:
-            guess = min(guess, distance)
+            guess = min(guess, max(distance - _EDGE_ERROR, first))
     if guess < np.inf:
         x, y = point_to_world(frame, eye[0] + guess * dx, eye[1] + guess * dy)
         remember(cells, x, y, eye[2], eye[2], GUESSED, frame[0], frame[1])
