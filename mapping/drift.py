@@ -33,7 +33,7 @@ class Drift:
         self._views = np.full((count, bins, 2), np.inf)
 
     def corrected(self, poses: Floats, anew: Bools) -> Floats:
-        """The poses (N, 3) from odometry, without the veer since each robot began `anew`."""
+        """The poses (N, 3) from odometry, without the drift since each robot began `anew`."""
         if anew.any():
             self._beliefs[anew], self._poses[anew], self._views[anew] = _PRIOR, poses[anew, None], np.inf
         return _advance(self._poses, self._beliefs, self._views, np.asarray(poses, np.float64))
@@ -50,9 +50,11 @@ def _motion(start: Floats, end: Floats) -> tuple[float, float, float]:
 
 
 @kernel
-def _significant(estimate: float, variance: float) -> float:
-    """The part of an estimate that is plainly more than its own error. So good odometry stays as it is."""
-    return estimate * max(1 - variance / (estimate * estimate + 1e-12), 0.0)
+def _expected(belief: Floats, metres: float, turn: float) -> tuple[float, float, float, float]:
+    """The radians that the odometry misses on a stretch, their variance, and their covariances with its two errors."""
+    veer, scale, veer_variance, covariance, scale_variance = belief
+    with_veer, with_scale = veer_variance * metres + covariance * turn, covariance * metres + scale_variance * turn
+    return veer * metres + scale * turn, with_veer * metres + with_scale * turn, with_veer, with_scale
 
 
 @kernel
@@ -60,8 +62,9 @@ def _advance(poses: Floats, beliefs: Floats, views: Floats, odometry: Floats) ->
     for n in range(len(odometry)):
         last, pose, belief = poses[n, 0], poses[n, 1], beliefs[n]
         ahead, aside, turn = _motion(last, odometry[n])
-        missed = ahead * _significant(belief[_VEER], belief[_VEER_VARIANCE])
-        missed += turn * _significant(belief[_TURN_SCALE], belief[_TURN_SCALE_VARIANCE])
+        missed, variance, _, _ = _expected(belief, ahead, turn)
+        # Only what is more than the estimate's own error is taken out, so good odometry stays as it is.
+        missed *= max(1 - variance / (missed * missed + 1e-18), 0.0)
         if math.hypot(ahead, aside) > _JUMP:
             missed, views[n] = 0.0, np.inf
         pose[0], pose[1] = point_to_world(frame_of(pose[0], pose[1], pose[2]), ahead, aside)
@@ -85,12 +88,12 @@ def _learn(poses: Floats, beliefs: Floats, kept: Floats, views: Floats) -> None:
 @kernel
 def _update(belief: Floats, metres: float, turn: float, missed: float, variance: float) -> None:
     """Take in that the odometry `missed` some radians on a stretch."""
-    veer, scale, veer_variance, covariance, scale_variance = belief
-    veer_variance += _WANDER * abs(metres)
-    of_veer, of_scale = veer_variance * metres + covariance * turn, covariance * metres + scale_variance * turn
-    surprise, expected = missed - veer * metres - scale * turn, of_veer * metres + of_scale * turn + variance
-    weight = 1 / max(expected, surprise * surprise / 4)  # A bad match counts for little.
-    belief[_VEER], belief[_TURN_SCALE] = veer + weight * of_veer * surprise, scale + weight * of_scale * surprise
-    belief[_VEER_VARIANCE] = veer_variance - weight * of_veer * of_veer
-    belief[_COVARIANCE] = covariance - weight * of_veer * of_scale
-    belief[_TURN_SCALE_VARIANCE] = scale_variance - weight * of_scale * of_scale
+    belief[_VEER_VARIANCE] += _WANDER * abs(metres)
+    expected, doubt, with_veer, with_scale = _expected(belief, metres, turn)
+    surprise = missed - expected
+    weight = 1 / max(doubt + variance, surprise * surprise / 4)  # A bad match counts for little.
+    belief[_VEER] += weight * with_veer * surprise
+    belief[_TURN_SCALE] += weight * with_scale * surprise
+    belief[_VEER_VARIANCE] -= weight * with_veer * with_veer
+    belief[_COVARIANCE] -= weight * with_veer * with_scale
+    belief[_TURN_SCALE_VARIANCE] -= weight * with_scale * with_scale

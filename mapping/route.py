@@ -8,9 +8,9 @@ import math
 import numpy as np
 
 from navol.arrays import Array, Bools, Floats, Rows, kernel
-from navol.eikonal import cost_at, downhill, march
+from navol.eikonal import Front, begin_march, cost_at, downhill, march, march_on
 from navol.frames import to_robot, to_world
-from navol.grid import Grid, empty_grid, empty_grids, sample, window
+from navol.grid import Grid, empty_grid, empty_grids, put, sample, window
 from navol.mapping.cells import CELL, FREE, SIZE, Cells
 from navol.mapping.manoeuvre import manoeuvre
 from navol.mapping.occupancy import OccupancyMap
@@ -33,6 +33,10 @@ _UNSEEN_COST, _BERTH_COST = 4.0, 2.0
 """For a metre beside an obstacle: over floor that was not seen, and where a box has only just room to turn."""
 _WIDEST_GUESS = 24.0
 """The greatest cost up to which a search is first tried in a small window. Beyond, one full search is quicker."""
+_NODES_IN_A_STEP = 70_000.0
+"""A quarter of the grid, or some 3 ms."""
+_NONE, _WANTED, _UNDER_WAY = range(3)
+"""The stages of a robot's search of all that is mapped."""
 
 _Goal = tuple[float, float, float]
 """Its x and y on the grid, and its tolerance."""
@@ -50,6 +54,7 @@ class RouteSearch:
         self.paths: Floats = np.zeros((count, horizon.count, 2))
         """The route's first horizon, in each robot's frame."""
         self._costs, self._ages = np.zeros(count), np.zeros(count)
+        self._stages, self._fronts = np.full(count, _NONE), dict[int, Front]()
         self._frustration = np.zeros(count)
         """Seconds by which each robot has fallen behind a slow advance along its own route."""
 
@@ -63,21 +68,9 @@ class RouteSearch:
         poses, count = occupancy.poses, self._horizon.count
         # A goal beyond the grid stands in for itself at the grid's edge.
         targets = to_world(poses, goals).clip(1.0, SIZE * CELL - 1.0)
-        routes = np.empty((len(poses), count * (1 + FAR_ROUTE_POINTS), 2))
-        self._ages += elapsed
-        state = self.targets, self._costs, self._ages, self.no_way
-        falls = _search(
-            self.fields,
-            state,
-            occupancy.grids,
-            anew | moved,
-            poses,
-            targets,
-            self._radii,
-            float(tolerance),
-            self._horizon.spacing,
-            routes,
-        )
+        falls = self._search(occupancy, targets, anew | moved, elapsed, float(tolerance))
+        routes, spacing = np.empty((len(poses), count * (1 + FAR_ROUTE_POINTS), 2)), self._horizon.spacing
+        _follow(self.fields, self._costs, occupancy.grids.clearance, poses, targets, self._radii[0], spacing, routes)
         lost = _LEAST_PACE * elapsed - falls.clip(-1, 1) / self._robot.max_speed
         self._frustration = (self._frustration + lost).clip(0, _MOST_FRUSTRATION) * ~anew
         kept = to_robot(poses, np.concatenate([routes[:, :count], routes[:, 2 * count - 1 :: count]], axis=1))
@@ -87,6 +80,28 @@ class RouteSearch:
             "route_cost": self._costs.astype(np.float32),
             "frustration": self._frustration.astype(np.float16),
         }
+
+    def _search(self, occupancy: OccupancyMap, goals: Floats, lost: Bools, elapsed: float, tolerance: float) -> Floats:
+        """Renew the stale fields. Returns how far each robot had come down its old one since the last step.
+
+        A search of all that is mapped is spread over as many steps as it needs, so that no step is slow.
+        """
+        grids, poses = occupancy.grids, occupancy.poses
+        self._ages += elapsed
+        state = self.targets, self._costs, self._ages, self.no_way, self._stages
+        falls = _search_nearby(self.fields, state, grids, lost, poses, goals, self._radii, tolerance)
+        self._fronts = {slot: front for slot, front in self._fronts.items() if self._stages[slot] == _UNDER_WAY}
+        for slot in self._stages.nonzero()[0].tolist():
+            (x, y, _), (goal_x, goal_y) = poses[slot].tolist(), self.targets[slot].tolist()
+            if self._stages[slot] == _WANTED:
+                self._fronts[slot] = _begin_wide_search(grids, slot, self._radii, x, y, (goal_x, goal_y, tolerance))
+                self._stages[slot] = _UNDER_WAY
+            if march_on(self._fronts[slot], math.inf, x, y, _NODES_IN_A_STEP):
+                field, self._stages[slot] = self._fronts.pop(slot).field, _NONE
+                self.no_way[slot] = cost_at(field, x, y) == math.inf
+                if not self.no_way[slot]:
+                    put(self.fields, slot, field)
+        return falls
 
     def manoeuvre(self, slot: int, occupancy: OccupancyMap, command: Floats) -> Floats:
         """The moves (M, 2) with which one robot's true footprint gets along its route, after its last `command`."""
@@ -104,70 +119,66 @@ class RouteSearch:
 
 
 @kernel
-def _search(
+def _search_nearby(
     fields: list[Grid],
-    state: tuple[Floats, Floats, Floats, Array],
+    state: tuple[Floats, Floats, Floats, Bools, Array],
     grids: Cells,
     lost: Bools,
     poses: Floats,
     goals: Floats,
     radii: tuple[float, float],
     tolerance: float,
-    spacing: float,
-    routes: Floats,
 ) -> Floats:
-    """Solve the stale fields again, and walk down all of them. The fields that are `lost` no longer fit their grids.
-
-    Returns how far each robot had come down its old field since the last step.
-    """
-    targets, costs, ages, no_way = state
+    """Solve the stale fields again where a small window will do. Those that are `lost` no longer fit their grids."""
+    targets, costs, ages, no_way, stages = state
     falls = np.zeros(len(poses))
     for n in range(len(poses)):
-        clearance = Grid(grids.clearance[n], 0.0, 0.0, CELL)
         x, y, goal_x, goal_y = poses[n, 0], poses[n, 1], goals[n, 0], goals[n, 1]
         jump = math.hypot(goal_x - targets[n, 0], goal_y - targets[n, 1])
         if lost[n] or jump > 1:
-            fields[n], costs[n], no_way[n] = empty_grid(), 0.0, False
+            fields[n], costs[n], no_way[n], stages[n] = empty_grid(), 0.0, False, _NONE
         falls[n] = costs[n] - cost_at(fields[n], x, y)
         due = ages[n] > (_NO_WAY_REPLAN_SECONDS if no_way[n] else _REPLAN_SECONDS) - 1e-6
-        if due or (not no_way[n] and (falls[n] < -1 or jump > CELL)):
-            last_cost = np.inf if no_way[n] else costs[n]
-            field = _solve(clearance, grids.states[n], radii, (x, y), (goal_x, goal_y, tolerance), last_cost)
-            no_way[n], ages[n], targets[n] = cost_at(field, x, y) == np.inf, 0.0, goals[n]
-            if not no_way[n]:
-                fields[n] = field
-        cost = cost_at(fields[n], x, y)
-        if cost < np.inf:
-            costs[n] = cost
-            descend(fields[n], clearance, radii[0], poses[n], goals[n], spacing, routes[n])
-        else:
-            routes[n, :, 0], routes[n, :, 1] = x, y
+        if stages[n] != _NONE or not (due or (not no_way[n] and (falls[n] < -1 or jump > CELL))):
+            continue
+        stages[n], ages[n], targets[n] = _WANTED, 0.0, goals[n]
+        clearance, goal = Grid(grids.clearance[n], 0.0, 0.0, CELL), (goal_x, goal_y, tolerance)
+        limit = np.inf if no_way[n] else max(costs[n], math.hypot(goal_x - x, goal_y - y)) + 1.0
+        while limit < _WIDEST_GUESS:
+            around = window(clearance, (x + goal_x) / 2, (y + goal_y) / 2, limit / 2 + 2 * CELL)
+            field = march(_costmap(around, grids.states[n], radii, goal), goal_x, goal_y, limit, x, y)
+            if cost_at(field, x, y) < limit - 0.3:
+                fields[n], stages[n] = field, _NONE
+                break
+            limit = 1.5 * limit + 2
     return falls
 
 
 @kernel
-def _solve(
-    clearance: Grid,
-    states: Array,
-    radii: tuple[float, float],
-    start: tuple[float, float],
-    goal: _Goal,
-    last_cost: float,
-) -> Grid:
-    """A cost field that reaches the robot if any does. It is solved only as widely as the last cost suggests.
+def _begin_wide_search(grids: Cells, slot: int, radii: tuple[float, float], x: float, y: float, goal: _Goal) -> Front:
+    mapped = _mapped_part(Grid(grids.clearance[slot], 0.0, 0.0, CELL), x, y, goal[0], goal[1])
+    return begin_march(_costmap(mapped, grids.states[slot], radii, goal), goal[0], goal[1])
 
-    At worst that takes a few small searches and one of all that is mapped, which bounds the time of a step.
-    """
-    (x, y), (goal_x, goal_y, _) = start, goal
-    limit = max(last_cost, math.hypot(goal_x - x, goal_y - y)) + 1.0
-    while limit < _WIDEST_GUESS:
-        around = window(clearance, (x + goal_x) / 2, (y + goal_y) / 2, limit / 2 + 2 * CELL)
-        field = march(_costmap(around, states, radii, goal), goal_x, goal_y, limit, x, y)
-        if cost_at(field, x, y) < limit - 0.3:
-            return field
-        limit = 1.5 * limit + 2
-    mapped = _mapped_part(clearance, x, y, goal_x, goal_y)
-    return march(_costmap(mapped, states, radii, goal), goal_x, goal_y, np.inf, x, y)
+
+@kernel
+def _follow(
+    fields: list[Grid],
+    costs: Floats,
+    clearances: Floats,
+    poses: Floats,
+    goals: Floats,
+    radius: float,
+    spacing: float,
+    routes: Floats,
+) -> None:
+    """Walk down each robot's field, and note its cost. One that has no field stays where it is."""
+    for n in range(len(poses)):
+        cost = cost_at(fields[n], poses[n, 0], poses[n, 1])
+        if cost < np.inf:
+            costs[n] = cost
+            descend(fields[n], Grid(clearances[n], 0.0, 0.0, CELL), radius, poses[n], goals[n], spacing, routes[n])
+        else:
+            routes[n, :, 0], routes[n, :, 1] = poses[n, 0], poses[n, 1]
 
 
 @kernel

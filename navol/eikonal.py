@@ -4,11 +4,11 @@ The planner solves this on the ground-truth floor. A policy's obstacle memory so
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from navol.arrays import Floats, kernel
+from navol.arrays import Array, Floats, kernel
 from navol.grid import Grid, locate
 
 _BUCKETS = 4096
@@ -31,27 +31,40 @@ def upwind_update(along_x: float, along_y: float, crossing: float) -> float:
     return _HALF * (low + high + math.sqrt((crossing + crossing) * crossing - (high - low) * (high - low)))
 
 
+class Front(NamedTuple):
+    """A search that is under way. Its nodes wait in buckets of nearly equal cost, each a linked list."""
+
+    field: Grid
+    crossing: Floats
+    """The cost of crossing each node's cell."""
+    heads: Array
+    tails: Array
+    following: Array
+    progress: Array
+    """The bucket whose turn it is, and the number of nodes that wait."""
+
+
 @kernel
 def march(slowness: Grid, goal_x: float, goal_y: float, limit: float, start_x: float, start_y: float) -> Grid:
     """The cost of reaching the goal from each node: infinite where there is no way.
 
     Slowness is cost per metre: 1 or more, and infinite for a wall. The grid's rim counts as a wall. The search skips
     nodes that lie on no route from the start that costs `limit` or less.
-
-    Nodes wait in buckets of nearly equal cost, not in a heap. One that improves after its turn queues again, so the
-    result is that of fast marching, in linear time.
     """
+    front = begin_march(slowness, goal_x, goal_y)
+    march_on(front, limit, start_x, start_y, np.inf)
+    return front.field
+
+
+@kernel
+def begin_march(slowness: Grid, goal_x: float, goal_y: float) -> Front:
     rows, columns = slowness.values.shape
     crossing = slowness.values * np.float32(slowness.cell)
     crossing[0], crossing[-1], crossing[:, 0], crossing[:, -1] = np.inf, np.inf, np.inf, np.inf
     field = Grid(np.full((rows, columns), np.inf, np.float32), slowness.x, slowness.y, slowness.cell)
     cost, crossing = field.values.ravel(), crossing.ravel()
-    start_i, start_j = (start_x - field.x) / field.cell, (start_y - field.y) / field.cell
-
     heads, tails = np.full(_BUCKETS, _END, np.int32), np.full(_BUCKETS, _END, np.int32)
-    following = np.full(rows * columns, _IDLE, np.int32)
-    buckets_per_cost = 2.0 / field.cell
-    waiting = 0
+    following, waiting = np.full(rows * columns, _IDLE, np.int32), 0
     goal_i, goal_j, u, v = locate(field, goal_x, goal_y)
     for di in range(2):
         for dj in range(2):
@@ -62,15 +75,26 @@ def march(slowness: Grid, goal_x: float, goal_y: float, limit: float, start_x: f
                 tails[0] = node if heads[0] == _END else tails[0]
                 heads[0] = node
                 waiting += 1
+    return Front(field, crossing, heads, tails, following, np.array([0, waiting]))
 
-    turn = 0
-    while waiting:
+
+@kernel
+def march_on(front: Front, limit: float, start_x: float, start_y: float, most: float) -> bool:
+    """Go on for at `most` that many nodes, and return whether the field is complete.
+
+    A node that improves after its turn queues again, so the result is that of fast marching, in linear time.
+    """
+    field, crossing, heads, tails, following, progress = front
+    cost, columns, buckets_per_cost = field.values.ravel(), field.values.shape[1], 2.0 / field.cell
+    start_i, start_j = (start_x - field.x) / field.cell, (start_y - field.y) / field.cell
+    turn, waiting, done = progress[0], progress[1], 0
+    while waiting and done < most:
         node = heads[turn % _BUCKETS]
         if node == _END:
             turn += 1
             continue
         heads[turn % _BUCKETS], following[node] = following[node], _IDLE
-        waiting -= 1
+        waiting, done = waiting - 1, done + 1
         here = cost[node]
         if limit < np.inf:
             room = (limit - here) / field.cell
@@ -93,7 +117,8 @@ def march(slowness: Grid, goal_x: float, goal_y: float, limit: float, start_x: f
                     following[tails[bucket]] = side
                 tails[bucket], following[side] = side, _END
                 waiting += 1
-    return field
+    progress[0], progress[1] = turn, waiting
+    return not waiting
 
 
 @kernel

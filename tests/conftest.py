@@ -7,12 +7,15 @@ import platformdirs
 import pytest
 import torch
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 from support import DATA, navol
 
 from navol.services.cli.main import main
 
 settings.register_profile("navol", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("navol")
+# Hypothesis also draws the literals of whichever modules are loaded, so its examples would depend on the tests' order.
+providers._get_local_constants = lambda: providers._local_constants
 torch.set_num_threads(1)
 os.environ.update(RAY_worker_niceness="0")  # Or the tests on the other core would starve its actors.
 if not torch.cuda.is_available():

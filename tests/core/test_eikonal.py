@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from terrains import moving_ai, terrain, travel_times
 
-from navol.eikonal import cost_at, march
+from navol.eikonal import begin_march, cost_at, march, march_on
 
 
 @given(st.integers(0, 2**32))
@@ -35,3 +35,12 @@ def test_lengths_match_the_moving_ai_benchmarks(data, name):
     slowness, routes = moving_ai(data, name)
     for x, y, goal_x, goal_y, listed in routes:
         assert 0.91 < cost_at(march(slowness, goal_x, goal_y, math.inf, x, y), x, y) / listed < 1.06
+
+
+@given(st.integers(0, 2**32))
+def test_a_search_in_parts_gives_the_same_field(seed):
+    slowness = terrain(seed)
+    front, parts, whole = begin_march(slowness, 0.0, 0.0), 1, march(slowness, 0.0, 0.0, math.inf, 0.0, 0.0).values
+    while not march_on(front, math.inf, 0.0, 0.0, 100.0):
+        parts += 1
+    assert (front.field.values == whole).all() and parts >= np.isfinite(whole).sum() / 100

@@ -16,6 +16,8 @@ from navol.robot.lidar import Lidar
 from navol.robot.settings import PRESETS, Robot
 from navol.runtime.pipeline import Pipeline
 from navol.runtime.readings import Readings
+from navol.scenes.floor import Floor
+from navol.scenes.solids import solids_to_scene
 from navol.types import Footprint, Horizon, Plan, Sensors
 
 AHEAD, LEFT = SCAN_BINS // 2, 3 * SCAN_BINS // 4
@@ -181,3 +183,50 @@ def test_the_floor_gives_the_true_mount_and_no_false_pixel_is_an_obstacle(height
     )
     points = memory.occupancy.obstacles(6.0)[0] @ [1, 1j]
     assert len(points) > 30 and max(gap(scene, Footprint(), point, 0) + 0.2 for point in points) < 0.08
+
+
+def test_a_forgotten_obstacle_leaves_no_known_floor_where_none_was_seen():
+    rollout, memory = start(floor_of(box(0.7, 0, 0.1, 0.5), size=30))
+    memory.update(rollout.observe())
+    assert states_of(memory, (0.62, 0.05)) == [SEEN]
+    empty = start(floor_of(box(4, 0, 0.2, 9), size=30))[0].observe()
+    for _ in range(4):
+        memory.update(replace(empty, first=np.array([False])))
+    assert states_of(memory, (0.62, 0.05)) == [CLEAR]
+
+
+def test_a_robot_is_as_tall_as_its_camera():
+    table = floor_of(box(2, 0, 1, 2, 0.65, 0.7), size=30)
+    for height, ahead in ((0.45, SCAN_RANGE), (0.7, 1.5)):
+        rollout, memory = start(table, mount=(height, 0.0), size=(160, 64))
+        for _ in range(2):
+            scan = memory.update(rollout.observe())["scan"]
+            rollout.step(np.array([[0.05, 0.0]]))
+        assert scan[0, AHEAD] == pytest.approx(ahead, abs=0.05)
+
+
+def beside_a_stairwell(width):
+    """The floor ends at x = 1.2, and a wall stands `width` metres beyond."""
+    solids = [box(-1.9, 0, 6.2, 10, -0.1, 0), box(1.3 + width, 0, 0.2, 10)]
+    return Floor(solids_to_scene("stairwell", solids), Footprint())
+
+
+@pytest.mark.parametrize("width", [0.5, 0.8, 1.5, 2.5])
+def test_the_foot_of_a_wall_does_not_make_floor_of_a_stairwell_before_it(width):
+    rollout, memory = start(beside_a_stairwell(width), size=(160, 64))
+    observation = rollout.observe()
+    for step in range(15):
+        memory.update(replace(observation, first=np.array([step == 0])))
+    assert states_of(memory, (1.05, 0.05)) == [FREE]
+    assert not {FREE, CLEAR} & set(states_of(memory, *((x, 0.05) for x in np.arange(1.35, 1.15 + width, 0.1))))
+    assert width < 1.5 or memory.occupancy.scans()[0, AHEAD] == pytest.approx(1.15, abs=0.07)
+
+
+def test_a_search_of_the_whole_map_is_spread_over_a_few_steps():
+    rollout, memory = start(floor_of(size=30))
+    observation = blank(rollout.observe(), goal=np.array([[24.0, 0.0]]))
+    memory.update(replace(observation, first=np.array([True]), goal=np.array([[1.0, 0.0]])))
+    for corner in ((2.0, 2.0), (49.0, 49.0)):
+        memory.occupancy.mark(0, corner, corner, SEEN)
+    ahead = [float(memory.update(observation)["route"][0, 11, 0]) for _ in range(12)]
+    assert ahead[0] == 0 and ahead[4:] == pytest.approx([2.4] * 8, abs=0.01) and not memory.route.no_way[0]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from navol.actors.backend import Backend
 from navol.body import body_gap
 from navol.errors import NavolError
 from navol.evaluation.driving import Drive
-from navol.frames import to_world
+from navol.frames import to_robot, to_world
 from navol.planner.cost_field import geodesics
 from navol.planner.episodes import Episode
 from navol.robot.bumper import Bumper
@@ -52,7 +53,10 @@ def test_a_rectangles_gap_is_that_of_its_outline_to_the_triangles(seed):
     rng = np.random.default_rng(seed)
     length, width = rng.uniform(0.3, 1.5, 2)
     things = [box(*rng.uniform(-2.5, 2.5, 2), *rng.uniform(0.02, 0.8, 2), yaw=rng.normal()) for _ in range(6)]
-    floor, pose = floor_of(*things, size=14, length=length, width=width), rng.uniform(-1.5, 1.5, (1, 3)) * (1, 1, 2)
+    pose = rng.uniform(-1.5, 1.5, (1, 3)) * (1, 1, 2)
+    places = to_robot(pose, np.array([[(thing.x, thing.y) for thing in things]]))[0]
+    outside = (2 * np.abs(places) > (length, width)).any(1)  # What lies wholly under the body is far from its outline.
+    floor = floor_of(*compress(things, outside), size=14, length=length, width=width)
     corners = np.array([[1, 1], [1, -1], [-1, -1], [-1, 1], [1, 1]]) * (length / 2, width / 2)
     outline = to_world(pose, np.linspace(corners[:-1], corners[1:], 60).reshape(1, -1, 2))[0]
     expected = distance_to_obstacles(floor.scene, floor.footprint, outline).min()

@@ -75,6 +75,14 @@ def test_with_no_way_it_says_so_and_stands_and_goes_on_when_a_door_opens():
     assert run.arrived(within=105) and run.driven < 35
 
 
+def test_a_goal_that_creeps_is_still_given_up():
+    def creeping(given, run):
+        way = (12 + 8j * math.sin(run.seconds / 8) - run.place) * np.exp(-1j * run.yaw)
+        return {"goal": (way.real, way.imag)}
+
+    assert "unreachable" in drive(block(-1, 1, -1, 1), change=creeping, seconds=16).stops
+
+
 def test_a_new_goal_ends_the_wait_at_once():
     def give_up(given, run):
         if "unreachable" in run.stops:
@@ -110,8 +118,8 @@ def test_wheels_that_slip_against_glass_are_noticed_with_no_bumper():
     def noisy(given, run):
         return {"depth": given["depth"] + np.random.default_rng(len(run.decisions)).normal(0, 0.003, (72, 128))}
 
-    run = drive(block(-1, 7, -3, 3), goal=(5.5, 0), glass=walls((3, -0.6), (3, 0.6)), slip=1.0, change=noisy)
-    assert run.stops[-1] == "arrived" and 1 <= run.contacts <= 6
+    run = drive(block(-1, 7, -3, 3), goal=(5.5, 0), glass=walls((3, -3), (3, 1.6)), slip=1.0, change=noisy, seconds=100)
+    assert run.stops[-1] == "arrived" and 1 <= run.contacts <= 4
 
 
 def test_a_base_whose_motors_were_off_for_a_while_still_arrives():
@@ -169,6 +177,21 @@ def test_no_network_can_overrule_the_safety_filter(robot, seed):
     run = rammed(robot)
     assert not run.contacts and 0 < gap(scene, robot.footprint, run.place, run.yaw) < 0.4
     assert rammed(replace(robot, safety_filter=False)).contacts
+
+
+def test_the_safety_filter_looks_as_far_as_an_old_frame_and_a_long_delay_need():
+    robot, scene = replace(PRESETS["jackal"], delay=0.5), block(-30, 2.9, -9, 9)
+    policy = Checkpoint.untrained(Description("compact", {"route": False, "width": 8, "head_width": 8}, robot), 0)
+    navigator = Navigator(policy, engine="torch")
+    navigator._engine.propose = lambda *_: (0.2 * np.arange(1, 13)[None, None, :, None] * [1.0, 0], np.zeros((1, 1)))
+    earlier = []
+
+    def late(given, run):
+        earlier.append(given.copy())
+        return earlier[max(len(earlier) - 2, 0)] | {"now": given["now"]}
+
+    run = drive(scene, robot, (-6, 0, 0), (20, 0), 12, delay=0.5, rate=3, navigator=navigator, change=late)
+    assert not run.contacts and run.place.real > 2
 
 
 @pytest.mark.parametrize("odometry", [{}, {"pose": None}])

@@ -74,3 +74,11 @@ def test_the_selector_weighs_the_critic_the_route_and_the_previous_plan():
     assert scores(10, first=True) == pytest.approx([0, -1.5])
     assert scores(10, first=True, odometry=0) == pytest.approx([0, 1.5])
     assert score_candidates(model, candidates, critic, {"route": AHEAD[None]})[0] == pytest.approx([0, 1.0])
+
+
+def test_a_pressed_bumper_lets_a_robot_creep_away_once_it_has_turned_but_not_after_a_reset():
+    pipeline, forward = Pipeline(Robot(), Horizon(), 1), Plan.of(AHEAD[None])
+    pressed = Readings(np.ones((1, 2)), velocity=np.array([[0.0, 1.5]]), bumped=np.ones(1, bool))
+    speeds = [pipeline.step(pressed, lambda _: forward)[1][0, 0] for _ in range(6)]
+    pipeline.reset()
+    assert (speeds[0], speeds[-1], pipeline.step(pressed, lambda _: forward)[1][0, 0]) == (0, 0.1, 0)

@@ -73,7 +73,7 @@ def test_an_imu_stands_in_where_the_floor_gives_no_depth():
     navigator = Navigator.load("pretrained", intrinsics=INTRINSICS)
     run = drive(scene, goal=(4.5, 0), error=lambda t: (0, pitch(t), 0), change=with_imu, navigator=navigator)
     believed = math.degrees(navigator._driver.map.sights[0].eyes[0, 4])
-    assert run.arrived(within=15) and believed == pytest.approx(pitch(run.seconds), abs=0.1)
+    assert run.arrived() and run.driven < 5.2 and believed == pytest.approx(pitch(run.seconds), abs=0.1)
 
 
 @pytest.mark.parametrize(

@@ -96,14 +96,15 @@ def test_the_best_version_outlasts_its_record(call, trained, tmp_path):
 
 
 def test_the_starting_weights_stay_best_if_training_spoils_them(call, tmp_path):
-    options = "--init", "pretrained", "--keep-versions", 1, "--validation.episodes", 2
+    """The route still gets a spoilt network to many goals, so a few episodes could not tell the two apart."""
+    options = "--init", "pretrained", "--keep-versions", 1, "--validation.episodes", 16
     options += "--learner.learning-rate", 0.5, "--learner.warm-up", 0
     out, run = call("train", "--out", "run", "--steps", 512, *QUICK, *options)[1], tmp_path / "run"
     assert "validated better: run/checkpoints/v000000" in out
     assert summary(run)["validation"]["spl"] < best_version(run)["spl"] and best_version(run)["version"] == 0
     assert list(stored_versions(run)) == [0, summary(run)["policy_version"]]
-    call("train", "--out", "run", "--steps", 640, "--validation.episodes", 3)
-    assert (best_version(run)["version"], best_version(run)["episodes"]) == (0, 3)
+    call("train", "--out", "run", "--steps", 640, "--validation.episodes", 24)
+    assert (best_version(run)["version"], best_version(run)["episodes"]) == (0, 24)
 
 
 def test_a_stopped_run_validates_its_last_version_and_never_its_random_first(tmp_path):
