@@ -32,11 +32,14 @@ class Drift:
         """For each robot: the last pose from odometry, that pose corrected, and the odometry at the kept view."""
         self._views = np.full((count, bins, 2), np.inf)
 
-    def corrected(self, poses: Floats, anew: Bools) -> Floats:
-        """The poses (N, 3) from odometry, without the drift since each robot began `anew`."""
+    def corrected(self, poses: Floats, anew: Bools, calibrated: bool) -> Floats:
+        """The poses (N, 3) from odometry, without the drift since each robot began `anew`.
+
+        The error in turns is taken out only if the camera is `calibrated`, as a wrong focal length looks the same.
+        """
         if anew.any():
             self._beliefs[anew], self._poses[anew], self._views[anew] = _PRIOR, poses[anew, None], np.inf
-        return _advance(self._poses, self._beliefs, self._views, np.asarray(poses, np.float64))
+        return _advance(self._poses, self._beliefs, self._views, np.asarray(poses, np.float64), calibrated)
 
     def learn(self, views: Floats) -> None:
         """Take in the `nearest_points` (N, bins, 2) at the last poses."""
@@ -58,11 +61,11 @@ def _expected(belief: Floats, metres: float, turn: float) -> tuple[float, float,
 
 
 @kernel
-def _advance(poses: Floats, beliefs: Floats, views: Floats, odometry: Floats) -> Floats:
+def _advance(poses: Floats, beliefs: Floats, views: Floats, odometry: Floats, calibrated: bool) -> Floats:
     for n in range(len(odometry)):
         last, pose, belief = poses[n, 0], poses[n, 1], beliefs[n]
         ahead, aside, turn = _motion(last, odometry[n])
-        missed, variance, _, _ = _expected(belief, ahead, turn)
+        missed, variance, _, _ = _expected(belief, ahead, turn * calibrated)
         # Only what is more than the estimate's own error is taken out, so good odometry stays as it is.
         missed *= max(1 - variance / (missed * missed + 1e-18), 0.0)
         if math.hypot(ahead, aside) > _JUMP:

@@ -45,7 +45,7 @@ class ObstacleMemory:
             if isinstance(sight, CameraSight):
                 anew |= sight.misread
         anew &= active
-        observation = observation.changed(pose=self._drift.corrected(observation.pose, anew))
+        observation = observation.changed(pose=self._drift.corrected(observation.pose, anew, observation.calibrated))
         moved = self.occupancy.place(observation.pose, active, anew)
         self.occupancy.add(self.sights, self._had_odometry)
         self.view = nearest_points(self.sights, len(active), VIEW_BINS, VIEW_SPAN)

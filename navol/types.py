@@ -135,6 +135,8 @@ class Observation:
     """The frames' stamp in seconds, if they have one."""
     now: float | None = None
     """The same clock's reading when the decision was asked for."""
+    calibrated: bool = True
+    """False if `intrinsics` come only from the camera's stated fields of view."""
     age: float = 0.0
     """Seconds since the frames were taken."""
     elapsed: float = 0.2

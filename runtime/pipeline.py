@@ -115,6 +115,7 @@ class Pipeline:
             goal_pixel=readings.goal_pixel,
             time=readings.time,
             now=clock.now,
+            calibrated=readings.intrinsics is not None or not robot.camera,
             age=clock.age,
             elapsed=clock.elapsed,
             delay=self._delays.copy(),

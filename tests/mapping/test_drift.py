@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from wall_world import INTRINSICS, block, cast, depth_frame, laser_scan
 
 from navol.mapping.obstacle_memory import ObstacleMemory
 from navol.mapping.scan_matching import match_views
+from navol.robot.camera import Camera
 from navol.robot.settings import PRESETS
 from navol.runtime.pipeline import Pipeline
 from navol.runtime.readings import Readings
@@ -37,7 +39,7 @@ def test_views_with_nothing_in_common_say_nothing():
     assert pose == (0.1, 0, 0) and min(variances) == math.inf
 
 
-def heading_error(robot, veer, turn_scale):
+def heading_error(robot, veer, turn_scale, calibrated=True):
     """Radians by which the map has turned after three laps of the room, which are 38 m."""
     memory, pipeline = ObstacleMemory(robot, Horizon(), 1, False), Pipeline(robot, Horizon(), 1)
     rng, place, yaw, believed_place, believed_yaw = np.random.default_rng(0), 0j, 0.0, 0j, 0.0
@@ -51,7 +53,7 @@ def heading_error(robot, veer, turn_scale):
         else:
             ranges = laser_scan(ROOM, robot.lidar, place, yaw)[None] + rng.normal(0, 0.01, robot.lidar.beams)
         pose = np.array([[believed_place.real, believed_place.imag, math.remainder(believed_yaw, math.tau)]])
-        intrinsics = np.add(INTRINSICS, (0, 0, 0.5, 0.5))
+        intrinsics = np.add(INTRINSICS, (0, 0, 0.5, 0.5)) if calibrated else None
         memory.update(
             pipeline.observe(Readings(np.ones((1, 2)), depth, ranges=ranges, intrinsics=intrinsics, pose=pose))
         )
@@ -68,3 +70,10 @@ def test_the_map_turns_far_less_than_the_odometry(robot, veer, turn_scale):
 @pytest.mark.parametrize("robot", ["standard", "jackal"])
 def test_good_odometry_stays_good(robot):
     assert heading_error(PRESETS[robot], 0.0, 1.0) < 0.03
+
+
+@pytest.mark.parametrize("degrees", [78, 92])
+def test_a_wrong_field_of_view_does_not_spoil_good_odometry(degrees):
+    """The frames span 86.5 degrees."""
+    robot = replace(PRESETS["standard"], camera=Camera(horizontal_fov=degrees))
+    assert heading_error(robot, 0.0, 1.0, calibrated=False) < 0.1
