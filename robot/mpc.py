@@ -36,7 +36,7 @@ class Problem(NamedTuple):
 
 
 @kernel
-def solve(problem: Problem, reference: Floats, coasting: Floats, commands: Floats, last_turn_rate: float = 0.0) -> None:
+def solve(problem: Problem, reference: Floats, coasting: Floats, commands: Floats, last_turn_rate: float) -> None:
     """Improve `commands` (2S,) in place, for a robot at the origin. They are S speeds and then S turn rates.
 
     `reference` (S, 6) has x, y, the path's direction, heading, speed and turn rate. `coasting` (2, S) has the mean

@@ -64,7 +64,7 @@ class _Ours:
         """Like the tracker, it starts from a turn towards the path."""
         self._reference[2:12:3, :2] = path
         commands = np.repeat([LIMIT / 2, min(max(math.atan2(path[-1, 1], path[-1, 0]), -LIMIT), LIMIT)], STEPS)
-        solve(self._problem, self._reference, self._coasting, commands)
+        solve(self._problem, self._reference, self._coasting, commands, 0.0)
         return commands
 
 
