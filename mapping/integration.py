@@ -40,6 +40,7 @@ from navol.types import TOO_CLOSE
 BLIND_ZONE = 0.5
 """Metres of depth within which a missing reading may be something too close, whatever `near` a camera claims."""
 _FURTHEST_GUESS = 1.5
+"""Metres up to which an empty column is taken to hide something."""
 _EDGE_ERROR = 0.08
 """Metres by which the floor may end before the first pixel or cell that lacks it."""
 _FREE_RANGE = 3.0

@@ -32,7 +32,6 @@ def warm_up(engine: Engine) -> None:
     occupancy.clearance(0, here)
     occupancy.gaps(0, 1.0)
     if route:
-        route.update(
-            occupancy, np.array([[30.0, 0.0]]), np.ones(1, bool), np.zeros(1, bool), 0.2, 0.5
-        )  # A wide search.
+        far_goal = np.array([[30.0, 0.0]])  # It needs a search of the whole map.
+        route.update(occupancy, far_goal, np.ones(1, bool), np.zeros(1, bool), 0.2, 0.5)
         route.manoeuvre(0, occupancy, np.zeros(2))
