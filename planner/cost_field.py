@@ -14,8 +14,8 @@ from navol.scenes.floor import Floor
 Point = tuple[float, float]
 _FIRST_REACH = 18.0
 """Metres from the goal to the edge of a field's window, at first. It is doubled when a route needs more room."""
-COARSE_STRIDE = 2.0
-"""A step length for `route_length`, in cells. It is accurate enough for a training label."""
+FINE_STRIDE, COARSE_STRIDE = 0.5, 2.0
+"""Step lengths for `route_length`, in cells: for a geodesic, and for a training label."""
 
 
 def distance_field(floor: Floor, goal: Point, reach: float) -> Grid:
@@ -26,7 +26,7 @@ def distance_field(floor: Floor, goal: Point, reach: float) -> Grid:
 
 
 @kernel
-def route_length(field: Grid, goal: Point, start: Point, cells: float = 0.5) -> float:
+def route_length(field: Grid, goal: Point, start: Point, cells: float) -> float:
     """Return the length in metres of the route from `start` down `field` to `goal`, in steps of `cells` grid cells.
 
     This is more accurate than a distance field's own value, which is up to 4% too long around corners.
@@ -50,7 +50,7 @@ def geodesics(floor: Floor, goal: Point, starts: Sequence[Point]) -> Floats:
     reach = max(_FIRST_REACH, *(math.dist(start, goal) + 1 for start in starts))
     while True:
         field = distance_field(floor, goal, reach)
-        lengths = np.array([route_length(field, goal, start) for start in starts])
+        lengths = np.array([route_length(field, goal, start, FINE_STRIDE) for start in starts])
         if lengths.max() <= reach or field.values.shape == floor.clearance.values.shape:
             return lengths
         reach *= 2

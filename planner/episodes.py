@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from navol.errors import NavolError, require
-from navol.planner.cost_field import Point, distance_field, route_length
+from navol.planner.cost_field import FINE_STRIDE, Point, distance_field, route_length
 from navol.scenes.floor import CELL, Floor
 from navol.scenes.library import Library, Storey, survey
 from navol.scenes.readers.building import Building
@@ -65,7 +65,7 @@ def draw_episodes(
         episodes = []
         for node in rng.choice(starts, min(count, len(starts)), replace=False).tolist():
             start = float(x[node // columns]), float(y[node % columns])
-            length = route_length(field, goal, start)
+            length = route_length(field, goal, start, FINE_STRIDE)
             if length >= max(within[0], detour * math.dist(start, goal)):
                 episodes.append(Episode(floor, (*start, rng.uniform(-math.pi, math.pi)), goal, length))
         if episodes:
