@@ -17,7 +17,7 @@ _JUMP = 0.3
 _FLOOR_BAND = 0.03
 """A surface within this many metres of the floor's level is floor."""
 _PATCH_SIZES = 0.5, 1.0
-_NORMALS = np.array([NormalDist().inv_cdf((k + 0.5) / 8192) for k in range(8192)], np.float32)
+NORMALS = np.array([NormalDist().inv_cdf((k + 0.5) / 8192) for k in range(8192)], np.float32)
 """Quantiles of the normal distribution. Looking one up is several times faster than drawing it."""
 _NEVER = -1
 
@@ -65,7 +65,7 @@ class CameraFaults:
             np.ascontiguousarray(intrinsics, np.float64),
             patches.grids,
             patches.seeds,
-            _NORMALS,
+            NORMALS,
         )
 
     def drop_and_repeat(self, streams: list[Array], chosen: Bools, step: int) -> None:
@@ -82,7 +82,7 @@ class CameraFaults:
 
 
 @kernel
-def _uniform(seed: int, index: int) -> float:
+def uniform(seed: int, index: int) -> float:
     """The number from 0 to 1 at that `index` in the sequence of `seed`, by SplitMix64."""
     bits = np.uint64(seed) + np.uint64(index) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -133,26 +133,26 @@ def _spoil(
                             and abs(depth * (one + two) - 2 * one * two) > 0.01 * one * two
                         ):
                             jump = other - depth
-                if abs(jump) > _JUMP and _uniform(seed, index) < mixed_pixels:
-                    depth += jump * _uniform(seed, index + 1)
-                normal = normals[int(_uniform(seed, index + 2) * len(normals))]
+                if abs(jump) > _JUMP and uniform(seed, index) < mixed_pixels:
+                    depth += jump * uniform(seed, index + 1)
+                normal = normals[int(uniform(seed, index + 2) * len(normals))]
                 frame[row, column] = max(depth + noise * depth * depth * normal, 0.0)
-        first_row, first_column = -int(_uniform(hole_seed, 0) * side), -int(_uniform(hole_seed, 1) * side)
+        first_row, first_column = -int(uniform(hole_seed, 0) * side), -int(uniform(hole_seed, 1) * side)
         index = 2
         for top in range(first_row, height, side):
             for left in range(first_column, width, side):
                 index += 1
-                if _uniform(hole_seed, index) < holes:
+                if uniform(hole_seed, index) < holes:
                     frame[max(top, 0) : top + side, max(left, 0) : left + side] = 0.0
         # The gaps between false pixels are geometrically distributed, so the others need not be visited.
         pixel = -1.0
         while false_pixels:
             index += 2
-            pixel += 1 + np.floor(math.log1p(-_uniform(hole_seed, index)) / math.log1p(-false_pixels))
+            pixel += 1 + np.floor(math.log1p(-uniform(hole_seed, index)) / math.log1p(-false_pixels))
             if pixel >= height * width:
                 break
             nearest, furthest = _FALSE_DEPTHS
-            frame[int(pixel) // width, int(pixel) % width] = nearest + (furthest - nearest) * _uniform(
+            frame[int(pixel) // width, int(pixel) % width] = nearest + (furthest - nearest) * uniform(
                 hole_seed, index + 1
             )
 
@@ -173,5 +173,5 @@ def _remove_floor(frame: Floats, eye: Floats, intrinsics: Floats, grid: Floats, 
             depth = frame[row, column]
             if abs(eye[HEIGHT] + depth * (rise + axes[2, 1] * left[column])) < _FLOOR_BAND:
                 place = origin + depth * (along + across * left[column])
-                if _uniform(seed, math.floor(place.real) * 2**24 + math.floor(place.imag)) < share:
+                if uniform(seed, math.floor(place.real) * 2**24 + math.floor(place.imag)) < share:
                     frame[row, column] = 0.0

@@ -48,11 +48,20 @@ class Collector:
         agents = teacher_agents(teaching, checkpoints)
         sensors = sensors_to_render(model.sensors, agents, checkpoints)
         self._rollout = training_rollout(
-            settings, model.robot, sensors, model.horizon, scenes, backend, TRAINING_RULES, seed, self._rng
+            settings,
+            model.robot,
+            sensors,
+            model.horizon,
+            scenes,
+            backend,
+            TRAINING_RULES,
+            seed,
+            self._rng,
+            model.perceives,
         )
         self._policy = PolicyDriver(self._engine, count, int(self._rng.integers(2**62)), always_plan=True)
         self._teachers = Teachers(teaching, agents, self._rollout, self._rng)
-        self._policy_drives = np.zeros(count, bool)
+        self._policy_drives, self._colour_alone = np.zeros((2, count), bool)
         self._scenes = np.zeros(count, f"S{_SCENE_NAME_BYTES}")
         self._report = ChunkReport(self._version)
 
@@ -85,12 +94,15 @@ class Collector:
             observation = self._rollout.observe()
         for slot in np.flatnonzero(observation.first).tolist():
             self._policy_drives[slot] = self._rng.random() < self._settings.policy_share
+            self._colour_alone[slot] = self._model.perceives and self._rng.random() < self._settings.colour_alone
             self._scenes[slot] = self._rollout.episodes[slot].floor.scene.name.encode()
         with self._timing("policy"):
-            plan = self._policy.plan(observation)
+            plan = self._policy.plan(observation.without_depth(self._colour_alone))
             self._rollout.check(plan, "the model")
         with self._timing("label"):
             labels, other = self._teachers.teach(observation, plan, self._model.labels)
+            if sight := self._policy.map.colour_sight:
+                labels |= sight.inputs | {"free": self._rollout.free_distances(sight.eyes, sight.view.slopes)}
         stamps = {
             "scene": self._scenes.copy(),
             "episode": self._rollout.numbers + (self._number << 32),

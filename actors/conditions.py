@@ -11,7 +11,9 @@ from navol.errors import require_within
 from navol.robot.dynamics import LONGEST_DELAY
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
-from navol.scenes.generator.variations import add_obstacles, restyle
+from navol.scenes.generator.glazing import glass_panes
+from navol.scenes.generator.variations import add_obstacles, restyle, with_solids
+from navol.sim.lighting import Lighting
 from navol.sim.simulator import Randomization
 from navol.types import Sensors
 
@@ -28,6 +30,7 @@ _MOST = {
     "body_returns": 32,
     "goal_error": 5,
     "obstacles": 100,
+    "glass": 100,
 }
 _WIDEST_DEAD_BAND = 0.05, 0.1
 """m/s and rad/s."""
@@ -86,12 +89,20 @@ class Conditions:
     """Standard deviation, in metres along each axis, of a slowly changing error in the goal's position."""
     lighting: float = 0.4
     """Largest relative change of exposure. Each colour channel also changes, by up to a third of this."""
+    lights: float = 1.0
+    """Share of the randomized episodes that have other lights, shadows and glare. Isaac keeps to its own."""
+    colour_noise: float = 0.02
+    """Largest standard deviation of a colour frame's noise, as a share of white."""
+    blur: float = 0.5
+    """Largest share of its neighbours that is mixed into each pixel of a colour frame."""
     materials: float = 0.5
     """How strongly the colours and textures of a scene are changed, from 0 to 1."""
     obstacles: float = 5.0
     """Number of boxes and drums that are added per 100 square metres of floor."""
     no_odometry: float = 0.1
     """Share of all episodes in which the robot gets no pose or velocity, as in NavDP's protocol."""
+    glass: float = 2.0
+    """Glass doors and panels that are added per 100 square metres. Training adds them only for a perception network."""
 
     def __post_init__(self) -> None:
         require_within(self, {field.name: (0, _MOST.get(field.name, 1)) for field in fields(Conditions)}, "conditions.")
@@ -110,6 +121,7 @@ class Conditions:
         errors[:, 1] += np.copysign(math.radians(self.pitch_offset), rng.uniform(-1, 1, cameras))
         slowest, fastest = _ROCKING_HERTZ
         rocking = rng.uniform((0, slowest, 0), (math.radians(self.rocking), fastest, math.tau), (2, 3))
+        looks = rng.spawn(1)[0]
         return Randomization(
             zoom=zoom,
             sluggishness=tuple(sluggishness),
@@ -118,13 +130,20 @@ class Conditions:
             dead_band=tuple(np.minimum(dead_band, _WIDEST_DEAD_BAND).tolist()),
             mount_errors=tuple(map(tuple, errors.tolist())),
             rocking=tuple(map(tuple, rocking.tolist())),
+            lighting=Lighting.draw(looks) if looks.random() < self.lights else Lighting(),
         )
 
     def vary(self, floor: Floor, rng: np.random.Generator, keep_clear: Sequence[Sequence[float]] = ()) -> Floor:
         """Return `floor` with added obstacles and other materials. No obstacle is put on the points `keep_clear`."""
-        scene = add_obstacles(floor, self.obstacles, rng, keep_clear)
-        scene = restyle(scene, self.materials, rng) if self.materials else scene
+        # Looks have their own random numbers, so that drivers with and without colour meet the same obstacles.
+        scene, looks = add_obstacles(floor, self.obstacles, rng, keep_clear), rng.spawn(1)[0]
+        scene = restyle(scene, self.materials, looks) if self.materials else scene
         return floor if scene is floor.scene else Floor(scene, floor.footprint)
 
+    def glaze(self, floor: Floor, rng: np.random.Generator, keep_clear: Sequence[Sequence[float]] = ()) -> Floor:
+        """Return `floor` with the added glass."""
+        panes = glass_panes(floor, self.glass, rng, keep_clear) if self.glass else []
+        return Floor(with_solids(floor.scene, panes), floor.footprint) if panes else floor
 
-EXACT = Conditions(share=0, no_odometry=0)
+
+EXACT = Conditions(share=0, no_odometry=0, glass=0)

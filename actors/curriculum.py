@@ -16,6 +16,7 @@ from navol.robot.camera import MountRange
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
 from navol.scenes.generator.buildings import TRAINING_SEEDS, generate
+from navol.scenes.generator.decoration import decorated
 from navol.scenes.scene import Scene
 from navol.types import Footprint
 
@@ -35,17 +36,20 @@ def training_episodes(
     episodes_per_scene: int = 16,
     conditions: Conditions = EXACT,
     buildings: Sequence[int] = TRAINING_SEEDS,
+    decorate: bool = False,
 ) -> Iterator[Episode]:
     """Yield episodes for ever, shuffled across `scenes_at_once` scenes at a time.
 
-    They are in `scenes` or, if that is empty, in buildings that are generated from the seeds in `buildings`.
+    They are in `scenes` or, if that is empty, in buildings that are generated from the seeds in `buildings`. Only
+    a colour camera needs those to be decorated.
     """
     if scenes:
         floors = _given_floors(scenes, robot.footprint, scenes_at_once, episodes_per_scene, rng)
         floors = _varied(floors, conditions, episodes_per_scene, rng)
     else:
         seeds = (buildings[int(rng.integers(len(buildings)))] for _ in count())
-        floors = (Floor(generate(seed), robot.footprint) for seed in seeds)
+        floors = (Floor((decorated if decorate else generate)(seed), robot.footprint) for seed in seeds)
+        floors = (conditions.glaze(f, rng) if conditions.glass and rng.random() < 0.5 else f for f in floors)
 
     def draw(floor: Floor) -> list[Episode]:
         goal_tries = PATIENT_TRIES if scenes else TRIES

@@ -14,8 +14,12 @@ from navol.actors.sensor_model import SensorModel
 from navol.arrays import Bools, Floats, kernel
 from navol.body import Body, body_gap
 from navol.errors import require
+from navol.frames import to_world
 from navol.grid import Grid, empty_grids, put
+from navol.mapping.ground_view import DISTANCES
 from navol.planner.episodes import Episode
+from navol.planner.sightlines import free_distances
+from navol.robot.camera import YAW
 from navol.robot.settings import Robot
 from navol.runtime.pipeline import Pipeline
 from navol.sim.simulator import Randomization
@@ -72,6 +76,12 @@ class Rollout:
         goals = np.where(self.active[:, None], self._goals, simulator.poses[:, :2])  # The idle have nothing to search.
         truth = simulator.observe(wanted), self._mounts, simulator.poses, goals, simulator.velocities
         return self._pipeline.observe(self._sensor_model.read(*truth, wanted))
+
+    def free_distances(self, eyes: Floats, slopes: Floats) -> Floats:
+        """The labels (N, S) of perception, for cameras at `eyes` (N, 6) on the robots. See `planner.sightlines`."""
+        poses = self.simulator.poses
+        views = np.column_stack([to_world(poses, eyes[:, :2]), poses[:, 2] + eyes[:, YAW]])
+        return free_distances(self._distances, views, slopes, float(DISTANCES[-1])).astype(np.float16)
 
     def check(self, plan: Plan, author: str) -> None:
         """Compiled code trusts its arrays, so a driver's must be right before they reach it."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from navol.actors.camera_faults import CameraFaults, FloorPatches
+from navol.actors.colour_faults import ColourFaults
 from navol.actors.conditions import Conditions
 from navol.actors.lidar_faults import LidarFaults
 from navol.arrays import Array, Bools, Floats
@@ -30,7 +31,7 @@ class SensorModel:
         self._disturbed, self._has_odometry = np.zeros(count, bool), np.ones(count, bool)
         self._odometry, self._goal_errors = np.zeros((count, 3)), np.zeros((count, 2))
         self._biases = np.zeros((count, 3))  # Errors of scale in distance and in turning, and heading drift in rad/m.
-        self._gains = np.ones((count, 1, 1, 3), np.float32)
+        self._colour = ColourFaults(conditions, count, rng.spawn(1)[0])
         self._delays = np.full(count, float(robot.delay))
         self._slip_shares, self._slip_speeds = np.zeros(count), np.zeros(count)
         self._step = 0
@@ -49,7 +50,7 @@ class SensorModel:
         self._odometry[slot] = self._slip_shares[slot] = self._slip_speeds[slot] = 0.0
         self._biases[slot] = disturbed * conditions.odometry_drift * rng.normal(size=3) * (1, 1, 0.5)
         self._goal_errors[slot] = disturbed * conditions.goal_error * rng.normal(size=2)
-        self._gains[slot] = 1 + disturbed * conditions.lighting * (rng.uniform(-1, 1) + rng.uniform(-1, 1, 3) / 3)
+        self._colour.begin(slot, 1 + conditions.lighting * (rng.uniform(-1, 1) + rng.uniform(-1, 1, 3) / 3))
         self._delays[slot] = self._robot.delay + randomization.delay
         if not disturbed:
             return
@@ -121,5 +122,5 @@ class SensorModel:
             if depth is not None:
                 faults.spoil_pixels(depth, eyes, lens, chosen)
             if rgb is not None:
-                rgb[chosen] = (rgb[chosen] * self._gains[chosen]).clip(0, 255)
+                self._colour.spoil(rgb, chosen)
             faults.drop_and_repeat([stream for stream in (depth, rgb) if stream is not None], chosen, self._step)

@@ -1,7 +1,7 @@
 """A rollout that goes on for ever, through the episodes of training."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,6 +24,7 @@ _LIMITS = {
     "environments": (1, 2048),
     "chunk_steps": (1, 512),
     "policy_share": (0, 1),
+    "colour_alone": (0, 1),
     "scenes_at_once": (1, 64),
     "episodes_per_scene": (_SHORT_STAY, 10**9),
     "buildings": (1, 10**6),
@@ -38,6 +39,8 @@ class RolloutSettings:
     """Steps of all of them in one chunk."""
     policy_share: float = 0.8
     """Share of episodes that the policy drives. --driver has the rest."""
+    colour_alone: float = 0.75
+    """Share of episodes in which a policy with a perception network gets no depth from the main camera."""
     scenes_at_once: int = 4
     """Scenes that each actor mixes its episodes from."""
     episodes_per_scene: int | None = None
@@ -61,14 +64,16 @@ def training_rollout(
     rules: Rules,
     seed: int,
     rng: np.random.Generator,
+    glass: bool = False,
 ) -> Rollout:
-    """The run's `seed` chooses what all of its rollouts share, and `rng` the rest."""
+    """The run's `seed` chooses what all of its rollouts share, and `rng` the rest. Only some can see `glass`."""
     stay = settings.episodes_per_scene or (_LONG_STAY if backend.traits.loads_slowly else _SHORT_STAY)
     conditions, buildings = settings.conditions.seen_by(sensors), TRAINING_SEEDS
+    conditions = conditions if glass else replace(conditions, glass=0)
     if settings.buildings:
         buildings = buildings[np.random.default_rng(seed).integers(len(buildings) // 2) :][: settings.buildings]
     episodes = training_episodes(
-        scenes, robot, settings.mounts, rng, settings.scenes_at_once, stay, conditions, buildings
+        scenes, robot, settings.mounts, rng, settings.scenes_at_once, stay, conditions, buildings, sensors.colour
     )
     count = settings.environments
     return Rollout(episodes, robot, sensors, horizon, count, backend, rules, conditions, int(rng.integers(2**62)))

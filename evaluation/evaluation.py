@@ -1,7 +1,7 @@
 """An evaluation in batches, which may run anywhere and in any order and still give the same result."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, NamedTuple
@@ -21,6 +21,7 @@ from navol.planner.cost_field import geodesics
 from navol.planner.episodes import Episode
 from navol.robot.camera import MountRange
 from navol.robot.settings import Robot
+from navol.scenes.floor import Floor
 
 _BATCH_EPISODES = 50
 """Episodes."""
@@ -32,6 +33,7 @@ class EvaluationConditions(Conditions):
 
     share: float = 1.0
     no_odometry: float = 0.0
+    glass: float = 0.0
     mounts: MountRange = MountRange()
 
 
@@ -39,6 +41,7 @@ CONDITIONS = {
     "standard": EvaluationConditions(share=0),
     "realistic": EvaluationConditions(),
     "no-odometry": EvaluationConditions(share=0, no_odometry=1),
+    "glass": EvaluationConditions(share=0, glass=3),
 }
 
 
@@ -75,7 +78,8 @@ class Evaluation:
     def run(self, batches: Sequence[EpisodeBatch]) -> list[Result]:
         """Simulate the batches together. Returns a result for each; the first has the timing of all."""
         rng, recorder = np.random.default_rng([self.seed, batches[0].scene, batches[0].first]), Recorder(self.reported)
-        parts = [self._disturb(batch.episodes, rng) if self.conditions.share else batch.episodes for batch in batches]
+        parts = [self._glaze(batch.episodes, rng) if self.conditions.glass else batch.episodes for batch in batches]
+        parts = [self._disturb(part, rng) for part in parts] if self.conditions.share else parts
         agent, seed = replace(self.agent, batch=self.agent.batch * len(batches)), int(rng.integers(2**62))
         world = self.robot, seed, self.backend, self.rules, self.conditions
         ended, results = (
@@ -91,22 +95,36 @@ class Evaluation:
             results.append(Result(batch.scene, outcomes, tasks, *cost, sketches))
         return results
 
+    def _glaze(self, episodes: list[Episode], rng: np.random.Generator) -> list[Episode]:
+        floors = _changed_floors(episodes, self.conditions.glaze, rng)
+        return [_moved_to(floors[episode.floor], episode) for episode in episodes]
+
     def _disturb(self, episodes: list[Episode], rng: np.random.Generator) -> list[Episode]:
-        """Give a share of the episodes other camera mounts and varied floors, and measure their geodesics again."""
+        """Give a share of the episodes other camera mounts and varied floors."""
         conditions = self.conditions.seen_by(self.agent.sensors)
-        ends = [point for episode in episodes for point in (episode.start[:2], episode.goal)]
-        floors = {floor: conditions.vary(floor, rng, ends) for floor in dict.fromkeys(e.floor for e in episodes)}
-        disturbed = []
+        floors, disturbed = _changed_floors(episodes, conditions.vary, rng), []
         for episode in episodes:
             if conditions.share < 1 and rng.random() >= conditions.share:
                 disturbed.append(replace(episode, disturbed=False))
                 continue
-            floor, length = floors[episode.floor], episode.geodesic
-            if floor is not episode.floor and math.isfinite(length):
-                length = float(geodesics(floor, episode.goal, [episode.start[:2]])[0])
             mount = conditions.mounts.draw(self.robot.camera, rng)
-            disturbed.append(replace(episode, floor=floor, geodesic=length, mount=mount, disturbed=True))
+            disturbed.append(replace(_moved_to(floors[episode.floor], episode), mount=mount, disturbed=True))
         return disturbed
+
+
+def _changed_floors(
+    episodes: list[Episode], change: Callable[..., Floor], rng: np.random.Generator
+) -> dict[Floor, Floor]:
+    """For each floor of the episodes, one that is changed away from their starts and goals."""
+    ends = [point for episode in episodes for point in (episode.start[:2], episode.goal)]
+    return {floor: change(floor, rng, ends) for floor in dict.fromkeys(episode.floor for episode in episodes)}
+
+
+def _moved_to(floor: Floor, episode: Episode) -> Episode:
+    """The episode on another floor, with its geodesic measured again."""
+    if floor is episode.floor or not math.isfinite(episode.geodesic):
+        return replace(episode, floor=floor)
+    return replace(episode, floor=floor, geodesic=float(geodesics(floor, episode.goal, [episode.start[:2]])[0]))
 
 
 def episode_batches(suite: Suite, together: int = 1) -> Iterator[list[EpisodeBatch]]:

@@ -1,6 +1,7 @@
 """The update step, on one device or as one rank of a group."""
 
 import math
+import re
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -13,10 +14,13 @@ import torch
 from navol.arrays import Rows
 from navol.errors import require
 from navol.learner.group import Group
+from navol.learner.muon import Muon
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.network import Tensors
 from navol.replay.epochs import EpochPosition
 from navol.replay.rows import STAMPS, from_arrow
+
+_MUON = "muon_"
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,8 @@ class LearnerSettings:
     """Rows in an update, on each rank."""
     learning_rate: float = 1.5e-3
     """AdamW's peak rate. It falls along a cosine over the run's budget."""
+    muon_rate: float = 0.025
+    """The same for Muon, which trains the perception network."""
     warm_up: int = 100
     """Updates over which the rate rises at the start."""
     final_rate: float = 0.02
@@ -34,7 +40,7 @@ class LearnerSettings:
     gradient_clip: float = 1.0
     """Greatest norm of the gradient."""
     mixed_precision: bool = True
-    """Whether a GPU learns in bfloat16."""
+    """Whether a GPU learns in bfloat16. A CPU that has it then does so too, for the perception network."""
     batches_at_once: int = 10
     """The most batches in a block, which a rank takes from replay as one."""
     push_updates: int = 200
@@ -49,7 +55,7 @@ class LearnerSettings:
         require(1 <= self.batches_at_once <= 100, "learner.batches_at_once must be from 1 to 100")
         for name in ("warm_up", "weight_decay"):
             require(0 <= getattr(self, name) < math.inf, f"learner.{name} must be 0 or more, not {getattr(self, name)}")
-        for name in ("learning_rate", "gradient_clip", "push_updates", "push_seconds"):
+        for name in ("learning_rate", "muon_rate", "gradient_clip", "push_updates", "push_seconds"):
             require(0 < getattr(self, name) < math.inf, f"learner.{name} must be above 0, not {getattr(self, name)}")
 
     def rate(self, progress: float) -> float:
@@ -88,12 +94,16 @@ class Learner:
         self._group = group or Group()
         torch.manual_seed(int(np.random.default_rng([seed, self._group.rank, state.updates]).integers(2**62)))
         self._model = state.policy.model().to(self._group.device).train()
+        self._model.prepare_to_learn(settings.mixed_precision)
         self._losses_of = self._group.replicate(self._model)
-        parameters = [parameter for parameter in self._model.parameters() if parameter.requires_grad]
-        self._optimiser = torch.optim.AdamW(
-            parameters, betas=settings.betas, weight_decay=settings.weight_decay, fused=True
-        )
-        load_moments(self._optimiser, state.optimiser)
+        self._parameters = [parameter for parameter in self._model.parameters() if parameter.requires_grad]
+        matrices = self._model.muon_weights()
+        others = [parameter for parameter in self._parameters if parameter not in set(matrices)]
+        adam = torch.optim.AdamW(others, betas=settings.betas, weight_decay=settings.weight_decay, fused=True)
+        self._optimisers: dict[str, torch.optim.Optimizer] = {"": adam} | ({_MUON: Muon(matrices)} if matrices else {})
+        """By the prefix of the names of their moments."""
+        for prefix, optimiser in self._optimisers.items():
+            load_moments(optimiser, state.optimiser, prefix)
         self._loss_sums: dict[str, torch.Tensor] = {}
         self._pushed_at, self._push_time = self._updates, time.monotonic()
         self._waiting: pa.RecordBatch | None = None
@@ -141,19 +151,22 @@ class Learner:
         self._pushed_at, self._push_time = self._updates, time.monotonic()
         losses, self._loss_sums = {name: float(total) / updates for name, total in self._loss_sums.items()}, {}
         policy = Checkpoint(self._description, self._model.weights(trained_only=True))
-        state = LearnerState(policy, moments_of(self._optimiser), self._updates)
+        moments = {prefix + n: a for prefix, one in self._optimisers.items() for n, a in moments_of(one).items()}
+        state = LearnerState(policy, moments, self._updates)
         return Round(state, updates * self._settings.batch_size * self._group.size, losses)
 
     def _update(self, batch: Tensors, progress: float) -> None:
         settings, self._updates = self._settings, self._updates + 1
         warm_up = min(self._updates / max(settings.warm_up, 1), 1)
-        self._optimiser.param_groups[0]["lr"] = settings.rate(progress) * warm_up
+        rate = settings.rate(progress) * warm_up
         with self._group.precision(settings.mixed_precision):
             losses = self._losses_of(batch)
-        self._optimiser.zero_grad()
         torch.stack(list(losses.values())).sum().backward()
-        torch.nn.utils.clip_grad_norm_(self._optimiser.param_groups[0]["params"], settings.gradient_clip, foreach=True)
-        self._optimiser.step()
+        torch.nn.utils.clip_grad_norm_(self._parameters, settings.gradient_clip, foreach=True)
+        for prefix, optimiser in self._optimisers.items():
+            optimiser.param_groups[0]["lr"] = rate * (settings.muon_rate / settings.learning_rate if prefix else 1)
+            optimiser.step()
+            optimiser.zero_grad()
         for name, loss in losses.items():
             self._loss_sums[name] = self._loss_sums.get(name, 0) + loss.detach()
 
@@ -163,9 +176,10 @@ def moments_of(optimiser: torch.optim.Optimizer) -> Rows:
     return {f"{i}.{name}": t.cpu().numpy().copy() for i, state in moments.items() for name, t in state.items()}
 
 
-def load_moments(optimiser: torch.optim.Optimizer, arrays: Rows) -> None:
+def load_moments(optimiser: torch.optim.Optimizer, arrays: Rows, prefix: str = "") -> None:
+    """Take the arrays whose names are `prefix`, a parameter's index, a dot and the moment's name."""
     moments: dict[int, Tensors] = defaultdict(dict)
     for key, array in arrays.items():
-        index, name = key.split(".")
-        moments[int(index)][name] = torch.tensor(array)
+        if match := re.fullmatch(rf"{prefix}(\d+)\.(\w+)", key):
+            moments[int(match[1])][match[2]] = torch.tensor(array)
     optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})

@@ -19,13 +19,13 @@ SIZE = 512
 SCAN_BINS = 64
 SCAN_RANGE = 6.0
 
-UNKNOWN, CLEAR, FREE, SUSPECTED, SEEN, GUESSED, FELT, IMPASSABLE = range(8)
+UNKNOWN, CLEAR, FREE, SUSPECTED, SEEN, GUESSED, PREDICTED, FELT, IMPASSABLE = range(9)
 """The states of a cell. Those from `SEEN` on are occupied.
 
 `FREE` floor was seen or driven on. A `CLEAR` cell was only looked over, so it may hide something low. A `SUSPECTED`
 point has been seen only once, by a pixel or two. A `GUESSED` one stands for what the sensors only hint at, such as
-something too close to measure, and a `FELT` one for something that was bumped into. `IMPASSABLE` closes a gap that the
-body did not get through: routes avoid it, but there is nothing there to hit.
+something too close to measure. A `PREDICTED` one is the perception network's, and a `FELT` one was bumped into.
+`IMPASSABLE` closes a gap that the body did not get through: routes avoid it, but there is nothing there to hit.
 """
 DETAILS = 6
 _X, _Y, LOW, HIGH, SEEN_FROM, EVIDENCE = range(DETAILS)
@@ -88,7 +88,8 @@ def remember(cells: Cells, x: float, y: float, low: float, high: float, state: i
     i, j = int(u), int(v)
     distance, old_state = math.sqrt((x - eye_x) ** 2 + (y - eye_y) ** 2), states[i, j]
     bottom, top, seen_from = min(round(low / UNIT), 255), min(round(high / UNIT), 255), min(int(distance / UNIT), 255)
-    if old_state == FELT or (old_state == SEEN and state in (GUESSED, IMPASSABLE)):
+    weaker = state in (GUESSED, IMPASSABLE) or (state == PREDICTED and old_state == SEEN)
+    if old_state == FELT or (weaker and old_state in (SEEN, PREDICTED)):
         return
     if state == old_state == SUSPECTED and details[i, j, EVIDENCE] == _JUST_SUSPECTED:
         return
@@ -122,13 +123,22 @@ def forget(cells: Cells, i: int, j: int) -> None:
     was, states[i, j] = states[i, j], CLEAR
     if was < SEEN:
         return
-    if was == SEEN:
+    if was in (SEEN, PREDICTED):
         for a in range(max(i - reach + 1, 0), min(i + reach, SIZE)):
             for b in range(max(j - reach + 1, 0), min(j + reach, SIZE)):
                 if states[a, b] == IMPASSABLE:
                     states[a, b] = CLEAR
                     _measure_again(cells, a, b)
     _measure_again(cells, i, j)
+
+
+@kernel
+def doubt(cells: Cells, i: int, j: int, weight: int) -> None:
+    """Take evidence from a cell's point, and forget it if none is left."""
+    if cells.details[i, j, EVIDENCE] <= weight:
+        forget(cells, i, j)
+    else:
+        cells.details[i, j, EVIDENCE] -= weight
 
 
 @kernel
@@ -159,14 +169,14 @@ def _lower_clearance(cells: Cells, i: int, j: int, near_i: int, near_j: int) -> 
 
 @kernel
 def forget_states(cells: Cells, doubted: Array, x: float, y: float, beyond: float) -> None:
-    """Make the cells in the `doubted` states unknown, but for the `SEEN` ones within `beyond` metres of a place."""
+    """Make the cells in the `doubted` states unknown, but for those seen or predicted within `beyond` m of a place."""
     states = cells.states
     cells.clearance[:] = cells.max_clearance
     for i in range(SIZE):
         for j in range(SIZE):
             if states[i, j] < SEEN:
                 continue
-            near = states[i, j] == SEEN and math.hypot((i + 0.5) * CELL - x, (j + 0.5) * CELL - y) < beyond
+            near = states[i, j] in (SEEN, PREDICTED) and math.hypot((i + 0.5) * CELL - x, (j + 0.5) * CELL - y) < beyond
             if states[i, j] in doubted and not near:
                 states[i, j] = UNKNOWN
             else:

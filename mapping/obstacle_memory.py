@@ -9,6 +9,7 @@ import numpy as np
 from navol.arrays import Floats, Rows
 from navol.errors import NavolError
 from navol.mapping.drift import Drift
+from navol.mapping.learned_perception import ColourSight, LearnedPerception
 from navol.mapping.occupancy import OccupancyMap
 from navol.mapping.perception import CameraSight, Perception, Sight, nearest_points
 from navol.mapping.route import RouteSearch
@@ -29,7 +30,10 @@ class ObstacleMemory:
         self.perception, self.occupancy = Perception(robot, count), OccupancyMap(robot, count)
         self.route = RouteSearch(robot, horizon, count) if route else None
         self.sights: list[Sight] = []
-        """What each sensor showed at the last step."""
+        """What each depth camera and the lidar showed at the last step."""
+        self.learned: LearnedPerception | None = None
+        """Whoever runs a perception network sets it."""
+        self.colour_sight: ColourSight | None = None
         self.view: Floats = np.full((count, VIEW_BINS, 2), np.inf)
         """The `nearest_points` of that in front of each robot."""
 
@@ -47,9 +51,13 @@ class ObstacleMemory:
         anew &= active
         observation = observation.changed(pose=self._drift.corrected(observation.pose, anew, observation.calibrated))
         moved = self.occupancy.place(observation.pose, active, anew)
-        self.occupancy.add(self.sights, self._had_odometry)
         self.view = nearest_points(self.sights, len(active), VIEW_BINS, VIEW_SPAN)
-        self._drift.learn(self.view)
+        self._drift.learn(self.view)  # Predicted points are too rough for that.
+        self.colour_sight = self._predict(observation)
+        sights = [*self.sights, self.colour_sight] if self.colour_sight else self.sights
+        self.occupancy.add(sights, self._had_odometry)
+        if self.colour_sight:
+            self.view = nearest_points(sights, len(active), VIEW_BINS, VIEW_SPAN)
         touched = self._touches.mark(self.occupancy, observation, self.view, anew)
         features: Rows = {
             "scan": self.occupancy.scans().astype(np.float16),
@@ -68,3 +76,12 @@ class ObstacleMemory:
                 raise NavolError("this compact policy needs a colour frame (rgb)")
             features["rgb"] = resized(observation.rgb, *self._colour_size)
         return features
+
+    def _predict(self, observation: Observation) -> ColourSight | None:
+        """Colour adds to a depth camera's frames, and does not stand in for those that are missing."""
+        if self.learned is None or observation.rgb is None:
+            return None
+        usable = ~np.full(len(observation.first), observation.has_depth)
+        if observation.depth is not None:
+            usable[self.sights[0].slots] = True
+        return self.learned.look(observation, (self.view, VIEW_SPAN), usable)

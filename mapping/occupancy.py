@@ -11,7 +11,9 @@ from navol.grid import Grid, sample
 from navol.mapping import cells
 from navol.mapping.cells import CELL, SIZE, Cells, cells_of
 from navol.mapping.integration import add_frames, add_scans
+from navol.mapping.learned_perception import ColourSight
 from navol.mapping.perception import CameraSight, LidarSight, Sight
+from navol.mapping.predictions import add_predictions
 from navol.robot.routing import COMFORTABLE_GAP
 from navol.robot.settings import Robot
 from navol.robot.sweep import nearby
@@ -87,6 +89,9 @@ class OccupancyMap:
             elif isinstance(sight, LidarSight):
                 mount = float(sight.lidar.x), float(sight.lidar.y), float(sight.lidar.height)
                 add_scans(grids, slots, poses, readings, sight.angles, mount, found, len(sights) == 1, self._body)
+            elif isinstance(sight, ColourSight):
+                predicted, sectors = (sight.points, sight.counts, sight.free), (sight.view.slopes, sight.view.nearest)
+                add_predictions(grids, slots, poses, sight.eyes, sectors, predicted, sight.has_depth, self._body)
 
     def scans(self) -> Floats:
         """Ranges (N, SCAN_BINS) in metres to what is occupied, anticlockwise from straight behind each robot."""
@@ -127,7 +132,7 @@ class OccupancyMap:
             cells.remember(grid, x, y, 0.0, 0.0, state, eye_x, eye_y)
 
     def forget(self, slot: int, states: tuple[int, ...], beyond: float) -> None:
-        """Make the cells in those states unknown, but for the `SEEN` ones within `beyond` metres of the robot."""
+        """Make the cells in those states unknown, but for those seen or predicted within `beyond` metres."""
         cells.forget_states(self.of(slot), np.array(states), self.poses[slot, 0], self.poses[slot, 1], beyond)
 
 

@@ -68,8 +68,8 @@ class Perception:
         self.floors = [FloorPlane(count) for _ in robot.cameras]
         self.wary = np.ones(count, bool)
         """Which robots avoid long stretches where a camera that otherwise sees the floor sees none."""
-        self._last: dict[int, tuple[Floats, Floats, Bools]] = {}
-        """For each sensor, its last readings, the poses from which those were first had, and which were bare."""
+        self._repeats = [Repeats() for _ in range(len(robot.cameras) + 1)]
+        """For each camera, and then for the lidar."""
 
     def look(self, observation: Observation) -> list[Sight]:
         """A sight for each depth camera that has a frame, and then one for the lidar if it has a scan."""
@@ -90,7 +90,7 @@ class Perception:
         (count, height, width), body = depth.shape, self._robot.footprint
         intrinsics = np.full((count, 4), camera.intrinsics(width, height)) if number else observation.intrinsics
         eyes = camera.eyes(self._origin, None if number else observation.mount, observation.tilt)
-        slots, blank, repeated = self._usable(number, depth, observation)
+        slots, blank, repeated = self._repeats[number].compare(depth, observation)
         slacks, misread = self.floors[number].correct(
             slots, depth, intrinsics, eyes, observation.elapsed, observation.velocity[:, 1].copy()
         )
@@ -99,31 +99,39 @@ class Perception:
         band, edge_range = (float(body.step), float(body.height)), min(_EDGE_RANGE, 0.8 * camera.far)
         wary = self.wary & self.floors[number].settled
         read_frames(slots, depth, intrinsics, eyes, slacks, band, edge_range, wary, points, counts, columns)
-        self._note_bare(number, depth[:, -1], slots, counts)
+        self._repeats[number].note_bare(depth[:, -1], slots, counts)
         return CameraSight(depth, slots, blank, repeated, points, counts, camera, intrinsics, eyes, columns, misread)
 
     def _lidar_sight(self, lidar: Lidar, ranges: Floats, observation: Observation) -> LidarSight:
         (count, beams), body = ranges.shape, self._robot.footprint
-        slots, blank, repeated = self._usable(-1, ranges, observation)
+        slots, blank, repeated = self._repeats[-1].compare(ranges, observation)
         angles = lidar.angles(beams) + math.radians(lidar.yaw)
         points, counts = np.empty((count, beams, POINT_FIELDS)), np.zeros(count, np.int64)
         tilts = np.zeros((count, 2)) if observation.tilt is None else observation.tilt
         limits = float(lidar.near), float(min(0.999 * lidar.far, max(lidar.height / _ROCKING, 3.0)))
         mount = float(lidar.x), float(lidar.y), float(lidar.height)
         covered = read_scans(slots, ranges, angles, mount, limits, tilts, float(body.step), body.body, points, counts)
-        self._note_bare(-1, ranges, slots, counts)
+        self._repeats[-1].note_bare(ranges, slots, counts)
         return LidarSight(ranges, slots[~covered[slots]], blank | covered, repeated, points, counts, lidar, angles)
 
-    def _usable(self, sensor: int, readings: Floats, observation: Observation) -> tuple[Array, Bools, Bools]:
-        flat = readings.reshape(len(readings), -1)
-        if sensor not in self._last or self._last[sensor][0].shape != flat.shape:
-            self._last[sensor] = np.zeros_like(flat), np.zeros((len(flat), 3)), np.zeros(len(flat), bool)
-        active = np.full(len(flat), observation.active)
-        return _compare(flat, observation.pose, observation.first, active, *self._last[sensor])
 
-    def _note_bare(self, sensor: int, last_rows: Floats, slots: Array, counts: Array) -> None:
+class Repeats:
+    """Tells when one sensor of N robots gives its last reading again."""
+
+    def __init__(self) -> None:
+        self._last: tuple[Floats, Floats, Bools] = np.zeros((0, 0)), np.zeros((0, 3)), np.zeros(0, bool)
+        """The last readings, the poses from which those were first had, and which were bare."""
+
+    def compare(self, readings: Floats, observation: Observation) -> tuple[Array, Bools, Bools]:
+        """The `slots`, `blank` and `repeated` of a `Sight`."""
+        flat = readings.reshape(len(readings), -1)
+        if self._last[0].shape != flat.shape:
+            self._last = np.zeros_like(flat), np.zeros((len(flat), 3)), np.zeros(len(flat), bool)
+        return _compare(flat, observation.pose, observation.first, np.full(len(flat), observation.active), *self._last)
+
+    def note_bare(self, last_rows: Floats, slots: Array, counts: Array) -> None:
         """Without noise, as in a simulator, a bare floor looks exactly the same from anywhere. That is no repeat."""
-        bare = self._last[sensor][2]
+        bare = self._last[2]
         bare[slots] = counts[slots] == 0
         if bare.any():
             bare &= np.ptp(last_rows, axis=1) == 0

@@ -36,7 +36,10 @@ def rescaled(intrinsics: Floats, before: Array, after: Array) -> Floats:
 def fitted(
     observation: Observation, sensors: Sensors, frame_size: Callable[[int, int], tuple[int, int]]
 ) -> Observation:
-    """The observation with only the frames that `sensors` ask for, each resized to its `frame_size`."""
+    """The observation with only the frames that `sensors` ask for, each resized to its `frame_size`.
+
+    Colour that has a size of its own is left as it is.
+    """
 
     def fit(frames: Array) -> Array:
         return resized(frames, *frame_size(frames.shape[2], frames.shape[1]))
@@ -44,4 +47,5 @@ def fitted(
     seen = observation.of(sensors)
     if seen.depth is not None and (depth := fit(seen.depth)) is not seen.depth:
         seen = seen.changed(depth=depth, intrinsics=rescaled(seen.intrinsics, seen.depth, depth))
-    return seen.changed(rgb=None if seen.rgb is None else fit(seen.rgb), more_depth=tuple(map(fit, seen.more_depth)))
+    rgb = seen.rgb if seen.rgb is None or sensors.colour_size else fit(seen.rgb)
+    return seen.changed(rgb=rgb, more_depth=tuple(map(fit, seen.more_depth)))

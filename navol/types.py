@@ -74,6 +74,8 @@ class Sensors:
     more_cameras: bool = False
     """Depth from the robot's other cameras, if it has any, in frames of the same size."""
     lidar: bool = False
+    colour_size: tuple[int, int] | None = None
+    """The width and height in which colour is wanted, if they are others. A simulator need not heed it."""
 
     def __or__(self, other: "Sensors") -> "Sensors":
         """The union of the two. The frame size is this one's, unless it has none."""
@@ -120,6 +122,10 @@ class Observation:
     """(N,) where an episode begins, so that memories must be wiped."""
     odometry: Bools | np.bool_ = np.True_
     """(N,) where it is False, `pose`, `velocity` and `command` are zeros."""
+    has_depth: Bools | np.bool_ = np.True_
+    """(N,) where it is False, the main camera is a colour camera alone, and `depth` is None or zeros."""
+    lens: Floats | None = None
+    """(N, 4) the `intrinsics` of a frame of 1 x 1, which hold for `rgb` at any size."""
     active: Bools | np.bool_ = np.True_
     """(N,) where it is False the robot has no more episodes, and nothing need be worked out for it."""
     more_depth: tuple[Floats, ...] = ()
@@ -160,10 +166,17 @@ class Observation:
         vars(copy).update(vars(self), **fields)
         return copy
 
+    def without_depth(self, chosen: Bools) -> "Observation":
+        """A copy in which the main camera of the `chosen` robots gives only colour."""
+        if self.depth is None or not chosen.any():
+            return self
+        return self.changed(depth=self.depth * ~chosen[:, None, None], has_depth=self.has_depth & ~chosen)
+
     def of(self, sensors: Sensors) -> "Observation":
         """A copy with only the frames that `sensors` ask for."""
         return self.changed(
             depth=self.depth if sensors.depth else None,
+            has_depth=self.has_depth if sensors.depth else np.False_,
             rgb=self.rgb if sensors.colour else None,
             more_depth=self.more_depth if sensors.more_cameras else (),
             ranges=self.ranges if sensors.lidar else None,

@@ -1,6 +1,7 @@
 """Faster inference: weights as the device likes them and, on a GPU, one launch for a whole graph of small kernels."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar
 
 import torch
@@ -10,6 +11,11 @@ Result = TypeVar("Result", Tensor, tuple[Tensor, Tensor])
 
 _WARM_UP_CALLS = 3
 """Libraries choose their kernels and make their workspaces in the first calls, which a capture does not allow."""
+
+
+@cache
+def cpu_has_bfloat16() -> bool:
+    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def pack_matrices(module: nn.Module) -> None:

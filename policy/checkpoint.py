@@ -14,6 +14,7 @@ from navol.errors import require
 from navol.policy import noise_schedule
 from navol.policy.checkpoint_file import is_torch_file, read_tensors, tensor_bytes
 from navol.policy.description import Description, read_published, require_torch
+from navol.policy.preprocessing import PERCEPTION
 from navol.policy.versions import PRETRAINED, place_in_run, policy_file, verified_digest
 from navol.robot.settings import Robot, load_robot
 from navol.settings import plain
@@ -21,8 +22,8 @@ from navol.settings import plain
 if TYPE_CHECKING:
     from navol.policy.network import Network
 
-_GRAPH = "onnx/graph"
-"""The name under which a file holds the graph, as a tensor of bytes."""
+_GRAPHS = "onnx/graph", "onnx/perception"
+"""The names under which a file holds the graphs, as tensors of bytes."""
 _NAMES_SHOWN = 8
 
 
@@ -32,6 +33,8 @@ class Checkpoint:
     weights: Rows
     graph: bytes = field(default=b"", repr=False)
     """The network in ONNX, with the weights as inputs, so that all versions of a run share it. It may be empty."""
+    perception_graph: bytes = field(default=b"", repr=False)
+    """Likewise its perception network."""
 
     @staticmethod
     def untrained(description: Description, seed: int) -> "Checkpoint":
@@ -48,13 +51,21 @@ class Checkpoint:
         policy = _read_published(path, model) if is_torch_file(path) else _read(path, model).migrated()
         finite = all(np.isfinite(array).all() for array in policy.weights.values())
         require(finite, f"{path} has weights that are not finite")
-        if not policy.graph and policy.description.has_same_network(pretrained().description):
-            return replace(policy, graph=pretrained().graph)
-        return policy
+        if policy.graph:
+            return policy
+        shipped, known = pretrained(), policy.description
+        if known.has_same_network(shipped.description):
+            return policy.with_graphs_of(shipped)
+        only_depth = known.has_same_network(shipped.description.with_settings({"perception": False}))
+        return replace(policy, graph=shipped.graph) if only_depth else policy
 
     def to_bytes(self, **metadata: str) -> bytes:
-        graph = {_GRAPH: np.frombuffer(self.graph, np.uint8)} if self.graph else {}
-        return tensor_bytes("policy", plain(self.description), self.weights | graph, **metadata)
+        graphs = zip(_GRAPHS, (self.graph, self.perception_graph), strict=True)
+        arrays = self.weights | {name: np.frombuffer(graph, np.uint8) for name, graph in graphs if graph}
+        return tensor_bytes("policy", plain(self.description), arrays, **metadata)
+
+    def with_graphs_of(self, other: "Checkpoint") -> "Checkpoint":
+        return replace(self, graph=other.graph, perception_graph=other.perception_graph)
 
     def migrated(self) -> "Checkpoint":
         """A copy in the present format: layers have their present names, and the noise schedule is there."""
@@ -86,7 +97,8 @@ class Checkpoint:
         if robot is not None and (robot := load_robot(robot)) != known.robot:
             policy = policy.with_description(robot=robot, trained_robot=known.trained_robot or known.robot)
         if settings and not (changed := policy.description.with_settings(settings)).has_same_network(known):
-            policy = Checkpoint(changed, self.weights)
+            dropped = (PERCEPTION,) if known.has_perception and not changed.has_perception else ()
+            policy = Checkpoint(changed, {n: array for n, array in self.weights.items() if not n.startswith(dropped)})
             return policy if changed.scheduler == known.scheduler else policy.with_noise_schedule()
         return policy
 
@@ -97,7 +109,7 @@ class Checkpoint:
 
     def updated(self, part: "Checkpoint") -> "Checkpoint":
         """The whole checkpoint of another version of the same run, from that version's `trained_part`."""
-        return Checkpoint(part.description, self.weights | part.weights, self.graph)
+        return Checkpoint(part.description, self.weights | part.weights).with_graphs_of(self)
 
     def model(self) -> "Network":
         """The torch model, on the CPU and in evaluation mode."""
@@ -121,8 +133,8 @@ def pretrained() -> Checkpoint:
 
 def _read(path: Path, model: str | None) -> Checkpoint:
     header, weights = read_tensors(path, "policy")
-    description, graph = Description.read(header, path, model), bytes(weights.pop(_GRAPH, b""))
-    return Checkpoint(description, weights, graph if description.model == header["model"] else b"")
+    description, graphs = Description.read(header, path, model), [bytes(weights.pop(name, b"")) for name in _GRAPHS]
+    return Checkpoint(description, weights, *(graphs if description.model == header["model"] else ()))
 
 
 def _read_published(path: Path, model: str | None) -> Checkpoint:

@@ -17,7 +17,7 @@ import safetensors.numpy
 from navol.errors import NavolError, require
 from navol.files import stream_digest
 
-FORMAT = 2
+FORMAT = 3
 """The format that is written. Earlier ones are read too, and `Checkpoint.migrated` brings their weights up to date."""
 _BLANK = "0" * 64
 _LARGEST_HEADER = 100_000_000

@@ -1,5 +1,7 @@
 """`compact`: a small diffusion policy and critic over a memory of obstacles. It learns in minutes on one core."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
@@ -11,7 +13,8 @@ from navol.policy.compact_preprocessing import CompactPreprocessing, CompactSett
 from navol.policy.diffusion import Diffusion
 from navol.policy.model import Model
 from navol.policy.network import Tensors
-from navol.policy.training_defaults import TeachingDefaults, TrainingDefaults
+from navol.policy.perception_network import PerceptionNetwork
+from navol.policy.training_defaults import LearnerDefaults, ReplayDefaults, TeachingDefaults, TrainingDefaults
 from navol.robot.settings import Robot
 from navol.robot.symmetry import is_symmetric
 
@@ -75,11 +78,30 @@ class Compact(CompactPreprocessing, Model):
         self.critic = _Head(critic_inputs, head, 1, 2)
         self.distance_head = nn.Linear(head, 1)
         self.diffusion = Diffusion(self.diffusion_scheduler(settings))
+        if settings.perception:  # A robot with no camera keeps its weights as they are.
+            self.perception = PerceptionNetwork(settings.perception_width).requires_grad_(self.perceives)
 
     @staticmethod
     def training_defaults(settings: CompactSettings) -> TrainingDefaults:
         """With no route of its own, it is misled by an expert that knows the dead ends. See docs/ablations.md."""
-        return TrainingDefaults(teaching=None if settings.route else TeachingDefaults(labeller="mapper"))
+        defaults = TrainingDefaults(teaching=None if settings.route else TeachingDefaults(labeller="mapper"))
+        if not settings.perception:
+            return defaults
+        replay = ReplayDefaults(megabytes=1024, samples_per_insert=3)
+        return replace(defaults, replay=replay, learner=LearnerDefaults(batch_size=128))
+
+    def prepare_to_drive(self, collecting: bool) -> None:
+        self.prepare_to_learn(mixed_precision=collecting)
+
+    def prepare_to_learn(self, mixed_precision: bool) -> None:
+        if self.perceives:
+            self.perception.allow_bfloat16(mixed_precision and self.device.type == "cpu")
+
+    def muon_weights(self) -> list[nn.Parameter]:
+        return self.perception.hidden_weights() if self.perceives else []
+
+    def perceive(self, inputs: Tensors) -> Tensor:
+        return self.perception(inputs).softmax(2).cumsum(2)
 
     def noise(self, count: int, generator: torch.Generator) -> Tensor:
         return torch.randn(count, self.settings.candidates, 2 * self.horizon.count, generator=generator)
@@ -97,7 +119,8 @@ class Compact(CompactPreprocessing, Model):
         return paths, self.judge(paths, features, critic_context)
 
     def forward(self, batch: Tensors) -> Tensors:
-        return compact_loss(self, batch)
+        losses = compact_loss(self, {name: column for name, column in batch.items() if name != "view"})
+        return losses | {"perception": self.perception.loss(batch)} if "view" in batch else losses
 
     def estimate_remaining(self, features: Tensors) -> Tensor:
         return (features["goal"].norm(dim=1) + 1) * self.predict_detour(self.encode(features)[1]).exp() - 1

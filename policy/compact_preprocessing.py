@@ -8,6 +8,7 @@ import numpy as np
 from navol.arrays import Rows
 from navol.errors import require, require_within
 from navol.mapping.cells import SCAN_BINS
+from navol.mapping.ground_view import FRAME_SIZE
 from navol.mapping.obstacle_memory import ObstacleMemory
 from navol.mapping.views import thinned
 from navol.policy.noise_schedule import Scheduler
@@ -25,9 +26,13 @@ class CompactSettings:
     lidar: bool = True
     """Whether it reads the robot's lidar, if there is one."""
     colour: bool = False
-    """Whether it reads the main camera's colour too, at `depth_size`."""
+    """Whether the policy itself reads the main camera's colour too, at `depth_size`."""
     route: bool = True
     """Whether the memory also offers its best route through what has been seen."""
+    perception: bool | None = None
+    """Whether a network finds obstacles in the main camera's colour. By default, with `route` and without `colour`."""
+    perception_width: int = 32
+    """Channels in its fine layers."""
     width: int = 256
     """Width of the encoder, which runs once for each decision."""
     blocks: int = 2
@@ -47,6 +52,9 @@ class CompactSettings:
 
     def __post_init__(self) -> None:
         require(all(8 <= side <= 2048 for side in self.depth_size), "depth_size must be two numbers from 8 to 2048")
+        require(2 <= self.perception_width <= 256, "perception_width must be from 2 to 256")
+        if self.perception is None:
+            object.__setattr__(self, "perception", self.route and not self.colour)
         sizes = {"width": 4096, "head_width": 4096, "blocks": 32, "denoising_steps": 100, "candidates": 256}
         weights = ("regret_weight", "route_weight", "frustration_weight", "persistence")
         require_within(self, {name: (1, most) for name, most in sizes.items()} | dict.fromkeys(weights, (0, 1000)))
@@ -57,15 +65,20 @@ class CompactPreprocessing(Preprocessing):
     settings: CompactSettings
     horizon = Horizon(count=12, spacing=0.2)
     renamed_weights = {"eye.": "rgb_encoder.", "odometer.": "distance_head."}  # noqa: RUF012
+    former_settings = {"perception": False}  # noqa: RUF012
 
     def __init__(self, settings: CompactSettings, robot: Robot) -> None:
         super().__init__(settings, robot)
+        self.perceives = bool(settings.perception and robot.camera)
+        depth, colour = settings.depth and (robot.has_depth or not robot.camera), settings.colour or self.perceives
         require(
-            ((settings.depth or settings.colour) and robot.camera) or (settings.lidar and robot.lidar),
-            "compact needs depth, colour or a lidar",
+            ((depth or colour) and robot.camera) or (settings.lidar and robot.lidar),
+            "compact needs depth, a lidar, or colour with `perception: true`",
         )
         require(robot.camera or not settings.colour, "this compact policy reads colour, and the robot has no camera")
-        self.sensors = Sensors(*settings.depth_size, settings.depth, settings.colour, settings.depth, settings.lidar)
+        size = FRAME_SIZE if self.perceives and not depth else settings.depth_size
+        colour_size = FRAME_SIZE if self.perceives else None
+        self.sensors = Sensors(*size, depth, colour, settings.depth, settings.lidar, colour_size)
         self.critic_weights = 1.0, -settings.regret_weight
         self.route_weight, self.frustration_weight = settings.route_weight, settings.frustration_weight
         self.persistence = settings.persistence

@@ -60,7 +60,8 @@ class Description:
             model in (None, stored.model) or is_plugin(model) or is_plugin(stored.model),
             f"{source} is a {stored.model} model, not {model}",
         )
-        return replace(stored, model=model or stored.model)
+        stored = replace(stored, model=model or stored.model)
+        return replace(stored, settings={**stored._preprocessing_class.former_settings, **stored.settings})
 
     @staticmethod
     def load(path: Path, model: str | None = None) -> "Description":
@@ -88,6 +89,11 @@ class Description:
         return self._preprocessing_class.renamed_weights
 
     @property
+    def has_perception(self) -> bool:
+        """Whether a perception network is among the weights."""
+        return bool(getattr(self._parsed_settings, "perception", False))
+
+    @property
     def runs_without_torch(self) -> bool:
         """Whether the model can drive from an ONNX graph."""
         return self.model in _WITHOUT_TORCH
@@ -113,7 +119,8 @@ class Description:
             torch.default_generator.manual_seed(seed)
             model = kind(self._parsed_settings, self.robot)
         for name, parameter in model.named_parameters():
-            parameter.requires_grad_(not name.startswith(frozen))
+            if name.startswith(frozen):
+                parameter.requires_grad_(False)
         return model
 
     @property

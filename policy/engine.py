@@ -31,5 +31,8 @@ class Engine(Protocol):
     def propose(self, inputs: Rows, state: EngineState, wanted: Bools) -> tuple[Floats, Floats]:
         """`Network.propose` for the memory's rows. It updates `state`. Rows that are not `wanted` may hold anything."""
 
+    def perceive(self, inputs: Rows) -> Floats:
+        """`Network.perceive`. It is called only if the model `perceives`."""
+
     def estimate_remaining(self, state: EngineState) -> Floats | None:
         """`Network.estimate_remaining` at the last step."""

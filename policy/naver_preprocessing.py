@@ -37,6 +37,7 @@ class NaverPreprocessing(Preprocessing):
     noise_distribution = "gumbel"
 
     def __init__(self, settings: NaverSettings, robot: Robot) -> None:
+        require(robot.has_depth or robot.lidar, "naver needs a depth camera or a lidar")
         require(robot.command_levels, "naver needs a robot with command_levels, such as `around`")
         super().__init__(settings, robot)
         self.sensors = Sensors(*settings.depth_size, depth=True, more_cameras=True, lidar=True)

@@ -30,6 +30,10 @@ class Network(Preprocessing, nn.Module):
         """All the randomness (N, ...) of one decision, so that `propose` is a pure function that can be exported."""
         return torch.zeros(count, 1)
 
+    def perceive(self, inputs: Tensors) -> Tensor:
+        """If the model `perceives`: the torch side of `mapping.learned_perception.Perceive`."""
+        raise NotImplementedError
+
     def estimate_remaining(self, features: Tensors) -> Tensor | None:
         """The metres (N,) that the network believes are left to drive, if it predicts them. Reports show them."""
         return None
@@ -51,6 +55,13 @@ class Network(Preprocessing, nn.Module):
 
     def prepare_to_drive(self, collecting: bool) -> None:
         """Called once on the device that it will drive on. It is neither trained nor saved afterwards."""
+
+    def prepare_to_learn(self, mixed_precision: bool) -> None:
+        """Called once on the device that it will be trained on."""
+
+    def muon_weights(self) -> list[nn.Parameter]:
+        """The matrices that Muon trains. AdamW trains all else."""
+        return []
 
     @staticmethod
     def frozen(settings: Any) -> tuple[str, ...]:

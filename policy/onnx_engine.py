@@ -20,17 +20,8 @@ WEIGHT_PREFIX, NEXT_PREFIX = "model.", "next_"
 class OnnxEngine:
     def __init__(self, policy: Checkpoint) -> None:
         self.model = policy.description.preprocessing()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4  # Errors are raised as well.
-        try:
-            self._session = onnxruntime.InferenceSession(policy.graph, options, ["CPUExecutionProvider"])
-        except Exception as error:  # onnxruntime's errors have no base class of their own.
-            raise NavolError(f"onnxruntime cannot load the policy's graph; try a newer one: {error}") from error
-        self._shapes = {given.name: given.shape for given in self._session.get_inputs()}
-        self._outputs = [output.name for output in self._session.get_outputs()]
-        self._binding = self._session.io_binding()
-        self._inputs: Rows = {}
+        self._graph = Graph(policy.graph)
+        self._perception = Graph(policy.perception_graph) if self.model.perceives else None
         self._take(policy.weights)
 
     def load(self, policy: Checkpoint) -> None:
@@ -39,30 +30,66 @@ class OnnxEngine:
         self._take(policy.weights)
 
     def new_state(self, count: int, seed: int) -> EngineState:
-        names = [name.removeprefix(NEXT_PREFIX) for name in self._outputs if name.startswith(NEXT_PREFIX)]
-        zeros = {name: np.zeros((count, *self._shapes[name][1:]), np.float32) for name in names}
+        names = [name.removeprefix(NEXT_PREFIX) for name in self._graph.outputs if name.startswith(NEXT_PREFIX)]
+        zeros = {name: np.zeros((count, *self._graph.shapes[name][1:]), np.float32) for name in names}
         return EngineState(np.random.default_rng(seed), zeros)
 
     def propose(self, inputs: Rows, state: EngineState, wanted: Bools) -> tuple[Floats, Floats]:
         draw = getattr(state.generator, self.model.noise_distribution)
-        outputs = state.last_step = self.run(
-            inputs | state.recurrent | {"noise": draw(size=(len(wanted), *self._shapes["noise"][1:]))}
+        outputs = state.last_step = self._graph.run(
+            inputs | state.recurrent | {"noise": draw(size=(len(wanted), *self._graph.shapes["noise"][1:]))}
         )
         state.recurrent = {name: outputs[NEXT_PREFIX + name] for name in state.recurrent}
         return outputs["candidates"], outputs["scores"]
 
+    def perceive(self, inputs: Rows) -> Floats:
+        assert self._perception
+        return self._perception.run(inputs)["chances"]
+
     def estimate_remaining(self, state: EngineState) -> Floats | None:
         return state.last_step.get("remaining")
 
-    def run(self, inputs: Rows) -> Rows:
-        """All the graph's outputs for all its inputs but the weights."""
+    def _take(self, weights: Rows) -> None:
+        for graph in filter(None, (self._graph, self._perception)):
+            graph.take(weights | self.model.robot_constants(), self.model.name)
+        self._weights = weights
+
+
+class Graph:
+    """An ONNX graph whose weights are inputs."""
+
+    def __init__(self, graph: bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4  # Errors are raised as well.
         try:
-            if len(inputs["noise"]) != len(self._inputs.get("noise", ())):
+            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        except Exception as error:  # onnxruntime's errors have no base class of their own.
+            raise NavolError(f"onnxruntime cannot load the policy's graph; try a newer one: {error}") from error
+        self.shapes = {given.name: given.shape for given in self._session.get_inputs()}
+        self.outputs = [output.name for output in self._session.get_outputs()]
+        self._binding = self._session.io_binding()
+        self._inputs: Rows = {}
+
+    def take(self, weights: Rows, model: str) -> None:
+        arrays = {WEIGHT_PREFIX + name: array for name, array in weights.items()}
+        names = [name for name in self.shapes if name.startswith(WEIGHT_PREFIX)]
+        wrong = [name for name in names if name not in arrays or list(arrays[name].shape) != self.shapes[name]]
+        require(not wrong, f"the weights do not fit the model {model} on this robot: {', '.join(wrong)}")
+        self._bound = {name: np.ascontiguousarray(arrays[name]) for name in names}
+        for name, array in self._bound.items():
+            self._binding.bind_cpu_input(name, array)
+
+    def run(self, inputs: Rows) -> Rows:
+        """All its outputs for all its inputs but the weights."""
+        try:
+            name, first = next(iter(inputs.items()))
+            if len(first) != len(self._inputs.get(name, ())):
                 self._bind(inputs)
             for name, array in inputs.items():
                 self._inputs[name][:] = array
             self._session.run_with_iobinding(self._binding)
-            return dict(zip(self._outputs, self._binding.copy_outputs_to_cpu(), strict=True))
+            return dict(zip(self.outputs, self._binding.copy_outputs_to_cpu(), strict=True))
         except Exception as error:
             raise NavolError(f"the policy's graph does not run with this navol: {error}") from error
 
@@ -73,15 +100,5 @@ class OnnxEngine:
         }
         for name, array in self._inputs.items():
             self._binding.bind_cpu_input(name, array)
-        for name in self._outputs:
+        for name in self.outputs:
             self._binding.bind_output(name)
-
-    def _take(self, weights: Rows) -> None:
-        arrays = {WEIGHT_PREFIX + name: array for name, array in (weights | self.model.robot_constants()).items()}
-        names = [name for name in self._shapes if name.startswith(WEIGHT_PREFIX)]
-        wrong = [name for name in names if name not in arrays or list(arrays[name].shape) != self._shapes[name]]
-        require(not wrong, f"the weights do not fit the model {self.model.name} on this robot: {', '.join(wrong)}")
-        self._weights = weights
-        self._bound = {name: np.ascontiguousarray(arrays[name]) for name in names}
-        for name, array in self._bound.items():
-            self._binding.bind_cpu_input(name, array)

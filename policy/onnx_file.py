@@ -21,8 +21,32 @@ _MOST_OPTIMISED = 3000
 """Nodes. Optimising takes time as their square, so a larger graph is left to the runtime."""
 
 
-class NetworkStep(nn.Module):
-    """A decision as one pure function, from `inputs`, which hold the recurrent state and the noise too.
+class Step(nn.Module):
+    """A part of a model as one pure function."""
+
+    model: Network
+    inputs: Tensors
+    """An example."""
+
+    def outputs(self, inputs: Tensors) -> Tensors:
+        raise NotImplementedError
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.outputs(dict(zip(self.inputs, inputs, strict=True))).values())
+
+
+class PerceptionStep(Step):
+    def __init__(self, model: Network, rows: Rows) -> None:
+        super().__init__()
+        self.model, self.inputs = model.requires_grad_(False), model.tensors(rows)
+        self.eval()
+
+    def outputs(self, inputs: Tensors) -> Tensors:
+        return {"chances": self.model.perceive(inputs)}
+
+
+class NetworkStep(Step):
+    """A decision, from `inputs` that hold the recurrent state and the noise too.
 
     With `rank`, its scores are final. Without it they are the critic's own, and it also gives `remaining`.
     """
@@ -49,11 +73,8 @@ class NetworkStep(nn.Module):
             outputs["remaining"] = remaining
         return outputs | {NEXT_PREFIX + name: tensor for name, tensor in state.items()}
 
-    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        return tuple(self.outputs(dict(zip(self.inputs, inputs, strict=True))).values())
 
-
-def whole_graph(step: NetworkStep, metadata: dict[str, str], comment: str) -> bytes:
+def whole_graph(step: Step, metadata: dict[str, str], comment: str) -> bytes:
     """An ONNX file that holds its weights, for as many robots as the step's example has."""
     program = _export(step, dynamic_shapes=None)
     program.model.metadata_props.update(metadata)
@@ -61,7 +82,7 @@ def whole_graph(step: NetworkStep, metadata: dict[str, str], comment: str) -> by
     return _serialise(program)
 
 
-def weightless_graph(step: NetworkStep) -> bytes:
+def weightless_graph(step: Step) -> bytes:
     """The graph that a checkpoint stores: for any number of robots, with weights and robot constants as inputs."""
     program = _export(step, dynamic_shapes=(tuple({0: torch.export.Dim.DYNAMIC} for _ in step.inputs),))
     graph = program.model.graph
@@ -74,7 +95,7 @@ def weightless_graph(step: NetworkStep) -> bytes:
     return _serialise(program)
 
 
-def _export(step: NetworkStep, dynamic_shapes: Any) -> Any:
+def _export(step: Step, dynamic_shapes: Any) -> Any:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings():

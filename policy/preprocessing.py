@@ -10,6 +10,9 @@ from navol.policy.noise_schedule import Scheduler
 from navol.robot.settings import Robot
 from navol.types import GoalKind, Horizon, Observation, Sensors
 
+PERCEPTION = "perception."
+"""The name prefix of a perception network's weights."""
+
 
 class Memory(Protocol):
     """What N robots keep between decisions."""
@@ -31,6 +34,8 @@ class Preprocessing(ABC):
     sensors: Sensors
     horizon: Horizon = Horizon()
     goal_kinds: tuple[GoalKind, ...] = ("point",)
+    perceives: bool = False
+    """Whether its perception network adds to the map, on this robot."""
     commands: Floats | None = None
     """(K, 2) if each candidate stands for a velocity command, which is then sent without the MPC."""
 
@@ -49,6 +54,8 @@ class Preprocessing(ABC):
     """The distribution of the network's input `noise`, for an engine that draws it without torch."""
     renamed_weights: ClassVar[Mapping[str, str]] = {}
     """For each name prefix that older checkpoints use, the present one."""
+    former_settings: ClassVar[Mapping[str, Any]] = {}
+    """For settings that older checkpoints lack, the values that describe those."""
 
     def __init__(self, settings: Any, robot: Robot) -> None:
         super().__init__()

@@ -38,6 +38,10 @@ class TorchEngine:
         return paths.numpy()[nearest], scores.numpy()[nearest]
 
     @torch.inference_mode()
+    def perceive(self, inputs: Rows) -> Floats:
+        return self.model.perceive(self.model.tensors(inputs)).cpu().numpy()
+
+    @torch.inference_mode()
     def estimate_remaining(self, state: EngineState) -> Floats | None:
         estimates = self.model.estimate_remaining(state.last_step) if state.last_step else None
         return None if estimates is None else estimates.float().cpu().numpy()

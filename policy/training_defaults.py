@@ -20,6 +20,7 @@ class RolloutDefaults:
 @dataclass(frozen=True)
 class ReplayDefaults:
     megabytes: float | None = None
+    samples_per_insert: float | None = None
 
 
 @dataclass(frozen=True)

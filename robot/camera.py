@@ -36,6 +36,8 @@ class Camera:
     """Degrees to the left of straight ahead."""
     roll: float = 0.0
     """Degrees by which its left side is raised."""
+    depth: bool = True
+    """False for a colour camera alone, such as a webcam."""
 
     def __post_init__(self) -> None:
         for angle in (self.horizontal_fov, self.vertical_fov):

@@ -55,6 +55,7 @@ class Robot:
         )
         require(self.camera or self.lidar, "a robot needs a camera or a lidar")
         require(self.camera or not self.more_cameras, "more_cameras go with a main camera: make one of them `camera`")
+        require(all(c.depth for c in self.more_cameras), "more_cameras are depth cameras: only `camera` can have none")
         require(0.05 <= self.period <= 1, f"period must be from 0.05 to 1 s, not {self.period}")
         require(0 <= self.delay <= LONGEST_DELAY, f"delay must be from 0 to {LONGEST_DELAY} s, not {self.delay}")
         require(len(self.more_cameras) <= 8, "a robot may have up to 8 more_cameras")
@@ -68,6 +69,11 @@ class Robot:
     def cameras(self) -> tuple[Camera, ...]:
         """The main camera, if there is one, and the others."""
         return (self.camera, *self.more_cameras) if self.camera else ()
+
+    @property
+    def has_depth(self) -> bool:
+        """Whether its main camera gives depth."""
+        return self.camera is not None and self.camera.depth
 
     def blind_range(self, height: float, pitch: float) -> float:
         """Metres in front of the main camera, up to 3, in which it cannot see the floor from that mount."""

@@ -12,7 +12,7 @@ from navol.mapping.perception import CameraSight, LidarSight, Sight
 from navol.robot.dynamics import ANGULAR_AXIS
 from navol.robot.settings import Robot
 from navol.runtime.steering import Orders
-from navol.runtime.stops import blind
+from navol.runtime.stops import COLOUR, blind
 from navol.types import Observation, Sensors
 
 _FROZEN_SECONDS = 0.5
@@ -54,9 +54,14 @@ class _Freezing:
 class Blindness:
     """For `count` robots, whose policy reads `sensors`. A lidar stands in for the main camera, and it for the lidar."""
 
-    def __init__(self, robot: Robot, sensors: Sensors, count: int) -> None:
+    def __init__(self, robot: Robot, sensors: Sensors, perceives: bool, count: int) -> None:
+        """If the policy `perceives`, colour is the main camera's sense wherever that has no depth."""
         self._robot = robot
-        read = {"depth camera": sensors.depth and robot.camera, "lidar": sensors.lidar and robot.lidar}
+        read = {
+            "depth camera": sensors.depth and robot.has_depth,
+            COLOUR: perceives,
+            "lidar": sensors.lidar and robot.lidar,
+        }
         self._freezing = {name: _Freezing(count) for name, wanted in read.items() if wanted}
         self._blank_seconds, self._failing_seconds = np.zeros(count), dict.fromkeys(self._freezing, 0.0)
         self._turns: dict[int, float] = {}
@@ -70,14 +75,18 @@ class Blindness:
             sights["depth camera"] = memory.sights[0]
         if memory.sights and isinstance(memory.sights[-1], LidarSight):
             sights["lidar"] = memory.sights[-1]
-        helpless, faults = np.full(count, bool(self._freezing)) & observation.active, {}
-        for name, freezing in self._freezing.items():
+        if memory.colour_sight:
+            sights[COLOUR] = memory.colour_sight
+        has_depth = np.full(count, observation.has_depth)
+        watched = {name: f for name, f in self._freezing.items() if name != COLOUR or not has_depth.all()}
+        helpless, faults = np.full(count, bool(watched)) & observation.active, {}
+        for name, freezing in watched.items():
             sight = sights.get(name)
             frozen = freezing.frozen(sight, memory, observation) if sight else np.zeros(count, bool)
-            failing = frozen | (sight.blank if sight else True)
+            failing = frozen | (sight.blank if sight else True) | (has_depth & (name == COLOUR))
             helpless, faults[name] = helpless & failing, frozen
             self._failing_seconds[name] = (self._failing_seconds[name] + observation.elapsed) * bool(failing.all())
-            if len(self._freezing) > 1 and self._failing_seconds[name] > _BLANK_SECONDS:
+            if len(watched) > 1 and self._failing_seconds[name] > _BLANK_SECONDS:
                 self.notes[name] = (
                     f"{_fault(name, frozen.all())}. The robot drives by its other sensors while it has any"
                 )
@@ -86,17 +95,18 @@ class Blindness:
         self._turns = {slot: way for slot, way in self._turns.items() if helpless[slot]}
         orders, too_close = Orders(), np.zeros(count, bool)
         for slot in np.flatnonzero(helpless).tolist():
-            name = next(iter(faults))
+            name = COLOUR if COLOUR in faults and not has_depth[slot] else next(iter(faults))
             orders[slot], seconds = _fault(name, faults[name][slot]), self._blank_seconds[slot] - _BLANK_SECONDS
             if faults[name][slot] or name not in sights or name == "lidar" or seconds <= 0:
                 continue
             # A camera is also blank when it is too close to something, or faces the edge of the floor.
             blocked, known = self._ahead(memory, slot, observation.mount[slot])
             rate = max(min(self._robot.max_turn_rate, 1.0), self._robot.slowest[ANGULAR_AXIS])
+            dark = name == COLOUR and memory.colour_sight is not None and memory.colour_sight.dark[slot]
             if blocked and slot not in self._turns and memory.route:
                 too_close[slot] = True
                 del orders[slot]
-            elif seconds < math.tau / rate and (slot in self._turns or blocked or not known):
+            elif seconds < math.tau / rate and (slot in self._turns or (not dark and (blocked or not known))):
                 orders[slot] = 0.0, self._turns.setdefault(slot, math.copysign(rate, observation.goal[slot, 1]))
                 self._guess(memory, slot)
         return orders, too_close

@@ -8,6 +8,7 @@ import numpy as np
 
 from navol.arrays import Bools, Floats, Rows
 from navol.errors import NavolError
+from navol.mapping.learned_perception import LearnedPerception
 from navol.mapping.obstacle_memory import ObstacleMemory
 from navol.mapping.views import fitted, thinned
 from navol.policy.engine import Engine
@@ -39,8 +40,10 @@ class PolicyDriver:
         self._memory = memory = model.new_memory(count)
         self.map = memory if isinstance(memory, ObstacleMemory) else ObstacleMemory(robot, model.horizon, count, False)
         """The model's memory if that is a map. The safety filter needs one in any case."""
-        self.blindness = Blindness(robot, model.sensors, count)
-        self._stops, self._selector = Stops(robot, model.sensors, count), Selector(model, count)
+        if model.perceives:
+            self.map.learned = LearnedPerception(robot, count, engine.perceive)
+        self.blindness = Blindness(robot, model.sensors, model.perceives, count)
+        self._stops, self._selector = Stops(robot, model.sensors, model.perceives, count), Selector(model, count)
         self._arrival, self._no_way, self._tight = Arrival(robot, count), NoWay(robot, count), TightPlaces(robot, count)
         # A new episode or a bump holds through any stops, until the map or the network has had a step of it.
         self._new_to_map, self._new_to_network, self._bumped = np.zeros((3, count), bool)

@@ -1,6 +1,7 @@
 """A policy as ONNX: the graph that its checkpoints carry for robots without torch, and the file of `navol export`."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -9,10 +10,11 @@ import numpy as np
 
 from navol.arrays import Rows
 from navol.errors import NavolError, require
+from navol.mapping.learned_perception import example_inputs
 from navol.policy import noise_schedule
 from navol.policy.checkpoint import Checkpoint, pretrained
-from navol.policy.onnx_engine import OnnxEngine
-from navol.policy.onnx_file import NetworkStep, weightless_graph, whole_graph
+from navol.policy.onnx_engine import Graph
+from navol.policy.onnx_file import NetworkStep, PerceptionStep, Step, weightless_graph, whole_graph
 from navol.policy.preprocessing import Preprocessing
 from navol.runtime.pipeline import Pipeline
 from navol.runtime.readings import example_readings
@@ -24,7 +26,7 @@ _EXAMPLE_ROBOTS = 3
 
 
 def with_graph(policy: Checkpoint) -> Checkpoint:
-    """The policy with a graph that has been checked against its torch network, if its model can have one.
+    """The policy with graphs that have been checked against its torch networks, if its model can have any.
 
     Exporting takes seconds, so the policy's own graph and that of `pretrained` are tried first.
     """
@@ -38,13 +40,20 @@ def with_graph(policy: Checkpoint) -> Checkpoint:
         if not name.startswith(noise_schedule.PREFIX)
     }
     probe = replace(policy, weights=policy.weights | weights)
-    step = _example_step(probe)
-    for graph in filter(None, dict.fromkeys([policy.graph, pretrained().graph])):
-        if _agrees(replace(probe, graph=graph), step):
-            return replace(policy, graph=graph)
-    graph = weightless_graph(_example_step(policy))
-    require(_agrees(replace(probe, graph=graph), step), "the ONNX graph that torch exports differs from the network")
-    return replace(policy, graph=graph)
+
+    def checked(step_of: Callable[[Checkpoint], Step], *known: bytes) -> bytes:
+        step = step_of(probe)
+        for graph in filter(None, dict.fromkeys(known)):
+            if _agrees(graph, probe, step):
+                return graph
+        graph = weightless_graph(step_of(policy))
+        require(_agrees(graph, probe, step), "the ONNX graph that torch exports differs from the network")
+        return graph
+
+    shipped, perception = pretrained(), b""
+    if policy.description.has_perception:
+        perception = checked(_perception_step, policy.perception_graph, shipped.perception_graph)
+    return replace(policy, graph=checked(_example_step, policy.graph, shipped.graph), perception_graph=perception)
 
 
 def to_onnx(policy: Checkpoint, comment: str = "") -> bytes:
@@ -59,14 +68,20 @@ def _example_step(policy: Checkpoint) -> NetworkStep:
     return NetworkStep(model, _example_rows(model, _EXAMPLE_ROBOTS))
 
 
+def _perception_step(policy: Checkpoint) -> Step:
+    return PerceptionStep(policy.model(), example_inputs(_EXAMPLE_ROBOTS))
+
+
 def _example_rows(model: Preprocessing, count: int) -> Rows:
     observation = Pipeline.for_model(model, count).observe(example_readings(model.robot, model.sensors, count))
     return model.new_memory(count).update(observation.of(model.sensors))
 
 
-def _agrees(policy: Checkpoint, step: NetworkStep) -> bool:
+def _agrees(graph: bytes, policy: Checkpoint, step: Step) -> bool:
     with suppress(NavolError):
-        found = OnnxEngine(policy).run({name: tensor.numpy() for name, tensor in step.inputs.items()})
+        loaded = Graph(graph)
+        loaded.take(policy.weights | step.model.robot_constants(), step.model.name)
+        found = loaded.run({name: tensor.numpy() for name, tensor in step.inputs.items()})
         return all(
             name in found and found[name].shape == tensor.shape and np.allclose(found[name], tensor, 1e-3, 1e-3)
             for name, tensor in step.outputs(step.inputs).items()

@@ -36,5 +36,8 @@ class Mapper(Preprocessing):
     def propose(self, inputs: Rows, state: EngineState, wanted: Bools) -> tuple[Floats, Floats]:
         return inputs["route"][:, None, : self.horizon.count].astype(np.float32), np.zeros((len(wanted), 1))
 
+    def perceive(self, inputs: Rows) -> Floats:
+        raise NotImplementedError
+
     def estimate_remaining(self, state: EngineState) -> None:
         return None

@@ -75,7 +75,7 @@ class Navigator:
         self.version = checkpoint.description.version
         self._intrinsics = None if intrinsics is None else arguments.calibration(intrinsics)
         self._tolerance, self._weights = arguments.goal_tolerance(tolerance), weights
-        self._depth_check = DepthCheck(self.robot.camera) if self.robot.camera else None
+        self._depth_check = DepthCheck(self.robot.cameras[0]) if self.robot.has_depth else None
         self._rate, self._command = CallRate(self.robot), [0.0, 0.0]
         self._warned: set[str] = set()
         self._unchecked: Description | None = checkpoint.description
@@ -185,10 +185,14 @@ class Navigator:
     def _check_frames(self, readings: Readings) -> None:
         require(readings.ranges is None or self.robot.lidar, "ranges were given, and the policy's robot has no lidar")
         require(readings.depth is None or self.robot.camera, "depth was given, and the policy's robot has no camera")
+        require(
+            readings.depth is None or self.robot.has_depth, "depth was given, and the robot's camera has `depth: false`"
+        )
         cameras, frames = len(self.robot.more_cameras), len(readings.more_depth)
         require(frames in (0, cameras), f"more_depth must have {cameras} frames, not {frames}")
-        if readings.depth is not None and self._intrinsics is not None:
-            _, height, width = readings.depth.shape
+        frame = readings.depth if self.robot.has_depth else readings.rgb
+        if frame is not None and self._intrinsics is not None:
+            height, width = frame.shape[1:3]
             require(
                 fits(self._intrinsics, width, height),
                 f"the intrinsics are not those of a frame of {width} x {height}: their centre is far from its middle",

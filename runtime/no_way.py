@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from navol.mapping.cells import FELT, GUESSED, IMPASSABLE, SEEN
+from navol.mapping.cells import FELT, GUESSED, IMPASSABLE, PREDICTED, SEEN
 from navol.mapping.occupancy import OccupancyMap
 from navol.mapping.route import RouteSearch
 from navol.robot.dynamics import ANGULAR_AXIS
@@ -94,7 +94,7 @@ class NoWay:
             if search.rounds % _ROUNDS_TO_A_RETRY == 0:
                 # What it has felt is doubted only at every other retry, since it must touch that again to know.
                 touch_again = search.rounds // _ROUNDS_TO_A_RETRY % 2
-                doubted = (SEEN, GUESSED, IMPASSABLE, FELT) if touch_again else (SEEN, GUESSED, IMPASSABLE)
+                doubted = (SEEN, GUESSED, PREDICTED, IMPASSABLE) + (FELT,) * touch_again
                 blind_range = robot.blind_range(*observation.mount[slot])
                 occupancy.forget(slot, doubted, robot.footprint.radius + blind_range + _KEPT_RANGE)
                 route.invalidate(slot)

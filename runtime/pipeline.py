@@ -79,13 +79,15 @@ class Pipeline:
         robot, count = self._robot, self._count
         depth: Floats | None = None
         intrinsics: Floats = np.ones(4)
+        lens = intrinsics
         if robot.camera:
-            given = readings.depth
-            height, width = (1, 1) if given is None else given.shape[1:]
+            given = readings.rgb if readings.depth is None else readings.depth
+            height, width = (1, 1) if given is None else given.shape[1:3]
             intrinsics = robot.camera.intrinsics(width, height) if readings.intrinsics is None else readings.intrinsics
-            if given is not None:
-                depth = self._to_metres(given, readings.depth_unit, robot.camera)
-                intrinsics = rescaled(intrinsics, given, depth)
+            lens = intrinsics / (width, height, width, height)
+            if readings.depth is not None and robot.camera.depth:
+                depth = self._to_metres(readings.depth, readings.depth_unit, robot.camera)
+                intrinsics = rescaled(intrinsics, readings.depth, depth)
         others = zip(readings.more_depth, robot.more_cameras, strict=False)
         ranges, lidar = readings.ranges, robot.lidar
         if ranges is not None and lidar:
@@ -107,6 +109,8 @@ class Pipeline:
             command=self._commands * odometry[:, None],
             first=self._first & readings.active,
             odometry=odometry,
+            has_depth=np.bool_(robot.has_depth),
+            lens=np.full((count, 4), lens),
             active=readings.active,
             more_depth=tuple(self._to_metres(frames, readings.depth_unit, camera) for frames, camera in others),
             ranges=ranges,

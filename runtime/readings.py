@@ -20,7 +20,7 @@ class Readings:
     depth_unit: float = 0.001
     """Metres for each count of a frame of integers."""
     intrinsics: Floats | None = None
-    """(4,) or (N, 4), of `depth` as it is given. By default they follow from the camera's fields of view."""
+    """(4,) or (N, 4), of `depth` as it is given, or with none of `rgb`. By default they follow from the camera's fields of view."""
     mount: Floats | None = None
     """By default that of the robot's camera."""
     rgb: Array | None = None
@@ -53,7 +53,7 @@ def example_readings(robot: Robot, sensors: Sensors, count: int) -> Readings:
     depth = rng.uniform(2, 4, frame).astype(np.float32)
     return Readings(
         goal=rng.uniform(1, 3, (count, 2)),
-        depth=depth if robot.camera else None,
+        depth=depth if robot.has_depth else None,
         more_depth=(depth,) * len(robot.more_cameras),
         rgb=rng.integers(256, size=(*frame, 3), dtype=np.uint8),
         ranges=rng.uniform(2, 4, (count, robot.lidar.beams)) if robot.lidar else None,

@@ -10,6 +10,7 @@ from navol.types import Observation, Sensors
 
 STALE_SECONDS = 0.5
 """The age at which a frame is too old to drive by, unless the robot's period is longer."""
+COLOUR = "colour camera"
 SANE = 1e12
 """No position, velocity or clock is larger."""
 _BLIND_CONTRAST = 8
@@ -17,10 +18,10 @@ _BLIND_CONTRAST = 8
 
 
 class Stops:
-    """Checks the observations of `count` robots, for a policy that reads `sensors`."""
+    """Checks the observations of `count` robots, for a policy that reads `sensors`, and perhaps `perceives`."""
 
-    def __init__(self, robot: Robot, sensors: Sensors, count: int) -> None:
-        self._robot, self._sensors = robot, sensors
+    def __init__(self, robot: Robot, sensors: Sensors, perceives: bool, count: int) -> None:
+        self._robot, self._sensors, self._perceives = robot, sensors, perceives
         self._stamps = np.full(count, -math.inf)
 
     def check(self, observation: Observation) -> dict[int, str]:
@@ -48,12 +49,14 @@ class Stops:
     def _missing(self, observation: Observation) -> dict[str, Bools]:
         """Only the sensors that the policy chiefly drives by count."""
         everyone, robot, sensors = np.ones(len(observation.first), bool), self._robot, self._sensors
+        if self._perceives and not (sensors.depth and robot.has_depth):
+            return {blind(COLOUR): everyone} if observation.rgb is None and observation.ranges is None else {}
         if (sensors.depth and robot.camera) or (sensors.lidar and robot.lidar):
-            name = "depth camera" if sensors.depth and robot.camera else "lidar"
+            name = "lidar" if robot.lidar and not (sensors.depth and robot.has_depth) else "depth camera"
             return {blind(name): everyone} if observation.depth is None and observation.ranges is None else {}
         if sensors.colour:
             blank = everyone if observation.rgb is None else np.ptp(observation.rgb, axis=(1, 2, 3)) < _BLIND_CONTRAST
-            return {"the colour camera is blind: its frame is missing or blank": blank}
+            return {blind(COLOUR): blank}
         return {}
 
 
@@ -64,6 +67,8 @@ def finite(observation: Observation) -> Observation:
 
 
 def blind(sensor: str) -> str:
+    if sensor == COLOUR:
+        return f"the {sensor} is blind: its frame is missing, dark or blank"
     return f"the {sensor} is blind: its reading is missing, blank or all out of its range"
 
 

@@ -11,6 +11,8 @@ from navol.errors import require
 from navol.grid import Grid
 
 MAX_TRIANGLES = 10_000_000
+GLASS = -2
+"""In place of a texture's index: a surface that stops a robot, and that neither depth nor a lidar shows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +27,7 @@ class Scene:
     uv: Floats
     """(F, 3, 2) float32 texture coordinates, with v upwards. They wrap."""
     texture_of: Array
-    """(F,) int32 index into `textures`, or -1."""
+    """(F,) int32 index into `textures`, or -1 for none, or `GLASS`."""
     textures: tuple[Array, ...] = ()
     """(H, W, 3) RGB bytes each."""
     floor_z: float = 0.0
@@ -62,7 +64,7 @@ def join(name: str, parts: list[Scene], floor_z: float = 0.0) -> Scene:
     """Merge `parts` into one scene. A texture that several parts share is stored once."""
     textures = {id(texture): texture for part in parts for texture in part.textures}
     index = {key: position for position, key in enumerate(textures)}
-    renumbered = [np.array([*(index[id(t)] for t in part.textures), -1], np.int32)[part.texture_of] for part in parts]
+    renumbered = [np.array([*(index[id(t)] for t in p.textures), GLASS, -1], np.int32)[p.texture_of] for p in parts]
     return Scene(
         name,
         np.concatenate([part.triangles for part in parts]),

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import ndimage
 
 from navol.arrays import Array, Floats
-from navol.scenes.scene import Scene, area_vectors
+from navol.scenes.scene import GLASS, Scene, area_vectors
 
 FINISHES = 64
-"""How many combinations of colour and texture there are."""
+"""How many combinations of colour and texture there are by default."""
 
 
 class Solid(NamedTuple):
@@ -26,13 +26,25 @@ class Solid(NamedTuple):
     top: float
     round: bool = False
     finish: int = 0
-    """The number of its colour and texture, below `FINISHES`."""
+    """Its place among the `Finishes`, or `GLASS`."""
+
+
+class Finishes(NamedTuple):
+    """M combinations of a colour and a texture."""
+
+    colours: Array
+    """(M, 3) RGB bytes."""
+    texture_of: Array
+    """(M,) index into `textures`, or -1."""
+    placements: Array
+    """(M,) complex numbers that scale and turn metres into texture coordinates."""
+    textures: tuple[Array, ...]
 
 
 _ROUND, _FINISH = Solid._fields.index("round"), Solid._fields.index("finish")
 
 
-def solids_to_scene(name: str, solids: Array | list[Solid]) -> Scene:
+def solids_to_scene(name: str, solids: Array | list[Solid], finishes: Finishes | None = None) -> Scene:
     """Triangulate solids, or the rows of an (S, 9) array of them. The floor is at height 0."""
     table = np.asarray(solids, np.float64)
     is_round = table[:, _ROUND] > 0
@@ -45,8 +57,11 @@ def solids_to_scene(name: str, solids: Array | list[Solid]) -> Scene:
 
     facing = np.abs(area_vectors(triangles)).argmax(1)
     uv = np.take_along_axis(triangles, np.array([[1, 2], [0, 2], [0, 1]])[facing][:, None], axis=2)
-    palette, textures = _materials()
-    return Scene(name, triangles, palette[finish][:, None].repeat(3, 1), uv, finish % len(textures), textures)
+    colours, texture_of, placements, textures = finishes or plain_finishes()
+    placed = (uv[..., 0] + 1j * uv[..., 1]) * placements[finish, None]
+    uv = np.stack([placed.real, placed.imag], axis=2, dtype=np.float32)
+    texture_of = np.where(finish == GLASS, GLASS, texture_of[finish]).astype(np.int32)
+    return Scene(name, triangles, colours[finish][:, None].repeat(3, 1), uv, texture_of, textures)
 
 
 def _prisms(table: Floats, sides: int) -> Floats:
@@ -66,8 +81,8 @@ def _prisms(table: Floats, sides: int) -> Floats:
 
 
 @cache
-def _materials() -> tuple[Array, tuple[Array, ...]]:
-    """Return a palette of muted colours, and textures of one square metre of plaster, wood, tiles and fabric."""
+def plain_finishes() -> Finishes:
+    """Muted colours, and textures of one square metre of plaster, wood, tiles and fabric."""
     rng = np.random.default_rng(0)
     palette = (rng.uniform(110, 235, (FINISHES, 1)) * rng.uniform(0.7, 1.05, (FINISHES, 3))).astype(np.uint8)
     plaster, wood, fabric = (
@@ -81,4 +96,5 @@ def _materials() -> tuple[Array, tuple[Array, ...]]:
         0.85 + 0.1 * tiles,
         0.85 + 0.2 * fabric,
     ]
-    return palette, tuple((255 * grey.clip(0, 1)).astype(np.uint8)[..., None].repeat(3, 2) for grey in greys)
+    textures = tuple((255 * grey.clip(0, 1)).astype(np.uint8)[..., None].repeat(3, 2) for grey in greys)
+    return Finishes(palette, np.arange(FINISHES) % len(textures), np.ones(FINISHES, complex), textures)

@@ -10,6 +10,7 @@ from navol.robot.camera import HEIGHT
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
 from navol.scenes.scene import Scene
+from navol.sim.lighting import Lighting
 from navol.sim.motion import Motion
 from navol.sim.renderer import Stage, render
 from navol.sim.rig import Rig
@@ -21,7 +22,7 @@ class EmbeddedSimulator:
     def __init__(self, robot: Robot, sensors: Sensors, count: int) -> None:
         self._motion, self._rig = Motion(robot, count), Rig(robot, sensors, count)
         self.poses, self.velocities = self._motion.poses, self._motion.velocities
-        self._floor_heights = np.zeros(count)
+        self._floor_heights, self._lightings = np.zeros(count), [Lighting()] * count
         self._stages: dict[int, Stage] = {}
         self._handles = np.zeros(count, np.uint64)
         self._in_use: WeakValueDictionary[Scene, Stage] = WeakValueDictionary()
@@ -39,7 +40,7 @@ class EmbeddedSimulator:
     ) -> None:
         self._motion.reset(slot, floor, pose, randomization)
         self._rig.reset(slot, mount, randomization)
-        self._floor_heights[slot] = floor.scene.floor_z
+        self._floor_heights[slot], self._lightings[slot] = floor.scene.floor_z, randomization.lighting
         if self._rig.views:
             stage = self._in_use.get(floor.scene) or Stage(floor.scene)
             self._in_use[floor.scene] = self._stages[slot] = stage
@@ -53,7 +54,7 @@ class EmbeddedSimulator:
         rig, handles, pictures = self._rig, self._handles * wanted, []
         for (camera, kind), eyes, intrinsics in zip(rig.views, rig.eyes(self.poses), rig.intrinsics(), strict=True):
             eyes[:, HEIGHT] += self._floor_heights
-            pictures.append(render(self._stages, handles, eyes, intrinsics, camera, kind))
+            pictures.append(render(self._stages, handles, eyes, intrinsics, camera, kind, self._lightings))
         depth, rgb = pictures.pop(0) if rig.has_main else (None, None)
         others = tuple(np.asarray(other) for other, _ in pictures)
         return Frames(depth, rgb, rig.main_intrinsics(), others)

@@ -1,64 +1,105 @@
 """Renders depth and colour frames of scenes by ray casting."""
 
-import math
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from navol.arrays import Array, Floats, kernel
-from navol.robot.camera import YAW, Camera, pixel_slopes, rotation
-from navol.scenes.scene import Scene, area_vectors
+from navol.robot.camera import Camera, pixel_slopes, rotation
+from navol.scenes.scene import GLASS, Scene, area_vectors
 from navol.sim.embree import DIRECTION, FAR, ORIGIN, PACKET, TRIANGLE, Tracer, U, V, intersect, new_packet, trace
+from navol.sim.lighting import Lighting
+from navol.sim.shading import Hits, Surfaces, glaze, prepare, shade
 from navol.types import Sensors
 
 _TILE_WIDTH, _TILE_HEIGHT = 4, 2
 _SIGHT = 200.0
 """The range of the colour camera, in metres."""
-_SKY = np.array([170, 195, 225], np.uint8)
-_SUN = np.array([0.35, 0.5, 0.79])
+_UNTRACED = -2
 
 
 class Stage:
-    """A scene that is prepared for rendering."""
+    """A scene that is prepared for rendering. What only colour needs is prepared when it is first used."""
 
     def __init__(self, scene: Scene) -> None:
-        self.scene, self.tracer = scene, Tracer(scene.triangles)
+        self.scene, self._opaque = scene, scene.texture_of != GLASS
+        self.tracer = Tracer(scene.triangles[self._opaque])
+        """Of all but the glass."""
 
     @cached_property
-    def surfaces(self) -> tuple[Array, ...]:
-        """The normals, colours and textures that `_shade` needs. They are computed only if colour is rendered."""
-        scene = self.scene
-        vectors = area_vectors(scene.triangles)
+    def surfaces(self) -> Surfaces:
+        return prepare(self.scene, self._opaque)
+
+    @cached_property
+    def glass(self) -> tuple[Tracer, Floats] | None:
+        """If there is glass: a tracer of all the triangles, with the glass last, and the normals of the glass."""
+        triangles, opaque = self.scene.triangles, self._opaque
+        if opaque.all():
+            return None
+        vectors = area_vectors(triangles[~opaque])
         normals = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-20)
-        texels = np.concatenate([np.empty((0, 3), np.uint8), *(texture.reshape(-1, 3) for texture in scene.textures)])
-        shapes = np.array([texture.shape[:2] for texture in scene.textures], np.int64).reshape(-1, 2)
-        layout = np.column_stack([shapes.prod(1).cumsum() - shapes.prod(1), shapes])
-        return normals, scene.colours, np.ascontiguousarray(scene.uv), scene.texture_of, layout, texels
+        return Tracer(np.concatenate([triangles[opaque], triangles[~opaque]])), normals
 
 
 def render(
-    stages: dict[int, Stage], handles: Array, views: Floats, intrinsics: Floats, camera: Camera, sensors: Sensors
+    stages: dict[int, Stage],
+    handles: Array,
+    views: Floats,
+    intrinsics: Floats,
+    camera: Camera,
+    sensors: Sensors,
+    lightings: Sequence[Lighting],
 ) -> tuple[Floats | None, Array | None]:
     """Return depth (N, H, W) and RGB (N, H, W, 3) frames, or None for a sensor that is off.
 
     `views` (N, 6) has each camera's x, y, z, yaw, pitch and roll. `handles` (N,) has the handle of each camera's
     `Tracer`. Where it is 0, the frames stay blank.
     """
-    if not (sensors.depth or sensors.colour):
-        return None, None
-    shape = (len(views), sensors.height, sensors.width)
-    depth = np.zeros(shape, np.float32)
-    if not sensors.colour:
-        _cast(intersect, handles, views, intrinsics, camera.near, camera.far, camera.far, depth, None, None)
-        return depth, None
-    triangles, barycentric = np.full(shape, -1, np.int32), np.zeros((*shape, 2), np.float32)
-    _cast(intersect, handles, views, intrinsics, camera.near, camera.far, _SIGHT, depth, triangles, barycentric)
-    rgb = np.zeros((*shape, 3), np.uint8)
-    for n in np.flatnonzero(handles).tolist():
-        yaw = views[n, YAW]
-        _shade(triangles[n].ravel(), barycentric[n].reshape(-1, 2), yaw, rgb[n].reshape(-1, 3), *stages[n].surfaces)
-    return depth if sensors.depth else None, rgb
+    depth = rgb = None
+    if sensors.depth:
+        depth = np.zeros((len(views), sensors.height, sensors.width), np.float32)
+        _cast(intersect, handles, views, intrinsics, float(camera.near), float(camera.far), depth, None, None)
+    if sensors.colour:
+        width, height = sensors.colour_size or (sensors.width, sensors.height)
+        rgb = np.zeros((len(views), height, width, 3), np.uint8)
+        lenses = intrinsics * ((width / sensors.width, height / sensors.height) * 2)
+        for n in np.flatnonzero(handles).tolist():
+            _draw(stages[n], views[n], lenses[n], lightings[n], rgb[n])
+    return depth, rgb
+
+
+def _draw(stage: Stage, view: Floats, lens: Floats, lighting: Lighting, rgb: Array) -> None:
+    height, width, _ = rgb.shape
+    shape = 1, height, width
+    found = np.empty(shape, np.float32), np.full(shape, _UNTRACED, np.int32), np.empty((*shape, 2), np.float32)
+    rays, hits = _rays(view, lens, width, height), Hits(*(array[0] for array in found))
+
+    def cast(tracer: Tracer) -> None:
+        _cast(intersect, np.array([tracer.handle], np.uint64), view[None], lens[None], 0.0, _SIGHT, *found)
+
+    panes = None
+    if stage.glass:
+        cast(stage.glass[0])
+        panes = hits.triangles - len(stage.surfaces.normals)
+        hits.triangles[panes >= 0] = _UNTRACED
+    cast(stage.tracer)
+    shade(hits, rays, view, min(lens[:2]), stage.surfaces, lighting, rgb)
+    if stage.glass and panes is not None:
+        glaze(panes, rays, stage.glass[1], lighting, rgb)
+
+
+@kernel
+def _rays(view: Floats, lens: Floats, width: int, height: int) -> Floats:
+    """Each pixel's direction (H, W, 3) in the world frame, at a depth of 1."""
+    (left, up), axes = pixel_slopes(lens, width, height), rotation(view[3], view[4], view[5])
+    rays = np.empty((height, width, 3), np.float32)
+    for row in range(height):
+        for column in range(width):
+            for axis in range(3):
+                rays[row, column, axis] = axes[axis, 0] + axes[axis, 1] * left[column] + axes[axis, 2] * up[row]
+    return rays
 
 
 @kernel
@@ -69,11 +110,11 @@ def _cast(
     intrinsics: Floats,
     near: float,
     far: float,
-    sight: float,
     depth: Floats,
     triangles: Array | None,
     barycentric: Floats | None,
 ) -> None:
+    """Fill `depth` (N, H, W). If there are `triangles`, it traces only around the pixels that are `_UNTRACED`."""
     _, height, width = depth.shape
     packet = new_packet()
     words = packet.view(np.int32)
@@ -91,54 +132,25 @@ def _cast(
                 of_column[axis, column] = axes[axis, 1] * left[column]
         for top in range(0, height, _TILE_HEIGHT):
             for side in range(0, width, _TILE_WIDTH):
+                wanted = triangles is None
                 for ray in range(PACKET):
                     row, column = top + ray // _TILE_WIDTH, side + ray % _TILE_WIDTH
                     for axis in range(3):
                         packet[DIRECTION + axis, ray] = of_row[axis, row] + of_column[axis, column]
-                    packet[FAR, ray] = sight
+                    packet[FAR, ray] = far
+                    if triangles is not None:
+                        wanted |= triangles[n, min(row, height - 1), min(column, width - 1)] == _UNTRACED
+                if not wanted:
+                    continue
                 trace(function, handles[n], packet, words)
                 for ray in range(PACKET):
                     row, column = top + ray // _TILE_WIDTH, side + ray % _TILE_WIDTH
-                    if row < height and column < width and words[TRIANGLE, ray] >= 0:
-                        if near <= packet[FAR, ray] <= far:
-                            depth[n, row, column] = packet[FAR, ray]
-                        if triangles is not None:
-                            triangles[n, row, column] = words[TRIANGLE, ray]
-                        if barycentric is not None:
-                            barycentric[n, row, column, 0] = packet[U, ray]
-                            barycentric[n, row, column, 1] = packet[V, ray]
-
-
-@kernel
-def _shade(
-    triangles: Array,
-    barycentric: Floats,
-    yaw: float,
-    rgb: Array,
-    normals: Floats,
-    colours: Array,
-    uv: Floats,
-    texture_of: Array,
-    layout: Array,
-    texels: Array,
-) -> None:
-    """Light both sides of each surface with ambient light, a fixed sun and a headlamp. Nothing casts a shadow."""
-    cos, sin = math.cos(yaw), math.sin(yaw)
-    for pixel in range(len(triangles)):
-        face = triangles[pixel]
-        if face < 0:
-            rgb[pixel] = _SKY
-            continue
-        b, c = barycentric[pixel, 0], barycentric[pixel, 1]
-        a = 1 - b - c
-        x, y, z = normals[face, 0], normals[face, 1], normals[face, 2]
-        light = min(0.45 + 0.45 * abs(x * _SUN[0] + y * _SUN[1] + z * _SUN[2]) + 0.2 * abs(x * cos + y * sin), 1.0)
-        texture, texel = texture_of[face], -1
-        if texture >= 0:
-            first, height, width = layout[texture, 0], layout[texture, 1], layout[texture, 2]
-            u = a * uv[face, 0, 0] + b * uv[face, 1, 0] + c * uv[face, 2, 0]
-            v = a * uv[face, 0, 1] + b * uv[face, 1, 1] + c * uv[face, 2, 1]
-            texel = first + math.floor(-v * height) % height * width + math.floor(u * width) % width
-        for channel in range(3):
-            colour = a * colours[face, 0, channel] + b * colours[face, 1, channel] + c * colours[face, 2, channel]
-            rgb[pixel, channel] = colour * light * (texels[texel, channel] / 255 if texel >= 0 else 1.0)
+                    if row >= height or column >= width:
+                        continue
+                    if words[TRIANGLE, ray] >= 0 and packet[FAR, ray] >= near:
+                        depth[n, row, column] = packet[FAR, ray]
+                    if triangles is not None:
+                        triangles[n, row, column] = words[TRIANGLE, ray]
+                    if barycentric is not None:
+                        barycentric[n, row, column, 0] = packet[U, ray]
+                        barycentric[n, row, column, 1] = packet[V, ray]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from navol.arrays import Array, Bools, Floats
 from navol.scenes.floor import Floor
+from navol.sim.lighting import Lighting
 
 
 class Randomization(NamedTuple):
@@ -25,6 +26,8 @@ class Randomization(NamedTuple):
     """Added to the height (m), downward pitch and roll (radians) of each of `Robot.cameras`, or of none."""
     rocking: tuple[tuple[float, float, float], ...] = ((0.0, 0.0, 0.0), (0.0, 0.0, 0.0))
     """The amplitude (radians), frequency (Hz) and phase of the sine of the body's pitch, and of that of its roll."""
+    lighting: Lighting = Lighting()
+    """A simulator may keep to lights of its own."""
 
 
 class Frames(NamedTuple):
@@ -33,7 +36,7 @@ class Frames(NamedTuple):
     depth: Floats | None
     """(N, H, W) from the main camera. A robot with no camera has neither this nor `rgb`."""
     rgb: Array | None
-    """(N, H, W, 3) bytes."""
+    """(N, H, W, 3) bytes, of the same view as `depth`. Its size may differ."""
     intrinsics: Floats
     """(N, 4) of the main camera."""
     others: tuple[Floats, ...] = ()

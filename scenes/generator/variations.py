@@ -54,6 +54,10 @@ def add_obstacles(
             )
         if len(solids) == wanted:
             break
+    return with_solids(scene, solids)
+
+
+def with_solids(scene: Scene, solids: list[Solid]) -> Scene:
     if not solids:
         return scene
     whole = join(scene.name, [scene, solids_to_scene("", solids)])

@@ -114,7 +114,7 @@ class RunFolder:
         prefixes = policy.description.frozen
         if whole := self.checkpoints.newest():  # Only checkpoints hold the frozen weights and the graph.
             frozen = {name: array for name, array in whole.weights.items() if name.startswith(prefixes)}
-            policy = Checkpoint(policy.description, frozen | policy.weights, whole.graph)
+            policy = Checkpoint(policy.description, frozen | policy.weights).with_graphs_of(whole)
         elif prefixes:
             raise NavolError(f"{self.path} has no whole checkpoint left, and those held the frozen weights")
         return LearnerState(policy, optimiser, header["updates"]), parse(Tally, header["tally"], self._state)

@@ -1,0 +1,101 @@
+"""From a colour frame to obstacle points, by way of the perception network."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from navol.arrays import Array, Bools, Floats, Rows, kernel
+from navol.mapping.depth_points import POINT_FIELDS
+from navol.mapping.ground_view import DISTANCES, OUTSIDE, ROWS, SECTORS, WIDTH, GroundView, ground_view
+from navol.mapping.perception import Repeats, Sight
+from navol.mapping.predictions import predicted_points
+from navol.robot.camera import HEIGHT
+from navol.robot.settings import Robot
+from navol.types import Observation
+
+Perceive = Callable[[Rows], Floats]
+"""From `view` and `headroom` to the chance (N, SECTORS, DISTANCES) that the nearest obstacle is within each distance."""
+
+_BLOCK = 4
+"""Pixels along each side of the blocks in which noise is averaged out."""
+_DARK, _PLAIN = 14.0, 2.5
+"""Of 255. A frame is dark if no block is brighter, and plain if none stands out from its neighbours by more."""
+
+
+@dataclass(frozen=True)
+class ColourSight(Sight):
+    """It is blank where the frame is dark, or shows no detail."""
+
+    dark: Bools
+    view: GroundView
+    eyes: Floats
+    """(N, 6) the camera's pose on each robot, as it is stated."""
+    free: Floats
+    """(N, SECTORS) metres ahead of the camera that are surely free."""
+    has_depth: Bools
+    inputs: Rows
+    """What the network is given, for all N robots."""
+
+
+class LearnedPerception:
+    def __init__(self, robot: Robot, count: int, perceive: Perceive) -> None:
+        self._robot, self._perceive = robot, perceive
+        self._origin, self._repeats = np.zeros((count, 3)), Repeats()
+
+    def look(self, observation: Observation, measured: tuple[Floats, float], usable: Bools) -> ColourSight:
+        """`measured` are the other sensors' `nearest_points` and their span. The network runs where it is `usable`."""
+        assert observation.rgb is not None and observation.lens is not None
+        count, robot = len(usable), self._robot
+        eyes = robot.cameras[0].eyes(self._origin, observation.mount, observation.tilt)
+        active = np.flatnonzero(np.full(count, observation.active))
+        view = ground_view(observation.rgb, observation.depth, observation.lens, eyes, active)
+        brightest, detail = _examine(view.pixels)
+        dark, blank = brightest < _DARK, (brightest < _DARK) | (detail < _PLAIN)
+        readings = view.pixels[:, ::2, ::2, 1] + np.float32(1)
+        slots, _, repeated = self._repeats.compare(readings, observation)
+        slots = slots[usable[slots] & ~blank[slots]]
+        inputs = network_inputs(view.pixels, robot.footprint.height / eyes[:, HEIGHT])
+        chances = np.zeros((count, SECTORS, len(DISTANCES)), np.float32)
+        if len(slots):
+            chances[slots] = self._perceive({name: column[slots] for name, column in inputs.items()})
+        points, counts = np.empty((count, SECTORS, POINT_FIELDS)), np.zeros(count, np.int64)
+        free, has_depth = np.zeros((count, SECTORS)), np.full(count, observation.has_depth)
+        predicted_points(slots, chances, view.slopes, eyes, measured, has_depth, points, counts, free)
+        return ColourSight(readings, slots, blank, repeated, points, counts, dark, view, eyes, free, has_depth, inputs)
+
+
+def network_inputs(pixels: Array, headrooms: Floats) -> Rows:
+    """`headrooms` (N,) are the robot's height over the camera's: they say what the robot can pass under."""
+    return {"view": pixels, "headroom": headrooms[:, None].astype(np.float32)}
+
+
+def example_inputs(count: int) -> Rows:
+    pixels = np.random.default_rng(0).integers(256, size=(count, ROWS, WIDTH, 4), dtype=np.uint8)
+    return network_inputs(pixels, np.linspace(1, 2, count))
+
+
+@kernel
+def _examine(pixels: Array) -> tuple[Floats, Floats]:
+    """The brightness (N,) of each view's brightest block, and the most by which one differs from the two beside it.
+
+    A finger on the lens leaves a smooth glow, in which none does.
+    """
+    brightest, detail = np.zeros(len(pixels)), np.zeros(len(pixels))
+    blocks, whole = np.empty((ROWS // _BLOCK, WIDTH // _BLOCK)), np.empty((ROWS // _BLOCK, WIDTH // _BLOCK), np.bool_)
+    for n in range(len(pixels)):
+        blocks[:], whole[:] = 0.0, True
+        for row in range(ROWS):
+            for column in range(WIDTH):
+                i, j = np.uint32(row // _BLOCK), np.uint32(column // _BLOCK)
+                blocks[i, j] += pixels[n, row, column, 0] + pixels[n, row, column, 1] + pixels[n, row, column, 2]
+                whole[i, j] &= pixels[n, row, column, 3] != OUTSIDE
+        blocks /= 3 * _BLOCK**2
+        brightest[n] = blocks.max()
+        for i, j in np.argwhere(whole):
+            for di, dj in ((1, 0), (0, 1)):
+                inside = i >= di and j >= dj and i + di < len(blocks) and j + dj < blocks.shape[1]
+                if inside and whole[i - di, j - dj] and whole[i + di, j + dj]:
+                    around = (blocks[i - di, j - dj] + blocks[i + di, j + dj]) / 2
+                    detail[n] = max(detail[n], abs(blocks[i, j] - around))
+    return brightest, detail
