@@ -51,9 +51,11 @@ def training_episodes(
         floors = (Floor((decorated if decorate else generate)(seed), robot.footprint) for seed in seeds)
         floors = (conditions.glaze(f, rng) if conditions.glass and rng.random() < 0.5 else f for f in floors)
 
+    goals = min(math.ceil(episodes_per_scene / _STARTS_PER_GOAL), _GOALS_PER_PASS)
+
     def draw(floor: Floor) -> list[Episode]:
         goal_tries = PATIENT_TRIES if scenes else TRIES
-        groups = [draw_episodes(floor, _STARTS_PER_GOAL, rng, tries=goal_tries) for _ in range(_GOALS_PER_PASS)]
+        groups = [draw_episodes(floor, _STARTS_PER_GOAL, rng, tries=goal_tries) for _ in range(goals)]
         return list(chain.from_iterable(groups))
 
     def visit(tries: int = _BUILDING_TRIES) -> list[Episode]:
@@ -73,7 +75,7 @@ def training_episodes(
 
     while True:
         visits = [visit() for _ in range(scenes_at_once)]
-        for done in range(math.ceil(episodes_per_scene / (_GOALS_PER_PASS * _STARTS_PER_GOAL))):
+        for done in range(math.ceil(episodes_per_scene / (goals * _STARTS_PER_GOAL))):
             visits = [redraw(last) for last in visits] if done else visits
             episodes = [episode for drawn in visits for episode in drawn]
             for index in rng.permutation(len(episodes)):

@@ -19,14 +19,15 @@ from navol.types import Horizon, Sensors
 
 TRAINING_RULES = Rules(stuck_seconds=10.0)
 """By then a robot that goes nowhere has taught all it can."""
-_SHORT_STAY, _LONG_STAY = 16, 512
+_BRIEF_STAY, _SHORT_STAY, _LONG_STAY = 4, 16, 512
+"""Episodes in a scene. A network that reads colour would learn the looks of a few buildings by heart."""
 _LIMITS = {
     "environments": (1, 2048),
     "chunk_steps": (1, 512),
     "policy_share": (0, 1),
     "colour_alone": (0, 1),
     "scenes_at_once": (1, 64),
-    "episodes_per_scene": (_SHORT_STAY, 10**9),
+    "episodes_per_scene": (_BRIEF_STAY, 10**9),
     "buildings": (1, 10**6),
 }
 
@@ -44,7 +45,7 @@ class RolloutSettings:
     scenes_at_once: int = 4
     """Scenes that each actor mixes its episodes from."""
     episodes_per_scene: int | None = None
-    """Episodes in each of them before the actor takes others. By default 16, and 512 on Isaac, which loads slowly."""
+    """Episodes in each before it takes others. By default 16; 4 in generated ones for perception; 512 on Isaac."""
     buildings: int | None = None
     """Without --scenes, train in this many generated buildings. By default new ones keep coming."""
     mounts: MountRange = MountRange()
@@ -64,12 +65,13 @@ def training_rollout(
     rules: Rules,
     seed: int,
     rng: np.random.Generator,
-    glass: bool = False,
+    perceives: bool = False,
 ) -> Rollout:
-    """The run's `seed` chooses what all of its rollouts share, and `rng` the rest. Only some can see `glass`."""
-    stay = settings.episodes_per_scene or (_LONG_STAY if backend.traits.loads_slowly else _SHORT_STAY)
+    """The run's `seed` chooses what all of its rollouts share, and `rng` the rest. Only a policy that `perceives` meets glass."""
+    usual = _BRIEF_STAY if perceives and not scenes else _SHORT_STAY
+    stay = settings.episodes_per_scene or (_LONG_STAY if backend.traits.loads_slowly else usual)
     conditions, buildings = settings.conditions.seen_by(sensors), TRAINING_SEEDS
-    conditions = conditions if glass else replace(conditions, glass=0)
+    conditions = conditions if perceives else replace(conditions, glass=0)
     if settings.buildings:
         buildings = buildings[np.random.default_rng(seed).integers(len(buildings) // 2) :][: settings.buildings]
     episodes = training_episodes(

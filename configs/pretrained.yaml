@@ -1,4 +1,9 @@
 # The policy `pretrained`: make pretrained
-# It is the default run, in generated buildings alone, on two cores.
-minutes: 10
+# It is the default run made longer, in generated buildings alone, on one core.
+minutes: 55
 seed: 0
+in_process: true
+replay:
+  megabytes: 4096
+validation:
+  seconds: 3600

@@ -71,12 +71,12 @@ def compare(groups: dict[str, list[Path]]) -> list[dict[str, Any]]:
     for name, own in zip(groups, scores, strict=True):
         row = {"name": name, "seeds": len(groups[name]), "episodes": len(tables[folders[0]])}
         row |= {metric: float(values.mean()) for metric, values in own.items()}
-        row["intervals"] = {m: _change(0 * v[:1], v, least=0)["interval"] for m, v in own.items()}
-        rows.append(row | {"changes": {m: _change(scores[0][m], own[m]) for m in own} if rows else None})
+        row["intervals"] = {m: paired_change(0 * v[:1], v, least=0)["interval"] for m, v in own.items()}
+        rows.append(row | {"changes": {m: paired_change(scores[0][m], own[m]) for m in own} if rows else None})
     return rows
 
 
-def _change(before: np.ndarray, after: np.ndarray, least: float = -1) -> dict[str, Any]:
+def paired_change(before: np.ndarray, after: np.ndarray, least: float = -1) -> dict[str, Any]:
     """Return the mean paired difference between two arrays of scores (seeds, episodes), and its 95% interval.
 
     The difference in one episode is between `least` and 1.

@@ -78,8 +78,8 @@ class Evaluation:
     def run(self, batches: Sequence[EpisodeBatch]) -> list[Result]:
         """Simulate the batches together. Returns a result for each; the first has the timing of all."""
         rng, recorder = np.random.default_rng([self.seed, batches[0].scene, batches[0].first]), Recorder(self.reported)
-        parts = [self._glaze(batch.episodes, rng) if self.conditions.glass else batch.episodes for batch in batches]
-        parts = [self._disturb(part, rng) for part in parts] if self.conditions.share else parts
+        conditions = self.conditions.seen_by(self.agent.sensors)
+        parts = [under_conditions(batch.episodes, conditions, self.robot, rng) for batch in batches]
         agent, seed = replace(self.agent, batch=self.agent.batch * len(batches)), int(rng.integers(2**62))
         world = self.robot, seed, self.backend, self.rules, self.conditions
         ended, results = (
@@ -95,21 +95,24 @@ class Evaluation:
             results.append(Result(batch.scene, outcomes, tasks, *cost, sketches))
         return results
 
-    def _glaze(self, episodes: list[Episode], rng: np.random.Generator) -> list[Episode]:
-        floors = _changed_floors(episodes, self.conditions.glaze, rng)
-        return [_moved_to(floors[episode.floor], episode) for episode in episodes]
 
-    def _disturb(self, episodes: list[Episode], rng: np.random.Generator) -> list[Episode]:
-        """Give a share of the episodes other camera mounts and varied floors."""
-        conditions = self.conditions.seen_by(self.agent.sensors)
-        floors, disturbed = _changed_floors(episodes, conditions.vary, rng), []
-        for episode in episodes:
-            if conditions.share < 1 and rng.random() >= conditions.share:
-                disturbed.append(replace(episode, disturbed=False))
-                continue
-            mount = conditions.mounts.draw(self.robot.camera, rng)
-            disturbed.append(replace(_moved_to(floors[episode.floor], episode), mount=mount, disturbed=True))
-        return disturbed
+def under_conditions(
+    episodes: list[Episode], conditions: EvaluationConditions, robot: Robot, rng: np.random.Generator
+) -> list[Episode]:
+    """The episodes with the glass of `conditions`, and their share with other camera mounts and varied floors."""
+    if conditions.glass:
+        floors = _changed_floors(episodes, conditions.glaze, rng)
+        episodes = [_moved_to(floors[episode.floor], episode) for episode in episodes]
+    if not conditions.share:
+        return episodes
+    floors, disturbed = _changed_floors(episodes, conditions.vary, rng), []
+    for episode in episodes:
+        if conditions.share < 1 and rng.random() >= conditions.share:
+            disturbed.append(replace(episode, disturbed=False))
+            continue
+        mount = conditions.mounts.draw(robot.camera, rng)
+        disturbed.append(replace(_moved_to(floors[episode.floor], episode), mount=mount, disturbed=True))
+    return disturbed
 
 
 def _changed_floors(

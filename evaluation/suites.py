@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from importlib.resources import files
 from operator import countOf
@@ -15,7 +15,16 @@ from navol.errors import NavolError, require
 from navol.evaluation.episode_file import Task, read_tasks, table_beside
 from navol.grid import sample
 from navol.planner.cost_field import Point, geodesics
-from navol.planner.episodes import LENGTHS, PATIENT_TRIES, TRIES, Episode, draw_episodes, drivable, report_notes
+from navol.planner.episodes import (
+    LENGTHS,
+    PATIENT_TRIES,
+    TRIES,
+    Episode,
+    choose_routes,
+    draw_episodes,
+    drivable,
+    report_notes,
+)
 from navol.scenes.floor import Floor
 from navol.scenes.generator.buildings import generate
 from navol.scenes.library import survey
@@ -24,6 +33,7 @@ from navol.scenes.readers.cache import prepared
 from navol.scenes.readers.files import find_scenes
 from navol.scenes.readers.ground import SAME_STOREY
 from navol.scenes.readers.source import Reading, Source
+from navol.scenes.scene import Scene
 from navol.scenes.solids import solids_to_scene
 from navol.text import warn
 from navol.types import Footprint
@@ -78,6 +88,13 @@ def validation_suite(footprint: Footprint, count: int) -> Suite:
             yield draw(Floor(generate(seed), footprint), count // len(seeds), seed)
         except NavolError:  # The building has no route for a robot this wide.
             continue
+
+
+def held_out_suite(scenes: Sequence[Scene], footprint: Footprint, count: int) -> Suite:
+    """About `count` episodes in up to eight of a run's own scenes. Training draws its own, from other random numbers."""
+    chosen = np.linspace(0, len(scenes), min(len(scenes), len(_VALIDATION_SEEDS), count), endpoint=False).astype(int)
+    for number, seed in zip(chosen.tolist(), _VALIDATION_SEEDS, strict=False):
+        yield draw(choose_routes(Floor(scenes[number], footprint)), count // len(chosen), seed, tries=PATIENT_TRIES)
 
 
 def file_suite(

@@ -133,15 +133,6 @@ def forget(cells: Cells, i: int, j: int) -> None:
 
 
 @kernel
-def doubt(cells: Cells, i: int, j: int, weight: int) -> None:
-    """Take evidence from a cell's point, and forget it if none is left."""
-    if cells.details[i, j, EVIDENCE] <= weight:
-        forget(cells, i, j)
-    else:
-        cells.details[i, j, EVIDENCE] -= weight
-
-
-@kernel
 def _measure_again(cells: Cells, i: int, j: int) -> None:
     states, reach = cells.states, int(cells.max_clearance / CELL)
     cells.clearance[max(i - reach, 0) : i + reach + 2, max(j - reach, 0) : j + reach + 2] = cells.max_clearance

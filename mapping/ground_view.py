@@ -15,10 +15,13 @@ from navol.robot.camera import HEIGHT, PITCH, ROLL, rotation
 WIDTH, ROWS = 96, 40
 FRAME_SIZE = 112, 48
 """The width and height of a colour frame that has about as much detail as the view."""
-NEARNESS = 0.55 + 0.6 * np.sinh(np.linspace(-1.7, 1.7, ROWS))
+_MIDDLE, _SCALE, _SPAN = 0.55, 0.6, 1.7
+NEARNESS = _MIDDLE + _SCALE * np.sinh(np.linspace(-_SPAN, _SPAN, ROWS))
 """For each row, 1 over the metres ahead at which it shows the floor. It is negative above the horizon."""
+CHANNELS, DEPTH, EARLIER = 5, 3, 4
+"""After red, green and blue come depth and the grey of an earlier view (parallax.py). Both are 0 where unknown."""
 OUTSIDE = 255
-"""In the view's last channel, where the frame does not reach. Otherwise that is depth, and 0 where there is none."""
+"""In the depth channel, where the frame does not reach."""
 DEPTH_STEPS = 100
 """The depth channel holds this over the depth in metres."""
 _WIDEST = math.tan(math.radians(55))
@@ -31,7 +34,7 @@ DISTANCES = np.geomspace(0.25, 5.0, 47)
 
 class GroundView(NamedTuple):
     pixels: Array
-    """(N, ROWS, WIDTH, 4) bytes: red, green, blue and depth."""
+    """(N, ROWS, WIDTH, CHANNELS) bytes."""
     slopes: Floats
     """(N, SECTORS) metres to the left for each metre ahead, along the middle of each sector."""
     nearest: Floats
@@ -47,12 +50,20 @@ def ground_view(rgb: Array, depth: Floats | None, lenses: Floats, eyes: Floats, 
     fx, fy, cx, cy = lenses.T
     left, right = np.minimum(cx / fx, _WIDEST), np.maximum((cx - 1) / fx, -_WIDEST)
     slopes = left[:, None] + (right - left)[:, None] * (np.arange(WIDTH) + 0.5) / WIDTH
-    pixels = np.full((count, ROWS, WIDTH, 4), np.array([0, 0, 0, OUTSIDE], np.uint8))
+    pixels = np.zeros((count, ROWS, WIDTH, CHANNELS), np.uint8)
+    pixels[..., DEPTH] = OUTSIDE
     depth = np.zeros((count, 1, 1), np.float32) if depth is None else np.ascontiguousarray(depth, np.float32)
     _warp(slots, small, (width / across, height / down), depth, lenses, eyes, slopes, NEARNESS, pixels)
     lowest = np.tan((eyes[:, PITCH] + np.arctan((1 - cy) / fy)).clip(0.01, 1.5))
     nearest = np.maximum(eyes[:, HEIGHT] / lowest, 1 / NEARNESS[-1])
     return GroundView(pixels, (slopes[:, ::2] + slopes[:, 1::2]) / 2, nearest)
+
+
+@kernel
+def row_of(nearness: float) -> float:
+    """The inverse of `NEARNESS`."""
+    x = (nearness - _MIDDLE) / _SCALE
+    return (math.log(x + math.sqrt(x * x + 1)) / _SPAN + 1) * (ROWS - 1) / 2
 
 
 @kernel
@@ -110,4 +121,6 @@ def _warp(
                     lower = rgb[n, below, j, k] * (1 - a) + rgb[n, below, right, k] * a
                     pixels[n, row, column, k] = upper * (1 - b) + lower * b + 0.5
                 measured = depth[n, np.uint32(v * depth.shape[1]), np.uint32(u * depth.shape[2])]
-                pixels[n, row, column, 3] = min(DEPTH_STEPS * forward / measured, OUTSIDE - 1) if measured > 0 else 0
+                pixels[n, row, column, DEPTH] = (
+                    min(DEPTH_STEPS * forward / measured, OUTSIDE - 1) if measured > 0 else 0
+                )

@@ -15,6 +15,7 @@ from navol.mapping import depth_points as seen
 from navol.mapping.cells import (
     CELL,
     CLEAR,
+    EVIDENCE,
     FREE,
     GUESSED,
     HIGH,
@@ -27,7 +28,7 @@ from navol.mapping.cells import (
     UNKNOWN,
     Cells,
     cells_of,
-    doubt,
+    forget,
     points_around,
     position,
     remember,
@@ -60,6 +61,14 @@ def _add_points(cells: Cells, frame: Frame, points: Floats, eye_x: float, eye_y:
             x, y = x + share * (eye_x - x), y + share * (eye_y - y)
         if state != UNKNOWN and point_gap(body, ahead, aside) > -0.02:
             remember(cells, x, y, points[k, seen.LOW], points[k, seen.HIGH], state, eye_x, eye_y)
+
+
+@kernel
+def _doubt(cells: Cells, i: int, j: int, weight: int) -> None:
+    if cells.details[i, j, EVIDENCE] <= weight:
+        forget(cells, i, j)
+    else:
+        cells.details[i, j, EVIDENCE] -= weight
 
 
 @kernel
@@ -159,7 +168,7 @@ def _clear_with_frame(
         else:
             gone = measured > max(distance - margin, TOO_CLOSE) and (empty_columns or (through and pixels >= 3))
         if gone:
-            doubt(cells, i, j, 6 if high == 0 else 1 if further else 2)
+            _doubt(cells, i, j, 6 if high == 0 else 1 if further else 2)
 
 
 @kernel
@@ -237,7 +246,7 @@ def add_scans(
                 measured = scan[other % beams] if circle or 0 <= other < beams else TOO_CLOSE
                 passed += 0 if measured == 0 else 1 if measured > reach + 0.04 + 0.01 * reach else -beams
             if passed > around:
-                doubt(cells, i, j, 1 if _was_seen_nearer(details, i, j, reach) else 2)
+                _doubt(cells, i, j, 1 if _was_seen_nearer(details, i, j, reach) else 2)
         _add_points(cells, frame, points[n, : counts[n]], x, y, faint[n], body)
         passed_over, side = FREE if shows_floor else CLEAR, int(_FREE_RANGE / CELL)
         for i in range(int(x / CELL) - side, int(x / CELL) + side + 1):

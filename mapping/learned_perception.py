@@ -7,15 +7,16 @@ import numpy as np
 
 from navol.arrays import Array, Bools, Floats, Rows, kernel
 from navol.mapping.depth_points import POINT_FIELDS
-from navol.mapping.ground_view import DISTANCES, OUTSIDE, ROWS, SECTORS, WIDTH, GroundView, ground_view
+from navol.mapping.ground_view import CHANNELS, DEPTH, DISTANCES, OUTSIDE, ROWS, SECTORS, WIDTH, GroundView, ground_view
+from navol.mapping.parallax import Parallax
 from navol.mapping.perception import Repeats, Sight
 from navol.mapping.predictions import predicted_points
-from navol.robot.camera import HEIGHT
+from navol.robot.camera import HEIGHT, YAW
 from navol.robot.settings import Robot
 from navol.types import Observation
 
 Perceive = Callable[[Rows], Floats]
-"""From `view` and `headroom` to the chance (N, SECTORS, DISTANCES) that the nearest obstacle is within each distance."""
+"""From `network_inputs` to the chance (N, SECTORS, DISTANCES) that the nearest obstacle is within each distance."""
 
 _BLOCK = 4
 """Pixels along each side of the blocks in which noise is averaged out."""
@@ -31,8 +32,9 @@ class ColourSight(Sight):
     view: GroundView
     eyes: Floats
     """(N, 6) the camera's pose on each robot, as it is stated."""
-    free: Floats
-    """(N, SECTORS) metres ahead of the camera that are surely free."""
+    chances: Floats
+    sectors: Floats
+    """As in `predicted_points`."""
     has_depth: Bools
     inputs: Rows
     """What the network is given, for all N robots."""
@@ -41,9 +43,9 @@ class ColourSight(Sight):
 class LearnedPerception:
     def __init__(self, robot: Robot, count: int, perceive: Perceive) -> None:
         self._robot, self._perceive = robot, perceive
-        self._origin, self._repeats = np.zeros((count, 3)), Repeats()
+        self._origin, self._repeats, self._parallax = np.zeros((count, 3)), Repeats(), Parallax(count)
 
-    def look(self, observation: Observation, measured: tuple[Floats, float], usable: Bools) -> ColourSight:
+    def look(self, observation: Observation, measured: tuple[Floats, float], usable: Bools, anew: Bools) -> ColourSight:
         """`measured` are the other sensors' `nearest_points` and their span. The network runs where it is `usable`."""
         assert observation.rgb is not None and observation.lens is not None
         count, robot = len(usable), self._robot
@@ -55,24 +57,27 @@ class LearnedPerception:
         readings = view.pixels[:, ::2, ::2, 1] + np.float32(1)
         slots, _, repeated = self._repeats.compare(readings, observation)
         slots = slots[usable[slots] & ~blank[slots]]
-        inputs = network_inputs(view.pixels, robot.footprint.height / eyes[:, HEIGHT])
+        poses = robot.cameras[0].eyes(observation.pose)[:, (0, 1, YAW)]
+        advances = self._parallax.add_to(view, poses, slots, anew)
+        inputs = network_inputs(view.pixels, robot.footprint.height / eyes[:, HEIGHT], advances)
         chances = np.zeros((count, SECTORS, len(DISTANCES)), np.float32)
         if len(slots):
             chances[slots] = self._perceive({name: column[slots] for name, column in inputs.items()})
         points, counts = np.empty((count, SECTORS, POINT_FIELDS)), np.zeros(count, np.int64)
-        free, has_depth = np.zeros((count, SECTORS)), np.full(count, observation.has_depth)
-        predicted_points(slots, chances, view.slopes, eyes, measured, has_depth, points, counts, free)
-        return ColourSight(readings, slots, blank, repeated, points, counts, dark, view, eyes, free, has_depth, inputs)
+        sectors, has_depth = np.zeros((count, SECTORS, 2)), np.full(count, observation.has_depth)
+        predicted_points(slots, chances, view.slopes, eyes, measured, points, counts, sectors)
+        found = readings, slots, blank, repeated, points, counts
+        return ColourSight(*found, dark, view, eyes, chances, sectors, has_depth, inputs)
 
 
-def network_inputs(pixels: Array, headrooms: Floats) -> Rows:
-    """`headrooms` (N,) are the robot's height over the camera's: they say what the robot can pass under."""
-    return {"view": pixels, "headroom": headrooms[:, None].astype(np.float32)}
+def network_inputs(pixels: Array, headrooms: Floats, advances: Floats) -> Rows:
+    """`headrooms` (N,) are the robot's height over the camera's, and `advances` the metres since the earlier view."""
+    return {"view": pixels, "context": np.column_stack([np.log(headrooms), 6 * advances]).astype(np.float32)}
 
 
 def example_inputs(count: int) -> Rows:
-    pixels = np.random.default_rng(0).integers(256, size=(count, ROWS, WIDTH, 4), dtype=np.uint8)
-    return network_inputs(pixels, np.linspace(1, 2, count))
+    pixels = np.random.default_rng(0).integers(256, size=(count, ROWS, WIDTH, CHANNELS), dtype=np.uint8)
+    return network_inputs(pixels, np.linspace(1, 2, count), np.linspace(0, 0.2, count))
 
 
 @kernel
@@ -89,7 +94,7 @@ def _examine(pixels: Array) -> tuple[Floats, Floats]:
             for column in range(WIDTH):
                 i, j = np.uint32(row // _BLOCK), np.uint32(column // _BLOCK)
                 blocks[i, j] += pixels[n, row, column, 0] + pixels[n, row, column, 1] + pixels[n, row, column, 2]
-                whole[i, j] &= pixels[n, row, column, 3] != OUTSIDE
+                whole[i, j] &= pixels[n, row, column, DEPTH] != OUTSIDE
         blocks /= 3 * _BLOCK**2
         brightest[n] = blocks.max()
         for i, j in np.argwhere(whole):

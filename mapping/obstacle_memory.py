@@ -6,7 +6,7 @@ are kept on an occupancy grid, and read in two ways: as ranges all round, and as
 
 import numpy as np
 
-from navol.arrays import Floats, Rows
+from navol.arrays import Bools, Floats, Rows
 from navol.errors import NavolError
 from navol.mapping.drift import Drift
 from navol.mapping.learned_perception import ColourSight, LearnedPerception
@@ -53,7 +53,7 @@ class ObstacleMemory:
         moved = self.occupancy.place(observation.pose, active, anew)
         self.view = nearest_points(self.sights, len(active), VIEW_BINS, VIEW_SPAN)
         self._drift.learn(self.view)  # Predicted points are too rough for that.
-        self.colour_sight = self._predict(observation)
+        self.colour_sight = self._predict(observation, anew)
         sights = [*self.sights, self.colour_sight] if self.colour_sight else self.sights
         self.occupancy.add(sights, self._had_odometry)
         if self.colour_sight:
@@ -77,11 +77,11 @@ class ObstacleMemory:
             features["rgb"] = resized(observation.rgb, *self._colour_size)
         return features
 
-    def _predict(self, observation: Observation) -> ColourSight | None:
+    def _predict(self, observation: Observation, anew: Bools) -> ColourSight | None:
         """Colour adds to a depth camera's frames, and does not stand in for those that are missing."""
         if self.learned is None or observation.rgb is None:
             return None
         usable = ~np.full(len(observation.first), observation.has_depth)
         if observation.depth is not None:
             usable[self.sights[0].slots] = True
-        return self.learned.look(observation, (self.view, VIEW_SPAN), usable)
+        return self.learned.look(observation, (self.view, VIEW_SPAN), usable, anew)

@@ -13,7 +13,7 @@ from navol.mapping.cells import CELL, SIZE, Cells, cells_of
 from navol.mapping.integration import add_frames, add_scans
 from navol.mapping.learned_perception import ColourSight
 from navol.mapping.perception import CameraSight, LidarSight, Sight
-from navol.mapping.predictions import add_predictions
+from navol.mapping.predictions import BELIEFS, add_predictions
 from navol.robot.routing import COMFORTABLE_GAP
 from navol.robot.settings import Robot
 from navol.robot.sweep import nearby
@@ -31,6 +31,8 @@ class OccupancyMap:
             np.full((count, SIZE, SIZE), most, np.float32),
             most,
         )
+        self._beliefs = np.zeros((count, SIZE, SIZE, BELIEFS), np.int8)
+        """What the perception network has said of each cell."""
         self.poses = np.zeros((count, 3))
         """Of each robot, from the corner of its grid."""
         self.origins = np.zeros((count, 2))
@@ -49,7 +51,7 @@ class OccupancyMap:
         """Put the robots at `poses` from odometry, and wipe the grids that begin `anew`. Returns which grids moved."""
         states, details, clearance, most = self.grids
         if anew.any():
-            states[anew], clearance[anew] = cells.UNKNOWN, most
+            states[anew], clearance[anew], self._beliefs[anew] = cells.UNKNOWN, most, 0
             states[anew, self._middle, self._middle] = self._first_circle
             self.origins[anew] = poses[anew, :2] - SIZE * CELL / 2
         shifts = np.rint((poses[:, :2] - self.origins) / CELL - SIZE / 2)
@@ -58,7 +60,8 @@ class OccupancyMap:
             self.origins[slot] += shifts[slot] * CELL
             shift = shifts[slot].clip(-SIZE, SIZE).astype(int)
             source, target = (tuple(slice(max(s, 0), SIZE + min(s, 0)) for s in way) for way in (shift, -shift))
-            for grid, blank in ((states[slot], cells.UNKNOWN), (details[slot], 0), (clearance[slot], most)):
+            for grids, blank in ((states, cells.UNKNOWN), (details, 0), (clearance, most), (self._beliefs, 0)):
+                grid = grids[slot]
                 kept = grid[source].copy()
                 grid[:] = blank
                 grid[target] = kept
@@ -90,8 +93,9 @@ class OccupancyMap:
                 mount = float(sight.lidar.x), float(sight.lidar.y), float(sight.lidar.height)
                 add_scans(grids, slots, poses, readings, sight.angles, mount, found, len(sights) == 1, self._body)
             elif isinstance(sight, ColourSight):
-                predicted, sectors = (sight.points, sight.counts, sight.free), (sight.view.slopes, sight.view.nearest)
-                add_predictions(grids, slots, poses, sight.eyes, sectors, predicted, sight.has_depth, self._body)
+                sectors, predicted = (sight.view.slopes, sight.view.nearest), (sight.chances, sight.sectors)
+                beliefs, eyes = self._beliefs, sight.eyes
+                add_predictions(grids, beliefs, slots, poses, eyes, sectors, predicted, sight.has_depth, self._body)
 
     def scans(self) -> Floats:
         """Ranges (N, SCAN_BINS) in metres to what is occupied, anticlockwise from straight behind each robot."""

@@ -1,7 +1,8 @@
 """Writes what the perception network predicts into occupancy grids.
 
-For each sector of the `ground_view` it gives the chance that the nearest obstacle is within each of `DISTANCES`. Its
-points have a state of their own, since depth sees through glass and would wipe them.
+For each sector of the `ground_view` it gives the chance that the nearest obstacle is within each of `DISTANCES`. One
+frame is often wrong by a cell or two, so each cell adds up the chances that it is hit and that it is seen past. A cell
+that is believed to be hit gets a point with a state of its own, since depth sees through glass and would wipe it.
 """
 
 import math
@@ -11,46 +12,45 @@ import numpy as np
 from navol.arrays import Array, Bools, Floats, kernel
 from navol.body import Body, point_gap
 from navol.frames import Frame, frame_of, point_to_robot, point_to_world
+from navol.grid import Grid, sample
 from navol.mapping import depth_points as seen
 from navol.mapping.cells import (
     CELL,
     CLEAR,
-    EVIDENCE,
     FREE,
-    FULL_EVIDENCE,
     PREDICTED,
     SEEN_FROM,
-    SIZE,
     UNIT,
     Cells,
     cells_of,
-    doubt,
-    points_around,
-    position,
+    forget,
     remember,
 )
 from navol.mapping.ground_view import DISTANCES
 
-_FIRST, _STEP = float(DISTANCES[0]), math.log(DISTANCES[1] / DISTANCES[0])
+BELIEFS = 2
+_ON_THE_FLOOR, _TOO_NEAR = range(BELIEFS)
+"""A cell's sums: from frames that showed its floor, and from those taken too near for that."""
+_BOUNDS = (-60, 120), (-70, 90)
+"""Of those sums. From too near, distances are guesses and low things do not show, so that undoes no strong belief."""
+_WEIGHTS = 70.0, 35.0
+_SURPRISE = 2.0
+"""How many times more a hit counts if it hides the floor, and nothing on the map explains that."""
+_OCCUPIED, _GONE = 20, 5
+_CAUTION, _CAUTION_RANGE = 0.3, 1.7
+"""Being seen past counts that share less, well within so many metres. Further off, caution would close doorways."""
+_FULL_WEIGHT = 1.2
+"""Metres beyond which a frame counts for less, with the square of the distance."""
 _RANGE, _FREE_RANGE = 3.5, 2.5
 """Metres ahead up to which obstacles, and free floor, are believed."""
-_CAUTION = 0.4
-"""The quantile at which an obstacle is put."""
-_ALWAYS = 1.3
-"""Metres within which an obstacle is put on the map however uncertain its distance is."""
-_SPREAD = 1.3
-"""Further away, the greatest ratio between the quantiles `_LOW` and `_HIGH`."""
-_LOW, _HIGH = 0.15, 0.85
+_FIRST, _STEP = float(DISTANCES[0]), math.log(DISTANCES[1] / DISTANCES[0])
 
 
 @kernel
-def _quantile(chances: Floats, share: float) -> float:
-    """The distance within which the obstacle is with that chance."""
-    k = 0
-    while k < len(chances) - 1 and chances[k] < share:
-        k += 1
-    before = chances[k - 1] if k else 0.0
-    return _FIRST * math.exp(_STEP * (k - 0.5 + (share - before) / max(chances[k] - before, 1e-6)))
+def _place(ahead: float) -> tuple[int, float]:
+    """The last of a sector's chances that is for less than a distance, or -1, and the way from it to the next."""
+    place = min(max(math.log(max(ahead, 0.01) / _FIRST) / _STEP + 0.5, 0.0), len(DISTANCES) - 1.001)
+    return int(place) - 1, place - int(place)
 
 
 @kernel
@@ -60,105 +60,135 @@ def predicted_points(
     slopes: Floats,
     eyes: Floats,
     measured: tuple[Floats, float],
-    has_depth: Bools,
     points: Floats,
     counts: Array,
-    free: Floats,
+    sectors: Floats,
 ) -> None:
-    """Fill `points` (N, S, 5), their `counts`, and the metres ahead (N, S) for which each sector is surely `free`.
+    """Fill `points` (N, S, 5) with the medians, their `counts`, and `sectors` (N, S, 2) with distances ahead.
 
-    `measured` are the `nearest_points` of the other sensors, and their span. Those are the more exact, so a point is
-    left out if they show anything about as near. Beside depth, only what is nearly certain is added.
+    Those are the median, and how far the network is listened to. That is to well before the `measured` points of the
+    other sensors, which are the more exact: their `nearest_points`, with its span.
     """
     nearest, span = measured
     bins = nearest.shape[1]
     for n in slots:
         frame, count = frame_of(eyes[n, 0], eyes[n, 1], eyes[n, 3]), 0
         for sector, slope in enumerate(slopes[n]):
-            low, ahead = _quantile(chances[n, sector], _LOW), _quantile(chances[n, sector], _CAUTION)
-            high, free[n, sector] = _quantile(chances[n, sector], _HIGH), low
-            certain = high < _SPREAD * low
-            if ahead > _RANGE or not (certain or (ahead < _ALWAYS and not has_depth[n])):
-                continue
+            k = min(np.searchsorted(chances[n, sector], 0.5), len(DISTANCES) - 1)
+            before = chances[n, sector, k - 1] if k else 0.0
+            ahead = _FIRST * math.exp(_STEP * (k - 0.5 + (0.5 - before) / max(chances[n, sector, k] - before, 1e-6)))
             x, y = point_to_world(frame, ahead, slope * ahead)
             place = min(max(int((math.atan2(y, x) / span + 0.5) * bins), 0), bins - 1)
-            if nearest[n, max(place - 2, 0) : place + 3, 0].min() > 1.25 * math.hypot(x, y) + 0.15:
-                points[n, count, seen.X], points[n, count, seen.Y] = x, y
-                points[n, count, seen.TRUST], count = seen.SURE if certain else seen.FAINT, count + 1
+            room = nearest[n, max(place - 2, 0) : place + 3, 0].min() - math.hypot(eyes[n, 0], eyes[n, 1])
+            limit = min(0.8 * room / math.hypot(1, slope) - 0.12, _RANGE)
+            sectors[n, sector, 0], sectors[n, sector, 1] = ahead, limit
+            if ahead < limit:
+                points[n, count, seen.X], points[n, count, seen.Y], points[n, count, seen.TRUST] = x, y, seen.FAINT
+                count += 1
         counts[n] = count
 
 
 @kernel
 def add_predictions(
     grids: Cells,
+    beliefs: Array,
     slots: Array,
     poses: Floats,
     eyes: Floats,
     view: tuple[Floats, Floats],
-    found: tuple[Floats, Array, Floats],
+    found: tuple[Floats, Floats],
     has_depth: Bools,
     body: Body,
 ) -> None:
-    """`view` has the slopes of the sectors and the nearest floor in view. `found` is what `predicted_points` fills."""
-    (slopes, nearest), (points, counts, free) = view, found
+    """`view` has the sectors' slopes and the nearest floor in view. `found` has the chances, and the `sectors`."""
     for n in slots:
-        cells, frame = cells_of(grids, n), frame_of(poses[n, 0], poses[n, 1], poses[n, 2])
+        frame = frame_of(poses[n, 0], poses[n, 1], poses[n, 2])
         x, y = point_to_world(frame, eyes[n, 0], eyes[n, 1])
         eye = frame_of(x, y, poses[n, 2] + eyes[n, 3])
-        _clear(cells, eye, slopes[n], free[n], nearest[n])
-        for point in points[n, : counts[n]]:
-            if point_gap(body, point[seen.X], point[seen.Y]) > 0:
-                u, v = point_to_world(frame, point[seen.X], point[seen.Y])
-                _add(cells, eye, u, v, point[seen.TRUST] == seen.SURE)
-        if not has_depth[n]:
-            _mark_free(cells.states, eye, slopes[n], free[n], nearest[n])
+        _add(
+            cells_of(grids, n),
+            beliefs[n],
+            frame,
+            eye,
+            view[0][n],
+            view[1][n],
+            found[0][n],
+            found[1][n],
+            has_depth[n],
+            body,
+        )
 
 
 @kernel
-def _add(cells: Cells, eye: Frame, x: float, y: float, certain: bool) -> None:
-    """Each sighting adds evidence. A point moves only for a look that is both certain and about as near as its own."""
-    i, j, ahead = int(x / CELL), int(y / CELL), point_to_robot(eye, x, y)[0]
-    if not (0 <= i < SIZE and 0 <= j < SIZE):
-        return
-    known = cells.states[i, j] == PREDICTED
-    evidence = min(known * cells.details[i, j, EVIDENCE] + 2, FULL_EVIDENCE)
-    if not known or (certain and ahead < cells.details[i, j, SEEN_FROM] * UNIT):
-        remember(cells, x, y, 0.0, 0.0, PREDICTED, eye[0], eye[1])
-    if cells.states[i, j] == PREDICTED:
-        cells.details[i, j, EVIDENCE] = evidence
-
-
-@kernel
-def _clear(cells: Cells, eye: Frame, slopes: Floats, free: Floats, nearest: float) -> None:
-    """Take evidence from the points that are seen past.
-
-    Nearer than the nearest floor in view, a low thing may have dropped out of the frame. A point there is doubted only
-    from as far as it was seen.
-    """
-    width, (x, y) = slopes[0] - slopes[1], point_to_world(eye, _RANGE / 2, 0.0)
-    for i, j in points_around(cells.states, x, y, _RANGE):
-        if cells.states[i, j] != PREDICTED:
-            continue
-        ahead, aside = point_to_robot(eye, *position(cells.details, i, j))
-        reach, seen_from = math.hypot(ahead, aside), cells.details[i, j, SEEN_FROM] * UNIT
-        if ahead < _FIRST or (ahead < nearest and reach < 0.9 * seen_from):
-            continue
-        sector, around = round((slopes[0] - aside / ahead) / width), max(round(0.03 / (ahead * width)), 1)
-        if (
-            0 <= sector < len(slopes)
-            and free[max(sector - around, 0) : sector + around + 1].min() > 1.02 * ahead + 0.02
-        ):
-            doubt(cells, i, j, 1 if reach > 1.2 * seen_from + 0.5 else 2)
-
-
-@kernel
-def _mark_free(states: Array, eye: Frame, slopes: Floats, free: Floats, nearest: float) -> None:
-    width, (x, y) = slopes[0] - slopes[1], point_to_world(eye, _FREE_RANGE / 2, 0.0)
-    middle_i, middle_j, side = int(x / CELL), int(y / CELL), int(0.75 * _FREE_RANGE / CELL)
+def _add(
+    cells: Cells,
+    beliefs: Array,
+    frame: Frame,
+    eye: Frame,
+    slopes: Floats,
+    nearest: float,
+    chances: Floats,
+    sectors: Floats,
+    has_depth: bool,
+    body: Body,
+) -> None:
+    states, details, width = cells.states, cells.details, slopes[0] - slopes[1]
+    surprises = _surprises(cells.clearance, eye, slopes, nearest, sectors)
+    middle_x, middle_y = point_to_world(eye, _RANGE / 2, 0.0)
+    middle_i, middle_j, side = int(middle_x / CELL), int(middle_y / CELL), int(0.8 * _RANGE / CELL)
     for i in range(middle_i - side, middle_i + side + 1):
         for j in range(middle_j - side, middle_j + side + 1):
             ahead, aside = point_to_robot(eye, (i + 0.5) * CELL, (j + 0.5) * CELL)
-            if 0 < ahead < _FREE_RANGE and states[np.uint32(i), np.uint32(j)] < FREE:
-                sector = round((slopes[0] - aside / ahead) / width)
-                if 0 <= sector < len(slopes) and ahead < free[sector]:
-                    states[i, j] = FREE if ahead >= nearest else CLEAR
+            if not (_FIRST < ahead < _RANGE and slopes[-1] * ahead < aside < slopes[0] * ahead):
+                continue
+            state = states[i, j]
+            if state > FREE and state != PREDICTED:
+                continue
+            # Of the sectors that cross the cell, the one that is most likely to end in it counts.
+            middle, around = (slopes[0] - aside / ahead) / width + 0.5, 0.4 * CELL / (ahead * width)
+            (near, near_share), (far, far_share) = _place(0.97 * ahead - 0.1), _place(ahead + 0.04)
+            caution = min(max((_CAUTION_RANGE - ahead) / 0.6, 0.0), 1.0)
+            hit, passed, best = 0.0, 1.0, int(middle)
+            for k in range(max(int(middle - around), 0), min(int(middle + around) + 1, len(slopes))):
+                before = (chances[k, near] if near >= 0 else 0.0) * (1 - near_share) + chances[k, near + 1] * near_share
+                within = (chances[k, far] if far >= 0 else 0.0) * (1 - far_share) + chances[k, far + 1] * far_share
+                passed = min(passed, 1 - within)
+                # An obstacle at an uncertain distance must be put somewhere, so the cells about its median count in full.
+                ends = max(within - before, caution * within * min(max(3 * (0.7 - before), 0.0), 1.0))
+                if ends > hit and ahead < sectors[k, 1]:
+                    hit, best = ends, k
+            kind = _ON_THE_FLOOR if ahead >= nearest else _TOO_NEAR
+            if state != PREDICTED and beliefs[i, j, 0] + beliefs[i, j, 1] > _OCCUPIED:  # It was driven on or forgotten.
+                beliefs[i, j, 0] = beliefs[i, j, 1] = 0
+            if kind == _TOO_NEAR and surprises[best] and hit > passed:
+                hit, beliefs[i, j, _ON_THE_FLOOR] = _SURPRISE * hit, max(beliefs[i, j, _ON_THE_FLOOR], 0)
+            change = _WEIGHTS[kind] * min((_FULL_WEIGHT / ahead) ** 2, 1.0) * (hit - (1 - _CAUTION * caution) * passed)
+            beliefs[i, j, kind] = min(max(beliefs[i, j, kind] + round(change), _BOUNDS[kind][0]), _BOUNDS[kind][1])
+            belief = beliefs[i, j, 0] + beliefs[i, j, 1]
+            if state == PREDICTED:
+                better = hit > 0.5 and kind == _ON_THE_FLOOR and ahead < 0.5 * details[i, j, SEEN_FROM] * UNIT
+                if belief >= _GONE and not better:
+                    continue
+                forget(cells, i, j)
+            if belief > _OCCUPIED:
+                x, y = point_to_world(eye, sectors[best, 0], slopes[best] * sectors[best, 0])
+                x, y = (
+                    min(max(x, (i + 0.01) * CELL), (i + 0.99) * CELL),
+                    min(max(y, (j + 0.01) * CELL), (j + 0.99) * CELL),
+                )
+                if point_gap(body, *point_to_robot(frame, x, y)) > 0:
+                    remember(cells, x, y, 0.0, 0.0, PREDICTED, eye[0], eye[1])
+            elif passed > 0.8 and ahead < _FREE_RANGE and states[i, j] < FREE and not has_depth:
+                states[i, j] = FREE if kind == _ON_THE_FLOOR else CLEAR
+
+
+@kernel
+def _surprises(clearance: Floats, eye: Frame, slopes: Floats, nearest: float, sectors: Floats) -> Bools:
+    """Which sectors end before the floor comes into view, with nothing on the map so near."""
+    grid, surprises = Grid(clearance, 0.0, 0.0, CELL), sectors[:, 0] < nearest
+    for k in np.flatnonzero(surprises):
+        ahead = _FIRST
+        while surprises[k] and ahead < 1.4 * sectors[k, 0]:
+            surprises[k] = sample(grid, *point_to_world(eye, ahead, slopes[k] * ahead)) > 0.8 * CELL
+            ahead += 0.7 * CELL
+    return surprises

@@ -149,8 +149,8 @@ class Observation:
     """Seconds since the last decision."""
     delay: Floats | float = 0.0
     """(N,) seconds that a command is believed to take to reach the base."""
-    moving: Bools | np.bool_ = np.False_
-    """(N,) where the last command was not a stop, with or without odometry."""
+    sent: Floats | float = 0.0
+    """(N, 2) the last command, with or without odometry."""
     tilt: Floats | None = None
     """(N, 2) the body's pitch (nose down) and roll (left side up) in radians, if it has an IMU."""
     bumped: Bools | np.bool_ = np.False_

@@ -14,7 +14,14 @@ from navol.policy.diffusion import Diffusion
 from navol.policy.model import Model
 from navol.policy.network import Tensors
 from navol.policy.perception_network import PerceptionNetwork
-from navol.policy.training_defaults import LearnerDefaults, ReplayDefaults, TeachingDefaults, TrainingDefaults
+from navol.policy.training_defaults import (
+    LearnerDefaults,
+    ReplayDefaults,
+    RolloutDefaults,
+    TeachingDefaults,
+    TrainingDefaults,
+    ValidationDefaults,
+)
 from navol.robot.settings import Robot
 from navol.robot.symmetry import is_symmetric
 
@@ -87,8 +94,13 @@ class Compact(CompactPreprocessing, Model):
         defaults = TrainingDefaults(teaching=None if settings.route else TeachingDefaults(labeller="mapper"))
         if not settings.perception:
             return defaults
-        replay = ReplayDefaults(megabytes=1024, samples_per_insert=3)
-        return replace(defaults, replay=replay, learner=LearnerDefaults(batch_size=128))
+        return replace(
+            defaults,
+            rollout=RolloutDefaults(policy_share=0.5),
+            replay=ReplayDefaults(megabytes=1024, samples_per_insert=4),
+            learner=LearnerDefaults(batch_size=128),
+            validation=ValidationDefaults(seconds=300),
+        )
 
     def prepare_to_drive(self, collecting: bool) -> None:
         self.prepare_to_learn(mixed_precision=collecting)

@@ -22,17 +22,17 @@ class PerceptionNetwork(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         coarse, column = 2 * width, 4 * width
-        self.stem = nn.Conv2d(6, width // 2, 4, stride=2, padding=1)
+        self.stem = nn.Conv2d(8, width // 2, 4, stride=2, padding=1)
         self.fine = nn.Conv2d(width // 2, width, 3, stride=(2, 1), padding=1)
         self.coarse = nn.Conv2d(width, coarse, 3, stride=2, padding=1)
         self.coarse_block = nn.Conv2d(coarse, coarse, 3, padding=1)
         self.fine_columns = nn.Conv2d(width, column, (ROWS // 4, 1))
         self.coarse_columns = nn.Conv2d(coarse, column, (ROWS // 8, 1))
-        self.headroom, self.whole = nn.Linear(1, column), nn.Linear(column, column)
+        self.context, self.whole = nn.Linear(2, column), nn.Linear(column, column)
         self.across = nn.ModuleList(nn.Conv2d(column, column, (1, 3), padding=(0, d), dilation=(1, d)) for d in (1, 3))
         self.merge = nn.Conv2d(column, column, (1, 3), padding=(0, 1))
         self.out = nn.Conv2d(column, len(DISTANCES), 1)
-        self.register_buffer("nearness", torch.tensor(NEARNESS, dtype=torch.float32)[:, None, None], persistent=False)
+        self.register_buffer("nearness", torch.tensor(NEARNESS, dtype=torch.float32)[:, None], persistent=False)
         self.bfloat16_on_cpu = False
 
     def allow_bfloat16(self, allowed: bool) -> None:
@@ -42,33 +42,36 @@ class PerceptionNetwork(nn.Module):
     def hidden_weights(self) -> list[nn.Parameter]:
         """The matrices that suit Muon."""
         layers = (layer for layer in self.modules() if isinstance(layer, nn.Conv2d | nn.Linear))
-        return [layer.weight for layer in layers if layer not in (self.headroom, self.out)]  # type: ignore[misc]
+        return [layer.weight for layer in layers if layer not in (self.context, self.out)]  # type: ignore[misc]
 
     def forward(self, inputs: Tensors) -> Tensor:
         """Logits (N, SECTORS, DISTANCES)."""
-        pixels, headroom = self._channels(inputs["view"]), inputs["headroom"].log()
+        pixels, context = self._channels(inputs["view"]), inputs["context"]
         if not self.bfloat16_on_cpu:
-            return self._logits(pixels, headroom).float()
+            return self._logits(pixels, context).float()
         with torch.autocast("cpu", torch.bfloat16):
-            return self._logits(pixels, headroom).float()
+            return self._logits(pixels, context).float()
 
     def _channels(self, view: Tensor) -> Tensor:
-        """Colour without its exposure, where the frame reaches, where it has depth, and how much nearer than floor."""
-        colour, depth = view.float().split([3, 1], dim=3)
-        inside = (depth != OUTSIDE).float()
+        """Colour without its exposure, where the frame reaches, how depth differs from floor, and parallax."""
+        red, green, blue, depth, earlier = view.permute(3, 0, 1, 2).contiguous().float()
+        inside, known = (OUTSIDE - depth).clamp(max=1), earlier.clamp(max=1)
         area = inside.sum((1, 2), keepdim=True) + 1
-        colour = (colour - colour.sum((1, 2), keepdim=True) / area) * inside
-        contrast = (colour.square().sum((1, 2, 3), keepdim=True) / (3 * area)).sqrt()
+        colours = [(plane - plane.sum((1, 2), keepdim=True) / area) * inside for plane in (red, green, blue)]
+        contrast = (sum(plane.square().sum((1, 2), keepdim=True) for plane in colours) / (3 * area)) ** 0.5
         measured = depth.clamp(max=1) * inside
         nearer = (depth / DEPTH_STEPS - self.nearness.clamp(min=0)) * measured
-        channels = [colour / (contrast + _LEAST_CONTRAST), 1 - inside, measured, 2 * nearer]
-        return torch.cat(channels, dim=3).permute(0, 3, 1, 2)
+        change = ((red + green + blue) / 3 - earlier) * known
+        change = 2 * change / (change.abs() + _LEAST_CONTRAST)
+        planes = [plane / (contrast + _LEAST_CONTRAST) for plane in colours]
+        planes += [1 - inside, measured, 2 * nearer, change, change.abs() + known - 1]
+        return torch.stack(planes, dim=1).contiguous(memory_format=torch.channels_last)
 
-    def _logits(self, pixels: Tensor, headroom: Tensor) -> Tensor:
+    def _logits(self, pixels: Tensor, context: Tensor) -> Tensor:
         fine = relu(self.fine(relu(self.stem(pixels), True)), True)
         coarse = relu(self.coarse(fine), True)
         columns = self.coarse_columns(coarse + relu(self.coarse_block(coarse), True))
-        columns = columns + self.headroom(headroom)[..., None, None]
+        columns = columns + self.context(context)[..., None, None]
         columns = columns + self.whole(relu(columns).mean((2, 3)))[..., None, None]
         for layer in self.across:
             columns = columns + layer(relu(columns))
@@ -76,9 +79,13 @@ class PerceptionNetwork(nn.Module):
         return self.out(relu(columns + self.merge(relu(columns))))[:, :, 0].mT
 
     def loss(self, batch: Tensors) -> Tensor:
-        """The cross-entropy of the label `free`, shared between the two distances around it. Half is mirrored."""
-        view, free, half = batch["view"], batch["free"], len(batch["free"]) // 2
-        view, free = torch.cat([view[:half].flip(2), view[half:]]), torch.cat([free[:half].flip(1), free[half:]])
+        """The cross-entropy of the label `free`, shared between the two distances around it.
+
+        Half of the rows are mirrored, and half have their colours exchanged.
+        """
+        view, free, half = batch["view"].clone(), batch["free"], len(batch["free"]) // 2
+        view[:half], free = view[:half].flip(2), torch.cat([free[:half].flip(1), free[half:]])
+        view[::2, ..., :3] = view[::2, ..., torch.randperm(3)]
         places = (free.clamp(min=DISTANCES[0]) / DISTANCES[0]).log() / math.log(DISTANCES[1] / DISTANCES[0])
         shares = (1 - (places[..., None] - torch.arange(len(DISTANCES), device=free.device)).abs()).clamp(min=0)
         return -(shares * self(batch | {"view": view}).log_softmax(2)).sum(2).mean()

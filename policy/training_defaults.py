@@ -15,6 +15,7 @@ class TeachingDefaults:
 class RolloutDefaults:
     environments: int | None = None
     chunk_steps: int | None = None
+    policy_share: float | None = None
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class LearnerDefaults:
 
 @dataclass(frozen=True)
 class ValidationDefaults:
+    seconds: float | None = None
     episodes: int | None = None
 
 

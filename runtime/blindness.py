@@ -46,7 +46,8 @@ class _Freezing:
         noisy = (np.abs(np.diff(last_row, 2)) > 5e-4).mean(1) > 0.5
         moved = (turned | noisy | self._sees_ahead) & ~np.isin(np.arange(len(new)), sight.slots)
         self._moving = (self._moving + observation.elapsed * moved) * same
-        self._told = (self._told + observation.elapsed * (observation.moving & ~moved)) * same
+        told = np.full((len(new), 2), observation.sent).any(1)
+        self._told = (self._told + observation.elapsed * (told & ~moved)) * same
         patience = np.where(observation.odometry, _TOLD_TO_MOVE_SECONDS, _WITHOUT_ODOMETRY_SECONDS)
         return (self._moving > _FROZEN_SECONDS) | (self._told > patience + observation.delay)
 
@@ -102,11 +103,15 @@ class Blindness:
             # A camera is also blank when it is too close to something, or faces the edge of the floor.
             blocked, known = self._ahead(memory, slot, observation.mount[slot])
             rate = max(min(self._robot.max_turn_rate, 1.0), self._robot.slowest[ANGULAR_AXIS])
-            dark = name == COLOUR and memory.colour_sight is not None and memory.colour_sight.dark[slot]
+            puzzled = blocked or not known
+            if (
+                name == COLOUR and memory.colour_sight
+            ):  # Plain things are common, and turning does not help in the dark.
+                puzzled = not memory.colour_sight.dark[slot]
             if blocked and slot not in self._turns and memory.route:
                 too_close[slot] = True
                 del orders[slot]
-            elif seconds < math.tau / rate and (slot in self._turns or (not dark and (blocked or not known))):
+            elif seconds < math.tau / rate and (slot in self._turns or puzzled):
                 orders[slot] = 0.0, self._turns.setdefault(slot, math.copysign(rate, observation.goal[slot, 1]))
                 self._guess(memory, slot)
         return orders, too_close

@@ -16,6 +16,7 @@ from navol.policy.preprocessing import Preprocessing
 from navol.robot.safety import stopping_reach
 from navol.runtime.arrival import Arrival
 from navol.runtime.blindness import Blindness
+from navol.runtime.dead_reckoning import DeadReckoning
 from navol.runtime.no_way import NoWay
 from navol.runtime.selector import Selector
 from navol.runtime.steering import Orders
@@ -44,6 +45,7 @@ class PolicyDriver:
             self.map.learned = LearnedPerception(robot, count, engine.perceive)
         self.blindness = Blindness(robot, model.sensors, model.perceives, count)
         self._stops, self._selector = Stops(robot, model.sensors, model.perceives, count), Selector(model, count)
+        self._reckoning = DeadReckoning(robot, count, self.map.view.shape[1])
         self._arrival, self._no_way, self._tight = Arrival(robot, count), NoWay(robot, count), TightPlaces(robot, count)
         # A new episode or a bump holds through any stops, until the map or the network has had a step of it.
         self._new_to_map, self._new_to_network, self._bumped = np.zeros((3, count), bool)
@@ -52,6 +54,8 @@ class PolicyDriver:
         model = self.engine.model
         check_goal_kind(model, observation.goal_kind)
         wanted = np.full(len(observation.first), observation.active)
+        if self._memory is self.map:
+            observation = self._reckoning.complete(observation, self.map.view[..., 0])
         self._new_to_map |= observation.first
         self._new_to_network |= observation.first
         self._bumped |= observation.bumped

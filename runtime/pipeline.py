@@ -123,7 +123,7 @@ class Pipeline:
             age=clock.age,
             elapsed=clock.elapsed,
             delay=self._delays.copy(),
-            moving=self._commands.any(1),
+            sent=self._commands.copy(),
             tilt=readings.tilt,
             bumped=readings.bumped,
             tolerance=readings.tolerance,

@@ -7,6 +7,7 @@ import numpy as np
 from navol.frames import relative_poses
 from navol.mapping.cells import FELT
 from navol.policy.engine import Engine
+from navol.runtime.dead_reckoning import DeadReckoning
 from navol.runtime.diagnosis import DepthCheck
 from navol.runtime.driver import PolicyDriver
 from navol.runtime.pipeline import Pipeline
@@ -19,6 +20,7 @@ def warm_up(engine: Engine) -> None:
     readings = replace(example_readings(robot, model.sensors, 1), goal=np.array([[0.1, 0.0]]), goal_yaw=np.ones(1))
     plan = driver.plan(pipeline.observe(readings))
     pipeline.control(replace(plan, commands=None))
+    DeadReckoning(robot, 1, 1).complete(pipeline.observe(replace(readings, pose=None)), np.ones((1, 1)))
     driver.remaining(0, readings.goal[0])
     relative_poses(np.zeros((1, 3)), np.zeros((1, 3)))
     if robot.camera:

@@ -17,6 +17,7 @@ OWN_FILES = (
     "settings.yaml",
     "summary.json",
     "history.jsonl",
+    "validation.json",
     "report.html",
     "state.safetensors",
     "checkpoints",

@@ -11,7 +11,9 @@ from pathlib import Path
 import numpy as np
 import trimesh
 
+from navol.robot.camera import Camera
 from navol.robot.prediction import SPEED, STATE_FIELDS, TURN_RATE
+from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
 from navol.scenes.solids import Solid, solids_to_scene
 from navol.types import Footprint
@@ -25,6 +27,7 @@ TINY = [
 ]
 PLAIN = {"depth": np.full((48, 64), 3.0), "goal": (2, 1), "pose": (0, 0, 0)}
 """Arguments for a step of `Navigator`."""
+WEBCAM = Robot(camera=Camera(depth=False))
 OWN_MODEL = ["--model", "regression:Regression"]
 OWN_PARTS = [
     *OWN_MODEL,

@@ -48,14 +48,28 @@ def cast(scene, eye, eye_z, rays, rises):
     return nearest
 
 
-def depth_frame(scene, camera, place, yaw, error=(0, 0, 0)):
-    """`error` is in height (m), pitch and roll (degrees)."""
+def _view(scene, camera, place, yaw, error):
+    """The eye, the rays and the depths. `error` is in height (m), pitch and roll (degrees)."""
     right, down = np.meshgrid(*((np.arange(n) - (n - 1) / 2) / FOCAL for n in SIZE))
     angles = math.degrees(yaw) + camera.yaw, camera.pitch + error[1], camera.roll + error[2]
     rays = np.stack([np.ones_like(right), -right, -down], -1) @ Rotation.from_euler("ZYX", angles, True).as_matrix().T
     eye = place + complex(camera.x, camera.y) * cmath.exp(1j * yaw)
-    depth = cast(scene, eye, camera.height + error[0], rays[..., 0] + 1j * rays[..., 1], rays[..., 2])
+    return eye, rays, cast(scene, eye, camera.height + error[0], rays[..., 0] + 1j * rays[..., 1], rays[..., 2])
+
+
+def depth_frame(scene, camera, place, yaw, error=(0, 0, 0)):
+    depth = _view(scene, camera, place, yaw, error)[2]
     return np.where(depth < camera.near, 0, depth)
+
+
+def colour_frame(scene, camera, place, yaw, error=(0, 0, 0)):
+    """A floor of wavy bands and mottled walls, fading with distance. Nothing is shaded or filtered."""
+    eye, rays, depth = _view(scene, camera, place, yaw, error)
+    depth = depth.clip(max=50)
+    at, z = eye + depth * (rays[..., 0] + 1j * rays[..., 1]), camera.height + error[0] + depth * rays[..., 2]
+    floor = (1 + 0.12 * np.sign(np.sin(7 * at.real + np.sin(3 * at.imag))))[..., None] * (140, 105, 70)
+    wall = (1 + 0.1 * np.sin(9 * (at.real + at.imag)) * np.sin(11 * z))[..., None] * (190, 200, 185)
+    return (np.where(z[..., None] < 1e-6, floor, wall) / (1 + 0.06 * depth[..., None])).astype(np.uint8)
 
 
 def laser_scan(scene, lidar, place, yaw):
@@ -126,7 +140,9 @@ def drive(
             way, odometry = (complex(*goal[:2]) - run.place) * cmath.exp(-1j * run.yaw), run.place + skidded
             given = {"goal": (way.real, way.imag, *(yaw - run.yaw for yaw in goal[2:])), "time": 1.8e9 + t}
             given |= {"pose": (odometry.real, odometry.imag, run.yaw), "now": given["time"]}
-            if robot.camera:
+            if robot.camera and not robot.camera.depth:
+                given["rgb"] = colour_frame(present, robot.camera, run.place, run.yaw, error(t))
+            elif robot.camera:
                 given["depth"] = depth_frame(present, robot.camera, run.place, run.yaw, error(t))
             if robot.lidar:
                 given["ranges"] = laser_scan(present, robot.lidar, run.place, run.yaw)

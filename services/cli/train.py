@@ -34,6 +34,8 @@ def main(arguments: list[str]) -> int:
         f"{status['labelled_steps']:,} labelled steps and {status['updates']:,} updates in {status['seconds']:.0f} s: "
         f"{status['trajectories_per_hour']:,.0f} trajectories/hour of {status['mean_trajectory_steps'] or 0:.0f} steps"
     )
+    for line in run.gains.describe():
+        say(line)
     say(f"Policy: {version_path(out, status['policy_version'])}")
     if status["best_version"] not in (None, status["policy_version"]):
         say(f"An earlier version validated better: {version_path(out, status['best_version'])}")

@@ -12,6 +12,7 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, PlacementGroupSchedulingStrategy
 
 from navol.actors.report import ChunkReport
+from navol.evaluation.validation import Trials
 from navol.learner.learner import Round
 from navol.services.cluster.actor_group import ActorGroup
 from navol.services.cluster.learner_actor import LearnerActor
@@ -168,8 +169,9 @@ class Rollouts(ActorGroup):
 class Validation(ActorGroup):
     role = "validation"
 
-    def __init__(self, run: Run, resources: ResourcePlan, learners: Learners) -> None:
+    def __init__(self, run: Run, resources: ResourcePlan, scenes: ray.ObjectRef, learners: Learners) -> None:
         super().__init__(run)
+        self._scenes = scenes
         self._learners, self._backend = learners, run.settings.backend(gpu=resources.actor_gpus > 0)
         self.patience = _LOADING_PATIENCE if self._backend.traits.loads_slowly else 1.0
 
@@ -178,7 +180,7 @@ class Validation(ActorGroup):
         beside_a_rank = {"num_gpus": lent, "scheduling_strategy": self._learners.place(0)} if lent else {}
         self.actors = [ray.remote(ValidationActor).options(num_cpus=0, **beside_a_rank).remote()]
         episodes = self.run.settings.validation.episodes
-        return [self.actors[0].start.remote(self._learners.weights.whole, episodes, self._backend)]
+        return [self.actors[0].start.remote(self._learners.weights.whole, episodes, self._backend, self._scenes)]
 
     def allowed_silence(self) -> float:
         """No call does more than a start does. A start is given long only while nobody waits for it."""
@@ -190,10 +192,10 @@ class Validation(ActorGroup):
     def work(self) -> None:
         """What a lost actor was validating is still due, so the next one begins it again."""
         if not self.calls and (policy := self.run.to_validate(last=False)):
-            self.call(self.actors[0].begin.remote(policy.trained_part()), self._answered)
+            self.call(self.actors[0].begin.remote(policy.trained_part(), self.run.gains.lacks_baseline), self._answered)
 
-    def _answered(self, scores: dict[str, float] | None) -> None:
-        if scores is None:
+    def _answered(self, trials: Trials | None) -> None:
+        if trials is None:
             self.call(self.actors[0].advance.remote(), self._answered)
         else:
-            self.run.best.add(scores)
+            self.run.record_validation(trials)

@@ -1,5 +1,6 @@
 """The actors that drive robots."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -7,8 +8,9 @@ import pyarrow as pa
 from navol.actors.backend import Backend
 from navol.actors.collector import Collector
 from navol.actors.report import ChunkReport
-from navol.evaluation.validation import Validation
+from navol.evaluation.validation import Trials, Validation
 from navol.policy.checkpoint import Checkpoint
+from navol.scenes.scene import Scene
 
 
 class RolloutActor:
@@ -21,14 +23,14 @@ class RolloutActor:
 
 
 class ValidationActor:
-    def start(self, whole: Checkpoint, count: int, backend: Backend) -> None:
+    def start(self, whole: Checkpoint, count: int, backend: Backend, scenes: Sequence[Scene]) -> None:
         """It begins a validation and drops it, so that no later call takes longer than this one."""
-        self._whole, self._count, self._backend = whole, count, backend
-        self.begin(whole)
+        self._whole, self._world = whole, (count, backend, scenes)
+        self.begin(whole, baseline=False)
 
-    def begin(self, trained: Checkpoint) -> dict[str, float] | None:
-        self._validation = Validation(self._whole.updated(trained), self._count, self._backend)
+    def begin(self, trained: Checkpoint, baseline: bool) -> Trials | None:
+        self._validation = Validation(self._whole.updated(trained), *self._world, baseline)
         return self.advance()
 
-    def advance(self) -> dict[str, float] | None:
+    def advance(self) -> Trials | None:
         return self._validation.advance()

@@ -23,7 +23,8 @@ class Supervisor:
         self._scenes = ray.put(RemoteScenes(run.scenes) if run.settings.address else run.scenes)
         self._replay = Replay(run)
         self._learners = Learners(run, resources, self._replay, scratch)
-        self._validation = [Validation(run, resources, self._learners)] if run.settings.validation.episodes else []
+        validates = run.settings.validation.episodes
+        self._validation = [Validation(run, resources, self._scenes, self._learners)] if validates else []
         self._rollouts: dict[int, Rollouts] = {}
         self._resized = -math.inf
         run.watchers.append(Dashboard(here()).show)

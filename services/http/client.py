@@ -26,7 +26,7 @@ _TIMEOUTS = (10, 600)
 def remote_agent(url: str, robot: Robot) -> Agent:
     """One robot drives at a time, since NavDP's own server stops all of a batch together."""
     camera = wire.camera_of(robot)
-    sensors = Sensors(_FRAME_WIDTH, camera.height_for(_FRAME_WIDTH), depth=True, colour=True)
+    sensors = Sensors(_FRAME_WIDTH, camera.height_for(_FRAME_WIDTH), depth=camera.depth, colour=True)
     return Agent(sensors, Horizon(wire.WAYPOINTS, paced=False), partial(HttpDriver, url), batch=1)
 
 
@@ -38,7 +38,7 @@ class HttpDriver(Driver):
         self._session.trust_env = False  # A proxy would be sent every frame, and could not reach a robot's server.
 
     def plan(self, observation: Observation) -> Plan:
-        assert observation.rgb is not None and observation.depth is not None
+        assert observation.rgb is not None
         count = len(observation.first)
         if not self._steps:
             fx, fy, cx, cy = observation.intrinsics[0].tolist()
@@ -53,10 +53,9 @@ class HttpDriver(Driver):
         form = {"goal_data": _json(goal_x=goal_x, goal_y=goal_y), "rgb_time": time, "depth_time": time}
         if observation.odometry.all():
             form["pose_data"] = _json(x=x, y=y, yaw=yaw, time=np.array(time))
-        files = {
-            "image": ("image.jpg", wire.encode_colour(observation.rgb), "image/jpeg"),
-            "depth": ("depth.png", wire.encode_depth(observation.depth), "image/png"),
-        }
+        files = {"image": ("image.jpg", wire.encode_colour(observation.rgb), "image/jpeg")}
+        if observation.depth is not None:
+            files["depth"] = "depth.png", wire.encode_depth(observation.depth), "image/png"
         reply = self._post("pointgoal_step", data=form, files=files)
         try:
             paths = np.array(reply.json()["trajectory"], np.float64)

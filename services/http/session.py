@@ -15,6 +15,7 @@ from navol.runtime.driver import PolicyDriver, check_goal_kind
 from navol.runtime.pipeline import Pipeline
 from navol.runtime.readings import Readings
 from navol.services.http import wire
+from navol.services.http.plain_tracker import paths_for, turning_first
 from navol.services.http.stop_rule import apply_stop_rule
 from navol.types import GoalKind, Observation, Plan
 
@@ -60,7 +61,7 @@ class Session:
         self._model, self._count = engine.model, reset.batch_size
         self._pipeline = Pipeline.for_model(engine.model, self._count)
         self._driver = PolicyDriver(engine, self._count, seed)
-        self._stop_threshold = reset.stop_threshold
+        self._stop_threshold, self._steers = reset.stop_threshold, self._driver.map.route is not None
         self._intrinsics: Floats | None = np.array(reset.intrinsic)[[0, 1, 0, 1], [0, 1, 2, 2]]
 
     def reset_one(self, slot: int) -> None:
@@ -73,14 +74,15 @@ class Session:
         The client tracks the path itself. The pipeline's own commands stand in for its, to show when a robot stalls.
         """
         check_goal_kind(self._model, kind)
-        plan, _ = self._pipeline.step(self._readings(kind, fields), self._plan)
+        plan, commands = self._pipeline.step(self._readings(kind, fields), self._plan)
+        path = paths_for(commands, plan.waypoints, self._model.robot) if self._steers else plan.waypoints
         stopped = [plan.stopped.get(slot) for slot in range(self._count)]
         moving = np.array([reason is None for reason in stopped])[:, None, None]
         # A model with more candidates than the protocol has sends its best, and one with fewer repeats them.
         best = np.sort(np.argsort(-plan.scores, axis=1)[:, : wire.CANDIDATES], axis=1)
         sent = np.arange(self._count)[:, None], best.take(np.arange(wire.CANDIDATES), axis=1, mode="wrap")
         return {
-            "trajectory": _with_third_column(np.where(moving, plan.waypoints, 0)),
+            "trajectory": _with_third_column(np.where(moving, path, 0)),
             "all_trajectory": _with_third_column(np.where(moving[..., None], plan.candidates[sent], 0)),
             "all_values": np.where(moving[:, 0], plan.scores[sent], 0).tolist(),
             "stopped": stopped,
@@ -90,7 +92,7 @@ class Session:
         plan = self._driver.plan(observation)
         if self._model.has_navdp_scores:
             return apply_stop_rule(plan, observation.goal_kind != "none", self._stop_threshold)
-        return plan
+        return turning_first(plan, self._model.robot) if self._steers else plan
 
     def _readings(self, kind: GoalKind, fields: Mapping[str, bytes]) -> Readings:
         count = self._count
@@ -104,8 +106,11 @@ class Session:
             require(all(len(values) == count for values in lists), f"each list in {name} must have {count} numbers")
             return np.column_stack(lists)
 
-        depth = wire.decode_depth(field("depth"), count)
-        rgb = wire.decode_colour(field("image"), count, "image") if self._model.sensors.colour else None
+        model = self._model
+        depth = wire.decode_depth(field("depth"), count) if model.robot.has_depth else None
+        optional = model.perceives and model.sensors.depth and "image" not in fields
+        rgb = wire.decode_colour(field("image"), count, "image") if model.sensors.colour and not optional else None
+        frames = rgb if depth is None else depth
         target: Floats = np.zeros((count, 2))
         if kind in ("point", "pixel", "image+point"):
             target = columns(read(_Goals, field("goal_data"), "goal_data"), "goal_data")
@@ -121,7 +126,7 @@ class Session:
             goal_kind=kind,
             goal_image=wire.decode_colour(field(picture), count, picture) if picture else None,
             goal_pixel=target if kind == "pixel" else None,
-            intrinsics=self._checked_intrinsics(depth.shape[2], depth.shape[1]),
+            intrinsics=None if frames is None else self._checked_intrinsics(frames.shape[2], frames.shape[1]),
         )
 
     def _checked_intrinsics(self, width: int, height: int) -> Floats | None:

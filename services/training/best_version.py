@@ -19,6 +19,7 @@ class BestVersion:
         """`newest` is the number of the newest version, and `seconds` the run's training time so far."""
         self._settings, self._folder = settings.validation, folder
         self._fine_tuning = settings.init is not None
+        self._basis = {"episodes": self._settings.episodes} | ({"in_scenes": True} if settings.scenes else {})
         self.record = folder.best()
         """The best `version`, with its scores and the number of `episodes` behind them."""
         self.scores: dict[str, float] | None = None
@@ -56,23 +57,24 @@ class BestVersion:
         """Whether a version should have scores, and has none."""
         return bool(self._settings.episodes and (version or self._fine_tuning)) and version not in self._validated
 
-    def add(self, scores: dict[str, float]) -> None:
+    def add(self, scores: dict[str, float]) -> int:
         """Record the validation scores of the policy that `due` returned, and mark it as the best if it is.
 
-        `scores` is empty if the robot fits in no validation building.
+        `scores` is empty if the robot fits in no validation building. Returns the policy's version.
         """
         policy = self._waiting.popleft()
         best = self.record
         self.scores = scores
         self._validated.add(policy.description.version)
         if scores and not (best and self._is_comparable(best) and _ranking_score(scores) < _ranking_score(best)):
-            self.record = {"version": policy.description.version, "episodes": self._settings.episodes, **scores}
+            self.record = {"version": policy.description.version, **self._basis, **scores}
             self._folder.mark_best(policy, self.record)
+        return policy.description.version
 
     def _is_comparable(self, record: dict[str, Any]) -> bool:
         scored = all(isinstance(record.get(name), int | float) for name in ("clean_success", "spl"))
-        return scored and record.get("episodes") == self._settings.episodes
+        return scored and all(record.get(name) == self._basis.get(name) for name in ("episodes", "in_scenes"))
 
 
 def _ranking_score(scores: dict[str, Any]) -> float:
-    return scores["clean_success"] + scores["spl"]
+    return sum(scores.get(prefix + name, 0) for prefix in ("", "colour_") for name in ("clean_success", "spl"))

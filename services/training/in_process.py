@@ -59,8 +59,8 @@ def validate_if_due(run: Run, backend: Backend, last: bool) -> None:
     if last:
         run.announce_last_validation()
     while not interrupted() and (policy := run.to_validate(last)):
-        validation = Validation(policy, run.settings.validation.episodes, backend)
-        while (scores := validation.advance()) is None:
+        validation = Validation(policy, run.settings.validation.episodes, backend, run.scenes, run.gains.lacks_baseline)
+        while (trials := validation.advance()) is None:
             if interrupted():
                 return
-        run.best.add(scores)
+        run.record_validation(trials)

@@ -13,6 +13,7 @@ import numpy as np
 from navol.actors.report import ChunkReport
 from navol.errors import require
 from navol.evaluation.report.page import report_page
+from navol.evaluation.validation import Trials, mean_scores
 from navol.files import write_atomically
 from navol.learner.learner import LearnerState, Round
 from navol.policy.checkpoint import Checkpoint
@@ -24,6 +25,7 @@ from navol.services.metrics import Status
 from navol.services.run_files import read_history, read_summary
 from navol.services.training.best_version import BestVersion
 from navol.services.training.exporters import TensorBoardWriter
+from navol.services.training.gains import Gains
 from navol.services.training.run_folder import RunFolder, Tally
 from navol.services.training.settings import TrainSettings
 from navol.settings import plain
@@ -60,6 +62,7 @@ class Run:
         tally.numbers_used = max([tally.numbers_used, *Shards(folder.replay).numbers()])
         self._tensorboard = TensorBoardWriter(folder.path / "tensorboard")
         self.best = BestVersion(settings, folder.checkpoints, state.policy.description.version, tally.seconds)
+        self.gains = Gains(folder.path, settings.validation.episodes, bool(settings.scenes))
         self._began: float | None = None
         self._ticked = self._recorded = -math.inf
         self._results: deque[tuple[bool, bool]] = deque(maxlen=200)
@@ -161,6 +164,10 @@ class Run:
     def to_validate(self, last: bool) -> Checkpoint | None:
         """The policy whose scores `best` is waiting for. `last` says that no more versions will come."""
         return None if self.hurried else self.best.due(self.policy, self.tally.seconds, last)
+
+    def record_validation(self, trials: Trials) -> None:
+        """Take in the trials of the policy that `to_validate` gave."""
+        self.gains.add(self.best.add(mean_scores(trials)), trials)
 
     def announce_last_validation(self) -> None:
         if self.to_validate(last=True):

@@ -24,7 +24,7 @@ from navol.sim.isaac.settings import IsaacSettings
 @dataclass(frozen=True)
 class ValidationSettings:
     seconds: float = 120.0
-    """Time between validations of the newest policy on unseen generated buildings. One more ends the run."""
+    """Time between validations of the newest policy, in --scenes or unseen buildings. One more ends the run."""
     episodes: int = 64
     """Episodes in each. 0 turns validation off."""
 

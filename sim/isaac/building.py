@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from navol.arrays import Array, Floats
 from navol.scenes.floor import Floor
-from navol.scenes.scene import Scene
+from navol.scenes.scene import GLASS, Scene
 from navol.sim.isaac.stage import cached_usd, make_solid
 
 _SLAB = 0.5
@@ -74,9 +74,9 @@ def _fence(floor: Floor, bottom: float, top: float) -> Floats:
 def _surfaces(scene: Scene) -> Iterator[tuple[Floats, Floats, Array]]:
     """Yield triangles, their texture coordinates and their texture, for each part of a scene.
 
-    All colour is baked into the textures, because the Warp renderer shows no other colour.
+    All colour is baked into the textures, because the Warp renderer shows no other colour. Glass is not drawn.
     """
-    for texture in np.unique(scene.texture_of).tolist():
+    for texture in np.unique(scene.texture_of[scene.texture_of != GLASS]).tolist():
         chosen = np.flatnonzero(scene.texture_of == texture)
         if texture < 0:
             yield scene.triangles[chosen], *_palette(scene.colours[chosen])

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import stats
+from support import WEBCAM
 
 from navol.actors.agents import Agent
 from navol.actors.rules import Outcome
@@ -26,7 +27,8 @@ def generated():
 
 def score(policy, episodes):
     agent = Agent.named(policy) if isinstance(policy, str) else Agent.of(policy)
-    return summarise(Drive(replace(agent, batch=64), episodes, Robot()).outcomes(), 0.8)
+    robot = Robot() if isinstance(policy, str) else policy.description.robot
+    return summarise(Drive(replace(agent, batch=64), episodes, robot).outcomes(), 0.8)
 
 
 def test_the_generated_suite_is_pinned(generated):
@@ -54,15 +56,25 @@ def test_the_real_suite_has_the_reference_lengths_and_the_expert_solves_it(data)
     assert score("expert", [episode for scene in scenes for episode in scene])["clean_success"] >= 0.99
 
 
-def test_a_short_run_beats_its_untrained_self_by_far(trained, generated):
-    episodes = [episode for scene in generated for episode in scene[:2]]
-    before, after = (score(Checkpoint.load(path), episodes) for path in (version_path(trained, 0), trained))
-    assert after["success"] >= before["success"] + 0.6
+def test_a_short_run_learns_to_drive_by_colour_which_no_geometry_can_do_for_it(trained, generated):
+    """The route alone drives well by depth, whatever the networks do. By colour the map holds only what they see."""
+    episodes, learnt = [scene[0] for scene in generated], Checkpoint.load(trained).adapted(WEBCAM)
+    untrained = Checkpoint.load(version_path(trained, 0)).weights
+    blind = replace(learnt, weights=learnt.weights | {n: a for n, a in untrained.items() if "perception" in n})
+    before, after = (score(policy, episodes) for policy in (blind, learnt))
+    assert after["success"] >= 0.6 and after["clean_success"] >= before["clean_success"] + 0.25
 
 
 def test_the_pretrained_policy_is_small_and_drives_well(generated):
     scores = score(Checkpoint.load(PRETRAINED), [episode for scene in generated for episode in scene[:4]])
     assert PRETRAINED.stat().st_size < 10e6 and scores["clean_success"] >= 0.9 and scores["spl"] >= 0.8
+
+
+def test_the_pretrained_policy_drives_by_colour_alone(generated):
+    scores = score(
+        Checkpoint.load(PRETRAINED).adapted(WEBCAM), [episode for scene in generated for episode in scene[:3]]
+    )
+    assert scores["success"] >= 0.9 and scores["clean_success"] >= 0.7
 
 
 def test_scores_follow_their_definitions():

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from navol.errors import NavolError
 from navol.scenes.readers.formats.contents import assemble
 from navol.scenes.readers.formats.mesh_file import read_mesh_file
-from navol.scenes.scene import area_vectors
+from navol.scenes.scene import GLASS, area_vectors
 
 SQUARE = np.array([(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)])
 VERTEX = '<input semantic="VERTEX" source="#vertices" offset="0"/>'
@@ -208,3 +208,20 @@ def test_too_many_instances_are_refused_before_they_are_made(tmp_path):
     library = f'<library_nodes><node id="n0">{SHOWN}</node>{levels}</library_nodes>'
     with pytest.raises(NavolError, match="2,000,000,000 triangles, over the limit"):
         read(tmp_path, geometry() + library, '<instance_node url="#n9"/>')
+
+
+@pytest.mark.parametrize(
+    ("mode", "colour", "factor", "glass"),
+    [
+        ("A_ONE", "1 1 1 0.3", 1, True),
+        ("A_ONE", "1 1 1 1", 0.3, True),
+        ("A_ONE", "1 1 1 1", 1, False),
+        ("A_ONE", "1 1 1 1", 0, False),
+        ("RGB_ZERO", "0.7 0.7 0.7 1", 1, True),
+        ("RGB_ZERO", "0 0 0 1", 1, False),
+    ],
+)
+def test_a_transparent_material_is_glass(tmp_path, mode, colour, factor, glass):
+    shading = f"""<phong><transparent opaque="{mode}"><color>{colour}</color></transparent>
+        <transparency><float>{factor}</float></transparency></phong>"""
+    assert (painted(tmp_path, shading)[0].texture_of == GLASS).tolist() == [glass]

@@ -15,7 +15,7 @@ from PIL import Image
 from navol.errors import NavolError
 from navol.scenes.readers.formats.contents import assemble
 from navol.scenes.readers.formats.mesh_file import read_mesh_file
-from navol.scenes.scene import area_vectors
+from navol.scenes.scene import GLASS, area_vectors
 
 SQUARE = np.array([(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)], "f4")
 HALVES = np.array([0, 1, 2, 0, 2, 3], "u2")
@@ -272,3 +272,18 @@ def test_instances_of_strips_count_towards_the_limit_before_any_buffer_is_read(m
     model.node["extensions"] = {"EXT_mesh_gpu_instancing": {"attributes": {"TRANSLATION": 0}}}
     with pytest.raises(NavolError, match="20,000,000 triangles, over the limit"):
         model.read()
+
+
+@pytest.mark.parametrize(
+    ("material", "glass"),
+    [
+        ({"alphaMode": "BLEND", "pbrMetallicRoughness": {"baseColorFactor": [1, 1, 1, 0.3]}}, True),
+        ({"alphaMode": "BLEND", "pbrMetallicRoughness": {"baseColorFactor": [1, 1, 1, 0.9]}}, False),
+        ({"pbrMetallicRoughness": {"baseColorFactor": [1, 1, 1, 0.3]}}, False),
+        ({"alphaMode": "BLEND"}, False),
+        ({"extensions": {"KHR_materials_transmission": {"transmissionFactor": 1}}}, True),
+    ],
+)
+def test_a_transparent_material_is_glass(model, material, glass):
+    model.primitive["material"], model["materials"] = 0, [material]
+    assert (model.read().texture_of == GLASS).tolist() == [glass] * 2

@@ -13,7 +13,7 @@ from PIL import Image
 from navol.errors import NavolError
 from navol.scenes.readers.formats.contents import assemble
 from navol.scenes.readers.formats.mesh_file import read_mesh_file
-from navol.scenes.scene import area_vectors
+from navol.scenes.scene import GLASS, area_vectors
 
 ENCODINGS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 CODES = {"uchar": "B", "short": "h", "uint16": "H", "int": "i", "float": "f", "double": "d"}
@@ -184,3 +184,13 @@ def test_a_file_that_can_be_read_only_in_part_is_refused(tmp_path, name, content
     (tmp_path / name).write_bytes(content)
     with pytest.raises(NavolError, match=f"{name}.*{message}"):
         read(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("lines", "glass"), [("d 0.3", True), ("Tr 0.7", True), ("d 1\nTr 0.7", False), ("Tr 1", False), ("d", False)]
+)
+def test_a_transparent_obj_material_is_glass_and_is_noted(tmp_path, lines, glass):
+    (tmp_path / "a.mtl").write_text(f"newmtl pane\n{lines}\n")
+    (tmp_path / "a.obj").write_text("mtllib a.mtl\n" + OBJ_SQUARE + "usemtl pane\nf 1 3 4\n")
+    scene, notes = read(tmp_path / "a.obj")
+    assert (scene.texture_of == GLASS).tolist() == [glass] and any("glass" in note for note in notes) == glass

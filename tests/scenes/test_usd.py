@@ -13,7 +13,7 @@ from navol.scenes.floor import Floor
 from navol.scenes.readers.files import Reading, find_scenes, read_scene
 from navol.scenes.readers.formats.contents import assemble
 from navol.scenes.readers.formats.usd_file import read_usd_file
-from navol.scenes.scene import area_vectors
+from navol.scenes.scene import GLASS, area_vectors
 from navol.types import Footprint
 
 UsdUtils = pytest.importorskip("pxr.UsdUtils")
@@ -304,3 +304,19 @@ def test_a_stage_is_read_at_its_start_time(tmp_path):
     )
     assert (contents.parts[0].triangles[..., 2] == 4).all()
     assert contents.notes == ("has animations, which are not played",)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "glass"),
+    [
+        ("float inputs:opacity = 0.2", True),
+        ("float inputs:opacity = 0.2\nfloat inputs:opacityThreshold = 0.1", False),
+        ("float inputs:transmission = 1", True),
+        ("float inputs:opacity_constant = 0.2", False),
+        ("float inputs:opacity_constant = 0.2\nbool inputs:enable_opacity = 1", True),
+        ('uniform token info:implementationSource = "sourceAsset"\n'
+         'uniform token info:mdl:sourceAsset:subIdentifier = "OmniGlass"', True),
+    ],
+)  # fmt: skip
+def test_a_transparent_material_is_glass(tmp_path, inputs, glass):
+    assert set(with_material(tmp_path, prim("Shader", "surface", inputs))[0].texture_of == GLASS) == {glass}

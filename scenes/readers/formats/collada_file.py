@@ -178,7 +178,7 @@ class _Reader:
         if binding is None or (material := self._material(binding)) is None:
             tints = self._at_corners([given for given in primitive.inputs if given.semantic == "COLOR"], 3)
             return mesh if tints is None else mesh._replace(colours=colour_bytes(tints))
-        mesh = mesh._replace(colours=material.colour)
+        mesh = mesh._replace(colours=material.colour, opacity=material.opacity)
         if not material.picture:
             return mesh
         chosen = {bound.get("semantic"): bound.get("input_set") for bound in binding.iterfind("bind_vertex_input")}

@@ -1,4 +1,4 @@
-"""The diffuse colour or texture of a COLLADA material."""
+"""The diffuse colour or texture of a COLLADA material, and its opacity."""
 
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
@@ -21,13 +21,28 @@ class Material(NamedTuple):
     wraps: tuple[Wrap, Wrap] = ("repeat", "repeat")
     scale: tuple[float, float] = (1, 1)
     offset: tuple[float, float] = (0, 0)
+    opacity: float = 1.0
 
 
 def read_material(file: SceneFile, document: ColladaDocument, material: Element) -> Material | None:
-    """Return the diffuse colour or texture of a <material>, or None if its effect is missing."""
+    """Return the looks of a <material>, or None if its effect is missing."""
     instance = material.find("instance_effect")
     if instance is None or (effect := document.find(instance, instance.get("url", ""), "effect")) is None:
         return None
+    return _diffuse(file, document, instance, effect)._replace(opacity=_opacity(effect))
+
+
+def _opacity(effect: Element) -> float:
+    """Exporters that have transparency the wrong way round give 0 for every solid material, so that counts as 1."""
+    transparent = effect.find("profile_COMMON/technique/*/transparent")
+    if transparent is None or (colour := transparent.find("color")) is None or len(rgba := numbers(colour)) != 4:
+        return 1.0
+    mode, factor = transparent.get("opaque", "A_ONE"), effect.find("profile_COMMON/technique/*/transparency/float")
+    amount = _number(factor, 1) * float(rgba[3] if mode.startswith("A") else rgba[:3] @ (0.2127, 0.7152, 0.0721))
+    return (amount if mode.endswith("ONE") else 1 - amount) or 1.0
+
+
+def _diffuse(file: SceneFile, document: ColladaDocument, instance: Element, effect: Element) -> Material:
     parameters = {parameter.get("sid"): parameter for parameter in effect.iter("newparam")}
     parameters |= {parameter.get("ref"): parameter for parameter in instance.iter("setparam")}
     # Scans are often unlit, and then have their colour as an emission.

@@ -7,8 +7,10 @@ import numpy as np
 
 from navol.arrays import Array, Floats
 from navol.scenes.readers.formats.textures import LARGEST_SIDE, decode
-from navol.scenes.scene import Scene, join, painted
+from navol.scenes.scene import GLASS, Scene, join, painted
 
+GLASS_OPACITY = 0.75
+"""A material with less is glass."""
 _MAX_TEXELS = 64 << 20
 """The most texels in all the textures of a scene together."""
 
@@ -24,6 +26,8 @@ class Part(NamedTuple):
     """(F, 3, 2) texture coordinates."""
     picture: bytes | None = None
     """The texture, as an image file."""
+    opacity: float = 1.0
+    """Of the material as a whole. A texture's alpha is not counted, as it mostly cuts out leaves and the like."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,9 @@ def assemble(name: str, parts: list[Part], to_world: Floats) -> Scene:
     scenes = []
     for part in parts:
         scene = painted(name, (part.triangles.reshape(-1, 3) @ to_world.T).reshape(-1, 3, 3), part.colours)
-        if part.uv is not None and part.picture in textures:
+        if part.opacity < GLASS_OPACITY:
+            scene = replace(scene, texture_of=np.full(len(scene.triangles), GLASS, np.int32))
+        elif part.uv is not None and part.picture in textures:
             uv = np.nan_to_num(part.uv.astype(np.float32), posinf=0, neginf=0)
             scene = replace(scene, uv=uv, texture_of=np.zeros(len(uv), np.int32), textures=(textures[part.picture],))
         scenes.append(scene)

@@ -87,7 +87,10 @@ class GltfReader:
                 attributes = _Attributes(self._data, primitive, weights)
                 points = attributes["POSITION"] if skin is None else self._posed(attributes, skin)
                 meshes[key] = Mesh(
-                    points, attributes.faces(len(points)), *self._appearance(primitive, attributes, len(points))
+                    points,
+                    attributes.faces(len(points)),
+                    *self._appearance(primitive, attributes, len(points)),
+                    self._opacity(primitive),
                 )
             # A skin's joints place its mesh, and the mesh's own node does not.
             yield Placement(meshes[key], self._to_world(index) if skin is None else _IDENTITY, self._instances(node))
@@ -188,6 +191,14 @@ class GltfReader:
         sampler = self._json["samplers"][texture["sampler"]] if "sampler" in texture else {}
         wraps = _WRAPS.get(sampler.get("wrapS", 0), "repeat"), _WRAPS.get(sampler.get("wrapT", 0), "repeat")
         return colours, *as_repeating(np.column_stack([uv[:, 0], 1 - uv[:, 1]]), picture, wraps)
+
+    def _opacity(self, primitive: Json) -> float:
+        material = self._json["materials"][primitive["material"]] if "material" in primitive else {}
+        factor = _extension(material, "KHR_materials_pbrSpecularGlossiness").get("diffuseFactor")
+        factor = factor or material.get("pbrMetallicRoughness", {}).get("baseColorFactor") or [1] * 4
+        alpha = factor[3] if material.get("alphaMode") == "BLEND" and len(factor) > 3 else 1
+        transmission = _extension(material, "KHR_materials_transmission")
+        return alpha * (1 - transmission.get("transmissionFactor", 0) * ("transmissionTexture" not in transmission))
 
     def _image(self, index: int) -> bytes | None:
         if index not in self._images:

@@ -21,6 +21,7 @@ class Mesh(NamedTuple):
     uv: Floats | None = None
     """(V, 2) texture coordinates."""
     picture: bytes | None = None
+    opacity: float = 1.0
 
     def placed(self, matrix: Floats) -> Part:
         """Return the triangles transformed by a matrix (4, 4) for column vectors. Mirrored ones keep their front."""
@@ -28,7 +29,7 @@ class Mesh(NamedTuple):
         # Files round their rotations, and `fix_rigid` makes them exact again.
         triangles = transform_points(self.points, fix_rigid(matrix))[faces]
         colours = self.colours if self.colours.ndim == 1 else self.colours[faces]
-        return Part(triangles, colours, None if self.uv is None else self.uv[faces], self.picture)
+        return Part(triangles, colours, None if self.uv is None else self.uv[faces], self.picture, self.opacity)
 
 
 def is_mirroring(matrices: Floats) -> Array:
@@ -50,7 +51,9 @@ def copies(part: Part, matrices: Floats) -> Part:
         return in_order(np.broadcast_to(corners, (*triangles.shape[:3], corners.shape[-1])).copy())
 
     colours = part.colours if part.colours.ndim == 1 else repeated(part.colours)
-    return Part(in_order(triangles), colours, None if part.uv is None else repeated(part.uv), part.picture)
+    return Part(
+        in_order(triangles), colours, None if part.uv is None else repeated(part.uv), part.picture, part.opacity
+    )
 
 
 def skinned(points: Floats, vertices: Array, matrices: Floats, joints: Array, weights: Floats) -> Floats:

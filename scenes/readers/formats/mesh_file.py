@@ -12,7 +12,7 @@ from trimesh.transformations import translation_matrix
 from navol.arrays import Floats
 from navol.errors import NavolError, require
 from navol.scenes.readers.formats.collada_file import read_collada
-from navol.scenes.readers.formats.contents import Contents, Part
+from navol.scenes.readers.formats.contents import GLASS_OPACITY, Contents, Part
 from navol.scenes.readers.formats.gltf_file import GltfReader, Placement, read_gltf
 from navol.scenes.readers.formats.obj_file import read_obj
 from navol.scenes.readers.formats.ply_file import read_ply
@@ -37,6 +37,10 @@ def read_mesh_file(path: Path, used: list[Path]) -> Contents:
     """Read a mesh file of any supported format. Every other file that is looked for is appended to `used`."""
     with _opened(path, used) as file:
         contents = _READERS[path.suffix.lower()](file)
+    if any(part.opacity < GLASS_OPACITY for part in contents.parts):
+        file.note(
+            "has transparent materials, which are glass: they stop the robot, and depth and lidar do not show them"
+        )
     return replace(contents, parts=file.with_triangles(contents.parts), notes=file.notes)
 
 

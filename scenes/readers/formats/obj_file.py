@@ -26,6 +26,8 @@ class _Material:
     folder: Path
     colour: Array | None = None
     texture: str = ""
+    opacities: dict[str, float] = field(default_factory=dict)
+    """As `d` and as `Tr` give it."""
     options: dict[str, list[str]] = field(default_factory=dict)
 
 
@@ -70,7 +72,9 @@ def read_obj(file: SceneFile) -> Contents:
         if material and material.texture:
             has_uv = len(uv) and uv_indices[own].max(initial=-1) >= 0
             part = _textured(file, part, material, uv.take(uv_indices[corners], 0, mode="clip") if has_uv else None)
-        parts.append(part)
+        opacities = material.opacities if material else {}
+        # Exporters that have the two the wrong way round write 0 for every solid material.
+        parts.append(part._replace(opacity=opacities.get("d", opacities.get("tr")) or 1.0))
     return Contents(parts, None, None)
 
 
@@ -134,6 +138,10 @@ def _library(file: SceneFile, name: str) -> dict[str, _Material]:
             case "kd":
                 with suppress(ValueError):  # It may be a spectral curve.
                     material.colour = colour_bytes(np.resize(np.array(rest.split()[:3], float), 3))
+            case "d" | "tr" as name:
+                with suppress(ValueError, IndexError):
+                    value = float(rest.split()[-1])
+                    material.opacities[name] = value if name == "d" else 1 - value
             case "map_kd":
                 material.texture = rest.strip()
                 while option := _MAP_OPTION.match(material.texture):

@@ -40,6 +40,7 @@ class Appearance(NamedTuple):
     transforms: tuple[UvTransform, ...] = ()
     """The transforms of the texture coordinates, in the order in which they apply."""
     wraps: tuple[Wrap, Wrap] = ("repeat", "repeat")
+    opacity: float = 1.0
 
 
 class Materials:
@@ -56,11 +57,27 @@ class Materials:
     def _read_appearance(self, material: Any) -> Appearance:
         surfaces = [UsdShade.Material(material).ComputeSurfaceSource(context)[0] for context in ("", "mdl", "mtlx")]
         others = map(UsdShade.Shader, Usd.PrimRange(material, Usd.TraverseInstanceProxies()))
-        for shader in filter(None, chain(surfaces, others)):
-            for name in _COLOUR_INPUTS:
-                if appearance := self._input_appearance(shader, name):
-                    return appearance
-        return Appearance()
+        shaders = list(filter(None, chain(surfaces, others)))
+        found = (self._input_appearance(shader, name) for shader in shaders for name in _COLOUR_INPUTS)
+        appearance = next(filter(None, found), Appearance())
+        return appearance._replace(opacity=self._opacity(shaders[0])) if shaders else appearance
+
+    def _opacity(self, shader: Any) -> float:
+        """From constants alone. With a threshold, opacity only says what is cut out."""
+
+        def number(name: str, default: float) -> float:
+            source = _source(shader, name)
+            return (
+                default
+                if not source or UsdShade.Output.IsOutput(source)
+                else self._colour(shader, name, default).mean()
+            )
+
+        if shader.GetSourceAssetSubIdentifier("mdl") == "OmniGlass":
+            return 0.0
+        opacity = 1.0 if number("opacityThreshold", 0) else number("opacity", 1)
+        opacity *= number("opacity_constant", 1) if number("enable_opacity", 0) else 1
+        return float(opacity * (1 - number("transmission", 0)))
 
     def _input_appearance(self, shader: Any, name: str) -> Appearance | None:
         if not (source := _source(shader, name)):

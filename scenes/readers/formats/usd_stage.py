@@ -165,6 +165,10 @@ class _Primvars:
 
 
 def _painted(file: SceneFile, triangles: Floats, appearance: Appearance, primvars: _Primvars) -> Part:
+    return _coloured(file, triangles, appearance, primvars)._replace(opacity=appearance.opacity)
+
+
+def _coloured(file: SceneFile, triangles: Floats, appearance: Appearance, primvars: _Primvars) -> Part:
     if appearance.colour is None:
         tints = primvars.named(appearance.primvar or "displayColor", 3)
         return Part(triangles, _GREY if tints is None else linear_to_bytes(tints))

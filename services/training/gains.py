@@ -1,0 +1,83 @@
+"""What a run has gained: its newest validated version beside the starting policy and `mapper`, episode by episode."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from navol.evaluation.compare import paired_change
+from navol.evaluation.validation import COLOUR, MAPPER, POLICY, SCORES, Trials
+from navol.files import write_atomically
+
+_NAMES = {"success": "success", "clean_success": "clean", "spl": "SPL"}
+_Scores = dict[str, list[float]]
+
+
+class Gains:
+    """It keeps the trials in the run's validation.json, so that a resumed run need not repeat them."""
+
+    def __init__(self, run: Path, episodes: int, in_scenes: bool) -> None:
+        self._path, self._in_scenes = run / "validation.json", in_scenes
+        self._record: dict[str, Any] = {"episodes": episodes}
+        with suppress(OSError, ValueError, TypeError, KeyError):  # What is lost is left out, or measured again.
+            if (stored := json.loads(self._path.read_text()))["episodes"] == episodes:
+                self._record = stored
+
+    @property
+    def lacks_baseline(self) -> bool:
+        return MAPPER not in self._record
+
+    def add(self, version: int, trials: Trials) -> None:
+        record, own = self._record, {name: trial for name, trial in trials.items() if name != MAPPER}
+        record.setdefault(MAPPER, trials.get(MAPPER))
+        if version == 0:
+            record["start"] = own
+        elif version >= record.get("version", 0):
+            record |= {"version": version, "newest": own}
+        write_atomically(self._path, json.dumps(record).encode())
+
+    def describe(self) -> list[str]:
+        """Lines for the end of a run."""
+        record = self._record
+        if not record.get("newest"):
+            return []
+        place = "your scenes, under realistic conditions" if self._in_scenes else "unseen generated buildings"
+        count = len(record["newest"][POLICY]["spl"])
+        lines = [f"Version {record['version']} on {count} episodes that it was not trained on, in {place}:"]
+        for trial, scores in record["newest"].items():
+            sensors = "By colour, with no depth" if trial == COLOUR else "With the robot's sensors"
+            lines.append(f"  {sensors}: {', '.join(f'{_NAMES[n]} {_shown(n, np.mean(scores[n]))}' for n in SCORES)}")
+            if start := record.get("start", {}).get(trial):
+                lines.append(f"    from the starting policy: {_changes(start, scores)}. {_verdict(start, scores)}")
+            if trial == POLICY and record[MAPPER]:
+                lines.append(f"    from `mapper`, which has no network: {_changes(record[MAPPER], scores)}")
+            else:
+                lines.append("    `mapper`, which has no network, cannot read colour")
+        return lines
+
+
+def _shown(name: str, value: float, sign: str = "") -> str:
+    return f"{value:{sign}z.3f}" if name == "spl" else f"{value:{sign}z.1%}"
+
+
+def _change(before: _Scores, after: _Scores, name: str) -> dict[str, Any]:
+    return paired_change(np.array([before[name]]), np.array([after[name]]))
+
+
+def _changes(before: _Scores, after: _Scores) -> str:
+    """Each with its 95% interval."""
+    changes = {name: _change(before, after, name) for name in SCORES}
+    return ", ".join(
+        f"{_NAMES[n]} {_shown(n, change['mean'], '+')} ({' to '.join(_shown(n, end, '+') for end in change['interval'])})"
+        for n, change in changes.items()
+    )
+
+
+def _verdict(before: _Scores, after: _Scores) -> str:
+    intervals = [_change(before, after, name)["interval"] for name in SCORES]
+    better, worse = any(low > 0 for low, _ in intervals), any(high < 0 for _, high in intervals)
+    if better != worse:
+        return "Fine-tuning helped" if better else "Fine-tuning made it worse"
+    return "Fine-tuning helped one score and hurt another" if better else "Fine-tuning made no measurable difference"

@@ -1,0 +1,68 @@
+"""`pretrained` with only a webcam, in a world whose looks it was never trained on."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import WEBCAM
+from wall_world import FLAT, INTRINSICS, block, colour_frame, drive
+
+from navol import Navigator, NavolError
+from navol.policy.checkpoint import pretrained
+from navol.robot.camera import Camera
+from navol.robot.settings import PRESETS, Robot, load_robot
+
+NOISE = np.random.default_rng(0)
+
+
+def covered(level, noise):
+    glow = np.linspace(0.7, 1, 640)[:, None] * level
+    return lambda: (glow + NOISE.normal(0, noise, (360, 640, 3))).clip(0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize("camera", [Camera(depth=False), Camera(depth=False, height=0.3, pitch=12, x=0.1)])
+@pytest.mark.parametrize("engine", ["onnx", "torch"])
+def test_it_finds_the_door_and_goes_round_a_box(camera, engine):
+    assert drive(robot=Robot(camera=camera), engine=engine).arrived(within=35)
+
+
+@pytest.mark.parametrize("frame", [covered(0, 0), covered(4, 6), lambda: None])
+def test_it_stands_still_in_the_dark_and_drives_on_when_it_can_see(frame):
+    def change(given, run):
+        if 2 <= run.seconds < 8:
+            picture = frame()
+            return {"rgb": None if picture is None else picture[::5, ::5]}
+
+    run = drive(robot=WEBCAM, change=change, seconds=45)
+    assert all("colour camera is blind" in stop for stop in run.stops[11:39]) and run.arrived()
+
+
+def test_it_does_not_drive_with_a_finger_on_the_lens():
+    navigator, frame = Navigator.load("pretrained", robot=WEBCAM), covered((150, 40, 30), 5)
+    decisions = [navigator.step(rgb=frame(), goal=(3, 0), pose=(0, 0, 0)) for _ in range(50)]
+    assert not any(decision.command[0] for decision in decisions)
+    assert "blind" in decisions[0].stopped and "blind" in decisions[-1].stopped
+
+
+def test_a_frozen_webcam_stops_it():
+    picture = colour_frame(FLAT, WEBCAM.camera, 1 + 0j, 0)
+    run = drive(robot=WEBCAM, change=lambda _, run: {"rgb": picture} if run.seconds > 2 else None, seconds=6)
+    assert "colour camera is frozen" in run.stops[-1] and not run.contacts
+
+
+def test_colour_shows_a_lidar_robot_what_lies_under_its_scan():
+    robot = replace(PRESETS["turtlebot4"], camera=replace(PRESETS["turtlebot4"].camera, depth=False))
+    scene = [*block(-1, 5, -2, 2), *block(1.5, 1.8, -0.4, 0.4, top=0.15)]
+    assert drive(scene, robot, goal=(3, 0)).arrived()
+    assert drive(scene, robot, goal=(3, 0), seconds=10, change=lambda *_: {"rgb": None}).contacts
+
+
+def test_a_robot_file_describes_a_webcam_and_what_cannot_use_one_says_so(tmp_path):
+    (tmp_path / "robot.yaml").write_text("camera: {depth: false}")
+    assert load_robot(tmp_path / "robot.yaml") == WEBCAM
+    with pytest.raises(NavolError, match="depth: false"):
+        Navigator.load("pretrained", robot=WEBCAM).step(depth=np.ones((8, 8)), goal=(1, 0))
+    with pytest.raises(NavolError, match="not those of a frame of 640 x 360"):
+        Navigator.load("pretrained", robot=WEBCAM, intrinsics=INTRINSICS).step(rgb=covered(9, 9)(), goal=(1, 0))
+    with pytest.raises(NavolError, match="perception: true"):
+        Navigator(pretrained().adapted(WEBCAM, {"perception": False}), engine="torch")
