@@ -40,7 +40,7 @@ class ObstacleMemory:
     def update(self, observation: Observation) -> Rows:
         """Add a step's readings to the map. Returns the `scan`, the `route` if it is asked for, and the robots' motion.
 
-        Without odometry, earlier readings cannot be placed, so the map then holds only the present ones.
+        With no pose, earlier readings cannot be placed, so the map then holds only the present ones.
         """
         active = np.full(len(observation.first), observation.active)
         anew = observation.first | ~observation.odometry | ~self._had_odometry

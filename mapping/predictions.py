@@ -147,7 +147,7 @@ def _add(
             # Of the sectors that cross the cell, the one that is most likely to end in it counts.
             middle, around = (slopes[0] - aside / ahead) / width + 0.5, 0.4 * CELL / (ahead * width)
             (near, near_share), (far, far_share) = _place(0.97 * ahead - 0.1), _place(ahead + 0.04)
-            caution = min(max((_CAUTION_RANGE - ahead) / 0.6, 0.0), 1.0)
+            caution = min(max((_CAUTION_RANGE - ahead) / 0.6, 0.0), 1.0) * (not has_depth)
             hit, passed, best = 0.0, 1.0, int(middle)
             for k in range(max(int(middle - around), 0), min(int(middle + around) + 1, len(slopes))):
                 before = (chances[k, near] if near >= 0 else 0.0) * (1 - near_share) + chances[k, near + 1] * near_share
@@ -160,7 +160,9 @@ def _add(
             kind = _ON_THE_FLOOR if ahead >= nearest else _TOO_NEAR
             if state != PREDICTED and beliefs[i, j, 0] + beliefs[i, j, 1] > _OCCUPIED:  # It was driven on or forgotten.
                 beliefs[i, j, 0] = beliefs[i, j, 1] = 0
-            if kind == _TOO_NEAR and surprises[best] and hit > passed:
+            if has_depth and kind == _TOO_NEAR:  # Beside depth, a guess does more harm than good.
+                hit = 0.0
+            elif kind == _TOO_NEAR and surprises[best] and hit > passed:
                 hit, beliefs[i, j, _ON_THE_FLOOR] = _SURPRISE * hit, max(beliefs[i, j, _ON_THE_FLOOR], 0)
             change = _WEIGHTS[kind] * min((_FULL_WEIGHT / ahead) ** 2, 1.0) * (hit - (1 - _CAUTION * caution) * passed)
             beliefs[i, j, kind] = min(max(beliefs[i, j, kind] + round(change), _BOUNDS[kind][0]), _BOUNDS[kind][1])

@@ -100,7 +100,7 @@ class Navigator:
         """Load `pretrained`, a checkpoint file, a file of NavDP or NavOL, or a run folder.
 
         `robot` (a preset, a file or a `Robot`) and `camera` take the place of the policy's own. `intrinsics` overrule
-        the camera's fields of view: (fx, fy, cx, cy) or the matrix K of the depth frames, as OpenCV and ROS give them.
+        the camera's fields of view: (fx, fy, cx, cy) or the matrix K of the frames, as OpenCV and ROS give them.
         `model` names the package.module:Class of a model of your own. `engine` is `onnx` or `torch`; by default it is
         `onnx` wherever that can run the policy. `tolerance` is how near to a goal it must come, in metres.
         """
@@ -133,9 +133,13 @@ class Navigator:
     ) -> Decision:
         """Decide from a depth frame (H, W) of any size, in float metres or 16-bit millimetres.
 
+        `rgb` must show the same view. A camera with `depth: false` gives only that.
+
         `goal` is (x, y) or (x, y, yaw) in the robot's frame, and `tolerance` takes the place of the one of `load`.
-        `pose` is (x, y, yaw) from odometry, or None if there is none. Without a `velocity` (m/s, rad/s) it comes from
-        the last pose. `time` is the frame's stamp and `now` the same clock's reading, in seconds. Without them frames
+        `pose` is (x, y, yaw) from odometry, or None to have it worked out from the goal. Without a `velocity` (m/s,
+        rad/s) that comes from the last pose.
+
+        `time` is the frame's stamp and `now` the same clock's reading, in seconds. Without them frames
         are taken to be fresh, and one period apart until the robot's motion shows otherwise.
 
         Where `goal_kinds` allows, `goal` may be None. The robot then heads for a `goal_image`, or a `goal_pixel`

@@ -64,7 +64,7 @@ class Options:
     protocol: ProtocolName = "standard"
     """The rules: navol's own benchmark, or that of the NavOL or the NavDP paper."""
     conditions: str = "standard"
-    """`standard`, `realistic`, `no-odometry`, or a YAML file of what differs from `realistic`."""
+    """`standard`, `realistic`, `no-odometry`, `glass`, or a YAML file of what differs from `realistic`."""
     simulator: str = "embedded"
     """What renders and moves the robots: `embedded`, `isaac`, or package.module:Class."""
     simulator_set: tuple[str, ...] = ()

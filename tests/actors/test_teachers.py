@@ -23,7 +23,7 @@ PUPIL = Checkpoint.untrained(Description("compact", {"width": 16, "head_width": 
 
 
 def test_a_checkpoint_labels_with_its_own_paths_and_drives_to_the_goals():
-    settings = RolloutSettings(8, 150, policy_share=0, conditions=EXACT)
+    settings = RolloutSettings(8, 150, policy_share=0, colour_alone=0, conditions=EXACT)
 
     def collect(labeller):
         return Collector(settings, PUPIL, [], Backend(), 0, 0, Teaching(labeller, "pretrained")).collect()

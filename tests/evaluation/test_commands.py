@@ -13,7 +13,7 @@ import pytest
 from support import NAVOL, box, eventually, floor_of, navol, save_mesh, walled
 
 from navol.actors.agents import Agent
-from navol.evaluation.compare import _change
+from navol.evaluation.compare import paired_change
 from navol.evaluation.driving import Drive
 from navol.evaluation.protocols import PROTOCOLS
 from navol.planner.episodes import Episode
@@ -103,7 +103,7 @@ def test_compare_pairs_episodes_pools_seeds_and_refuses_others(scored, scene, tm
 def test_an_interval_of_change_widens_when_seeds_disagree():
     noise = np.random.default_rng(0).normal(0, 0.1, (2, 3, 400))
     alike, unlike = (
-        np.diff(_change(noise[0], noise[1] + offsets)["interval"])[0] for offsets in (0, [[0], [0.1], [0.2]])
+        np.diff(paired_change(noise[0], noise[1] + offsets)["interval"])[0] for offsets in (0, [[0], [0.1], [0.2]])
     )
     assert alike < 0.025 and unlike > 0.2
 
@@ -111,7 +111,7 @@ def test_an_interval_of_change_widens_when_seeds_disagree():
 @pytest.mark.parametrize(("better", "worse"), [(0.0, 0.0), (0.03, 0.0), (0.1, 0.0), (0.1, 0.1), (0.5, 0.1), (0.95, 0)])
 def test_an_interval_of_change_covers_the_truth_from_twenty_episodes(better, worse):
     changes = np.random.default_rng(0).choice([1, -1, 0], (1000, 1, 20), p=[better, worse, 1 - better - worse])
-    low, high = np.transpose([_change(change < 0, (change > 0) * 1.0)["interval"] for change in changes])
+    low, high = np.transpose([paired_change(change < 0, (change > 0) * 1.0)["interval"] for change in changes])
     assert np.mean((low <= better - worse) & (better - worse <= high)) > 0.93 and (high - low).min() > 0.3
 
 

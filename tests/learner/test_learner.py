@@ -63,6 +63,7 @@ def row_by_row(self, batch, loss=Compact.forward):
 
 
 Compact.forward = row_by_row
+torch.cpu._is_avx512_bf16_supported = lambda: False  # Its rounding would depend on how the batch is split.
 group = Group(rank, size, torch.distributed.FileStore(f"{folder}/meet{size}", size))
 learner = Learner(LearnerSettings(8 // size, learning_rate=0.1, push_updates=5), LearnerState(policy), 0, group)
 share = block.take(list(range(rank, 8, size)))

@@ -30,7 +30,7 @@ def test_a_checkpoint_describes_itself(tmp_path):
     assert all((array == POLICY.weights[name]).all() for name, array in loaded.model().weights().items())
     with safetensors.safe_open(tmp_path / "policy", "numpy") as file:
         header = json.loads(file.metadata()["navol"])
-    assert (header["format"], header["model"], header["robot"]["max_speed"]) == (2, "compact", 0.5)
+    assert (header["format"], header["model"], header["robot"]["max_speed"]) == (3, "compact", 0.5)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_a_checkpoint_describes_itself(tmp_path):
     [
         (POLICY.to_bytes()[:-10], "damaged"),
         (safetensors.numpy.save({"a": np.zeros(1)}), "not a navol policy"),
-        (safetensors.numpy.save({}, {"navol": '{"kind": "policy", "format": 3}'}), "upgrade navol"),
+        (safetensors.numpy.save({}, {"navol": '{"kind": "policy", "format": 4}'}), "upgrade navol"),
         (Checkpoint(POLICY.description, POLICY.weights | {"levels": np.full(1, np.nan)}).to_bytes(), "not finite"),
         (Checkpoint(POLICY.description, POLICY.weights | {"levels": np.zeros(1)}).to_bytes(), "(?s)do not fit.*levels"),
         (Checkpoint(POLICY.description, POLICY.weights | {"spare": np.zeros(1)}).to_bytes(), "has no spare"),

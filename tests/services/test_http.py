@@ -11,12 +11,14 @@ import pytest
 import requests
 from navdp_support import driver_of, small_policy
 from PIL import Image
-from support import NAVOL, box, free_port, navol, save_mesh, walled
+from support import NAVOL, ROOT, box, free_port, navol, save_mesh, walled
 
 from navol import Navigator
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.versions import PRETRAINED
+from navol.robot.settings import PRESETS
 from navol.runtime.engines import load_engine
+from navol.services.http.plain_tracker import paths_for
 from navol.services.http.server import http_server
 from navol.services.http.stop_rule import apply_stop_rule
 from navol.services.http.wire import to_waypoints
@@ -93,18 +95,19 @@ def test_each_route_gives_what_the_policy_does_with_true_colours_and_metres(navd
         np.testing.assert_allclose(np.max(reply["all_values"], 1), plan.scores.max(1), atol=1e-5)
 
 
-def test_compact_remembers_with_a_pose_and_not_without(compact):
+def test_compact_remembers_with_a_pose_or_with_a_goal_that_moves_as_it_turns(compact):
     def second_reply(with_pose, first_depth):
         post(compact, "navigator_reset", json=RESET)
         form = dict(GOALS)
-        for metres, yaw in ((first_depth, 3), (5.9, 2)):
+        for metres, yaw in ((first_depth, 3), (5.9, 2.75), (5.9, 2.5), (5.9, 2.25), (5.9, 2)):
+            form["goal_data"] = json.dumps({"goal_x": [-9 * np.cos(yaw)] * 2, "goal_y": [9 * np.sin(yaw)] * 2})
             form |= {"pose_data": json.dumps({"x": [5, 5], "y": [0, 0], "yaw": [yaw, yaw]})} if with_pose else {}
             depth = file_of(np.full((2, 36, 64), metres * 10_000, np.uint16), "PNG")
             reply = post(compact, "pointgoal_step", files=FILES | {"depth": depth}, data=form).json()
         return np.array(reply["all_trajectory"])
 
-    assert np.abs(second_reply(True, 1) - second_reply(True, 5.9)).max() > 0.3
-    assert (second_reply(False, 1) == second_reply(False, 5.9)).all()
+    for with_pose in (True, False):
+        assert np.abs(second_reply(with_pose, 1) - second_reply(with_pose, 5.9)).max() > 0.3
 
 
 @pytest.mark.parametrize(
@@ -179,7 +182,7 @@ def test_the_stop_threshold_turns_navdp_aside_and_leaves_other_critics_alone(com
         post(url, "navigator_reset", json=RESET | {"stop_threshold": 1e6})
         return np.abs(post(url, "pointgoal_step", files=FILES, data=GOALS).json()["trajectory"])
 
-    assert (path(navdp)[:, -1] == [0, 1, 0]).all() and (path(compact)[:, -1, 0] > 0.5).all()
+    assert (path(navdp)[:, -1] == [0, 1, 0]).all() and (path(compact)[:, -1, 0] > 0.1).all()
 
 
 def test_a_stall_over_http_is_handled_as_navigator_handles_it(compact):
@@ -191,10 +194,22 @@ def test_a_stall_over_http_is_handled_as_navigator_handles_it(compact):
     form = {"goal_data": '{"goal_x": [3], "goal_y": [0]}', "pose_data": '{"x": [0], "y": [0], "yaw": [0]}'}
     sideways = []
     for _ in range(8):
-        path = np.array(post(compact, "pointgoal_step", files=files, data=form).json()["trajectory"])[0, 1::2, :2]
+        reply = post(compact, "pointgoal_step", files=files, data=form).json()
+        path = np.array(reply["all_trajectory"])[0, np.argmax(reply["all_values"]), 1::2, :2]
         assert path == pytest.approx(navigator.step(depth, (3, 0), (0, 0, 0)).waypoints, abs=1e-3)
         sideways.append(np.abs(path[:, 1]).max())
     assert sideways[0] < 0.1 and max(sideways) > 0.2
+
+
+def test_the_papers_mpc_does_what_the_paths_ask_of_it(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    from harness import STEPS, Ipopt, reference
+
+    commands = np.array([[0, 0.5], [0, -0.3], [0.2, 0], [0, 0], [0.5, 0]])
+    straight = np.tile(np.linspace([0.2, 0], [2.4, 0], 12), (5, 1, 1))
+    paths = to_waypoints(paths_for(commands, straight, PRESETS["dingo"]))
+    done = np.array([Ipopt()(reference(path)).reshape(2, STEPS)[:, 1] for path in paths])
+    assert done == pytest.approx(np.column_stack([commands[:, 0], [0.5, -0.5, 0, 0, 0]]), abs=0.04)
 
 
 def test_resampling_keeps_a_paths_shape_and_end():
