@@ -198,10 +198,10 @@ def _observation_space(robot: Robot, sensors: Sensors) -> spaces.Dict:
         "velocity": spaces.Box(-2 * limits, 2 * limits),
         "command": spaces.Box(-limits, limits),
     }
-    if sensors.depth and robot.camera:
-        boxes["depth"] = spaces.Box(0, robot.camera.far, frame)
+    if sensors.depth and robot.has_depth:
+        boxes["depth"] = spaces.Box(0, robot.cameras[0].far, frame)
     if sensors.colour and robot.camera:
-        boxes["rgb"] = spaces.Box(0, 255, (*frame, 3), np.uint8)
+        boxes["rgb"] = spaces.Box(0, 255, (*(sensors.colour_size or frame[::-1])[::-1], 3), np.uint8)
     if sensors.more_cameras and (cameras := robot.more_cameras):
         boxes["more_depth"] = spaces.Box(0, max(camera.far for camera in cameras), (len(cameras), *frame))
     if sensors.lidar and robot.lidar:

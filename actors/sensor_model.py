@@ -27,7 +27,7 @@ class SensorModel:
     def __init__(
         self, robot: Robot, sensors: Sensors, conditions: Conditions, count: int, rng: np.random.Generator
     ) -> None:
-        self._robot, self._conditions, self._rng = robot, conditions, rng
+        self._robot, self._sensors, self._conditions, self._rng = robot, sensors, conditions, rng
         self._disturbed, self._has_odometry = np.zeros(count, bool), np.ones(count, bool)
         self._odometry, self._goal_errors = np.zeros((count, 3)), np.zeros((count, 2))
         self._biases = np.zeros((count, 3))  # Errors of scale in distance and in turning, and heading drift in rad/m.
@@ -96,10 +96,13 @@ class SensorModel:
         if lidar and self._lidar and (faces := frames.others[cameras:]):
             ranges = lidar.to_ranges(np.concatenate(faces, axis=1))
             self._lidar.spoil(ranges, chosen)
+        intrinsics, sensors = frames.intrinsics, self._sensors
+        if frames.depth is None and frames.rgb is not None:
+            intrinsics = intrinsics * ((frames.rgb.shape[2] / sensors.width, frames.rgb.shape[1] / sensors.height) * 2)
         return Readings(
             depth=frames.depth,
             rgb=frames.rgb,
-            intrinsics=frames.intrinsics,
+            intrinsics=intrinsics,
             mount=mounts,
             goal=to_robot(poses, goals + self._goal_errors),
             pose=self._odometry,

@@ -16,7 +16,8 @@ rollout:
 replay:
   megabytes: 16384
 learner:
-  batch_size: 4096
+  batch_size: 1024
+  batches_at_once: 2
   push_updates: 500
   push_seconds: 30
 validation:

@@ -35,7 +35,7 @@ class ObstacleMemory:
         """Whoever runs a perception network sets it."""
         self.colour_sight: ColourSight | None = None
         self.view: Floats = np.full((count, VIEW_BINS, 2), np.inf)
-        """The `nearest_points` of that in front of each robot."""
+        """The `nearest_points` of all that, in front of each robot."""
 
     def update(self, observation: Observation) -> Rows:
         """Add a step's readings to the map. Returns the `scan`, the `route` if it is asked for, and the robots' motion.

@@ -6,6 +6,7 @@ that is believed to be hit gets a point with a state of its own, since depth see
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from navol.mapping.cells import (
     remember,
 )
 from navol.mapping.ground_view import DISTANCES
+from navol.robot.camera import YAW
 
 BELIEFS = 2
 _ON_THE_FLOOR, _TOO_NEAR = range(BELIEFS)
@@ -34,11 +36,15 @@ _ON_THE_FLOOR, _TOO_NEAR = range(BELIEFS)
 _BOUNDS = (-60, 120), (-70, 90)
 """Of those sums. From too near, distances are guesses and low things do not show, so that undoes no strong belief."""
 _WEIGHTS = 70.0, 35.0
+_HIDDEN = 0.96
+"""The chance that the floor is hidden, under which a hit that is too near for its floor to show is not believed."""
 _SURPRISE = 2.0
 """How many times more a hit counts if it hides the floor, and nothing on the map explains that."""
 _OCCUPIED, _GONE = 20, 5
 _CAUTION, _CAUTION_RANGE = 0.3, 1.7
 """Being seen past counts that share less, well within so many metres. Further off, caution would close doorways."""
+_WELL_BEYOND = 1.15
+"""A cell is seen past only by a sector that goes this many times as far. A mount that is off scales all distances."""
 _FULL_WEIGHT = 1.2
 """Metres beyond which a frame counts for less, with the square of the distance."""
 _RANGE, _FREE_RANGE = 3.5, 2.5
@@ -72,7 +78,7 @@ def predicted_points(
     nearest, span = measured
     bins = nearest.shape[1]
     for n in slots:
-        frame, count = frame_of(eyes[n, 0], eyes[n, 1], eyes[n, 3]), 0
+        frame, count = frame_of(eyes[n, 0], eyes[n, 1], eyes[n, YAW]), 0
         for sector, slope in enumerate(slopes[n]):
             k = min(np.searchsorted(chances[n, sector], 0.5), len(DISTANCES) - 1)
             before = chances[n, sector, k - 1] if k else 0.0
@@ -86,6 +92,18 @@ def predicted_points(
                 points[n, count, seen.X], points[n, count, seen.Y], points[n, count, seen.TRUST] = x, y, seen.FAINT
                 count += 1
         counts[n] = count
+
+
+class _Look(NamedTuple):
+    """One robot's prediction."""
+
+    eye: Frame
+    """The camera's pose on the grid."""
+    slopes: Floats
+    nearest: float
+    chances: Floats
+    sectors: Floats
+    has_depth: bool
 
 
 @kernel
@@ -104,84 +122,73 @@ def add_predictions(
     for n in slots:
         frame = frame_of(poses[n, 0], poses[n, 1], poses[n, 2])
         x, y = point_to_world(frame, eyes[n, 0], eyes[n, 1])
-        eye = frame_of(x, y, poses[n, 2] + eyes[n, 3])
-        _add(
-            cells_of(grids, n),
-            beliefs[n],
-            frame,
-            eye,
-            view[0][n],
-            view[1][n],
-            found[0][n],
-            found[1][n],
-            has_depth[n],
-            body,
-        )
+        eye = frame_of(x, y, poses[n, 2] + eyes[n, YAW])
+        look = _Look(eye, view[0][n], view[1][n], found[0][n], found[1][n], has_depth[n])
+        _add(cells_of(grids, n), beliefs[n], look, frame, body)
 
 
 @kernel
-def _add(
-    cells: Cells,
-    beliefs: Array,
-    frame: Frame,
-    eye: Frame,
-    slopes: Floats,
-    nearest: float,
-    chances: Floats,
-    sectors: Floats,
-    has_depth: bool,
-    body: Body,
-) -> None:
-    states, details, width = cells.states, cells.details, slopes[0] - slopes[1]
+def _add(cells: Cells, beliefs: Array, look: _Look, frame: Frame, body: Body) -> None:
+    (eye, slopes, nearest, _, sectors, has_depth), states = look, cells.states
     surprises = _surprises(cells.clearance, eye, slopes, nearest, sectors)
     middle_x, middle_y = point_to_world(eye, _RANGE / 2, 0.0)
     middle_i, middle_j, side = int(middle_x / CELL), int(middle_y / CELL), int(0.8 * _RANGE / CELL)
     for i in range(middle_i - side, middle_i + side + 1):
         for j in range(middle_j - side, middle_j + side + 1):
             ahead, aside = point_to_robot(eye, (i + 0.5) * CELL, (j + 0.5) * CELL)
-            if not (_FIRST < ahead < _RANGE and slopes[-1] * ahead < aside < slopes[0] * ahead):
+            in_view = _FIRST < ahead < _RANGE and slopes[-1] * ahead < aside < slopes[0] * ahead
+            if not in_view or (states[i, j] > FREE and states[i, j] != PREDICTED):
                 continue
-            state = states[i, j]
-            if state > FREE and state != PREDICTED:
-                continue
-            # Of the sectors that cross the cell, the one that is most likely to end in it counts.
-            middle, around = (slopes[0] - aside / ahead) / width + 0.5, 0.4 * CELL / (ahead * width)
-            (near, near_share), (far, far_share) = _place(0.97 * ahead - 0.1), _place(ahead + 0.04)
-            caution = min(max((_CAUTION_RANGE - ahead) / 0.6, 0.0), 1.0) * (not has_depth)
-            hit, passed, best = 0.0, 1.0, int(middle)
-            for k in range(max(int(middle - around), 0), min(int(middle + around) + 1, len(slopes))):
-                before = (chances[k, near] if near >= 0 else 0.0) * (1 - near_share) + chances[k, near + 1] * near_share
-                within = (chances[k, far] if far >= 0 else 0.0) * (1 - far_share) + chances[k, far + 1] * far_share
-                passed = min(passed, 1 - within)
-                # An obstacle at an uncertain distance must be put somewhere, so the cells about its median count in full.
-                ends = max(within - before, caution * within * min(max(3 * (0.7 - before), 0.0), 1.0))
-                if ends > hit and ahead < sectors[k, 1]:
-                    hit, best = ends, k
-            kind = _ON_THE_FLOOR if ahead >= nearest else _TOO_NEAR
-            if state != PREDICTED and beliefs[i, j, 0] + beliefs[i, j, 1] > _OCCUPIED:  # It was driven on or forgotten.
+            had_point, kind = states[i, j] == PREDICTED, _ON_THE_FLOOR if ahead >= nearest else _TOO_NEAR
+            if not had_point and beliefs[i, j, 0] + beliefs[i, j, 1] > _OCCUPIED:  # It was driven on, or forgotten.
                 beliefs[i, j, 0] = beliefs[i, j, 1] = 0
-            if has_depth and kind == _TOO_NEAR:  # Beside depth, a guess does more harm than good.
-                hit = 0.0
-            elif kind == _TOO_NEAR and surprises[best] and hit > passed:
+            caution = min(max((_CAUTION_RANGE - ahead) / 0.6, 0.0), 1.0) * (not has_depth)
+            hit, passed, sector = _evidence(look, ahead, aside, caution)
+            if kind == _TOO_NEAR and surprises[sector] and hit > passed:
                 hit, beliefs[i, j, _ON_THE_FLOOR] = _SURPRISE * hit, max(beliefs[i, j, _ON_THE_FLOOR], 0)
             change = _WEIGHTS[kind] * min((_FULL_WEIGHT / ahead) ** 2, 1.0) * (hit - (1 - _CAUTION * caution) * passed)
             beliefs[i, j, kind] = min(max(beliefs[i, j, kind] + round(change), _BOUNDS[kind][0]), _BOUNDS[kind][1])
             belief = beliefs[i, j, 0] + beliefs[i, j, 1]
-            if state == PREDICTED:
-                better = hit > 0.5 and kind == _ON_THE_FLOOR and ahead < 0.5 * details[i, j, SEEN_FROM] * UNIT
+            if had_point:
+                better = hit > 0.5 and kind == _ON_THE_FLOOR and ahead < 0.5 * cells.details[i, j, SEEN_FROM] * UNIT
                 if belief >= _GONE and not better:
                     continue
                 forget(cells, i, j)
             if belief > _OCCUPIED:
-                x, y = point_to_world(eye, sectors[best, 0], slopes[best] * sectors[best, 0])
-                x, y = (
-                    min(max(x, (i + 0.01) * CELL), (i + 0.99) * CELL),
-                    min(max(y, (j + 0.01) * CELL), (j + 0.99) * CELL),
-                )
+                x, y = point_to_world(eye, sectors[sector, 0], slopes[sector] * sectors[sector, 0])
+                x, y = _into_cell(x, i), _into_cell(y, j)
                 if point_gap(body, *point_to_robot(frame, x, y)) > 0:
                     remember(cells, x, y, 0.0, 0.0, PREDICTED, eye[0], eye[1])
             elif passed > 0.8 and ahead < _FREE_RANGE and states[i, j] < FREE and not has_depth:
                 states[i, j] = FREE if kind == _ON_THE_FLOOR else CLEAR
+
+
+@kernel
+def _into_cell(metres: float, index: int) -> float:
+    return min(max(metres, (index + 0.01) * CELL), (index + 0.99) * CELL)
+
+
+@kernel
+def _evidence(look: _Look, ahead: float, aside: float, caution: float) -> tuple[float, float, int]:
+    """For a cell: the greatest chance that a sector ends in it, the least that one goes past it, and that sector."""
+    _, slopes, nearest, chances, sectors, has_depth = look
+    width = slopes[0] - slopes[1]
+    middle, around = (slopes[0] - aside / ahead) / width + 0.5, 0.4 * CELL / (ahead * width)
+    (near, near_share), (far, far_share) = _place(0.97 * ahead - 0.1), _place(ahead + 0.04)
+    beyond = _place(_WELL_BEYOND * ahead + 0.04)[0] + 1
+    hit, passed, best = 0.0, 1.0, int(middle)
+    for k in range(max(int(middle - around), 0), min(int(middle + around) + 1, len(slopes))):
+        before = (chances[k, near] if near >= 0 else 0.0) * (1 - near_share) + chances[k, near + 1] * near_share
+        within = (chances[k, far] if far >= 0 else 0.0) * (1 - far_share) + chances[k, far + 1] * far_share
+        passed = min(passed, 1 - chances[k, beyond])
+        # An obstacle at an uncertain distance must be put somewhere, so the cells about its median count in full.
+        ends = max(within - before, caution * within * min(max(3 * (0.7 - before), 0.0), 1.0))
+        if ends <= hit or ahead >= sectors[k, 1]:
+            continue
+        # Beside depth, a guess from too near does more harm than good.
+        if ahead >= nearest or (not has_depth and chances[k, _place(1.3 * nearest)[0]] > _HIDDEN):
+            hit, best = ends, k
+    return hit, passed, best
 
 
 @kernel

@@ -33,6 +33,8 @@ class Touches:
         self._reachable = np.array([response.speeding_limit * self._patience for response in responses])
         self._seconds = np.zeros((count, 3))
         """For which driving and turning have had no effect, with the command's sign, and since the robot last moved."""
+        self._paces = np.zeros((count, 2))
+        """The speed and the turn rate, along their commands, when those times began."""
         self._views, self._view_poses = np.zeros((count, VIEW_BINS, 2)), np.zeros((count, 3))
         self._last_touches, self._last_slips = np.full((2, count, 2), np.inf)
         self._was_bumped, self._backwards = np.zeros(count, bool), np.zeros(count, bool)
@@ -46,7 +48,8 @@ class Touches:
         motion = observation.command, observation.velocity
         patience = np.full(count, self._patience - 1e-6) + observation.delay
         least = min(0.1 * robot.max_speed, 0.08), min(0.2 * robot.max_turn_rate, 0.25)
-        stalled = _stalls(motion, least, self._reachable, observation.elapsed, patience, self._seconds, self._backwards)
+        state = self._seconds, self._paces, self._backwards
+        stalled = _stalls(motion, least, self._reachable, observation.elapsed, patience, state)
         before = self._view_poses[:, :2].copy()
         slipping = _slips(view, observation.pose, self._views, self._view_poses)
         bumped, self._was_bumped[:] = observation.bumped & (anew | ~self._was_bumped), observation.bumped
@@ -133,11 +136,13 @@ def _stalls(
     reachable: Floats,
     elapsed: float,
     patience: Floats,
-    seconds: Floats,
-    backwards: Bools,
+    state: tuple[Floats, Floats, Bools],
 ) -> Array:
-    """Which robots (N, 2) have just been found not to drive, or not to turn, as they are told."""
-    commands, velocities = motion
+    """Which robots (N, 2) have just been found not to drive, or not to turn, as they are told.
+
+    One that is gaining speed has not stalled. It may only be called more often than it is believed to be.
+    """
+    (commands, velocities), (seconds, paces, backwards) = motion, state
     stalled = np.zeros((len(commands), 2), np.bool_)
     for n in range(len(commands)):
         moving = abs(velocities[n, 0]) > 0.03 or abs(velocities[n, 1]) > 0.1
@@ -148,9 +153,12 @@ def _stalls(
             asked = abs(commands[n, axis])
             held = asked > least[axis] and abs(velocities[n, axis]) < 0.2 * min(asked, reachable[axis])
             same_way = seconds[n, axis] * commands[n, axis] >= 0
+            pace = velocities[n, axis] * math.copysign(1.0, commands[n, axis])
+            if not (seconds[n, axis] and same_way):
+                paces[n, axis] = max(pace, 0.0)
             seconds[n, axis] = held * (same_way * seconds[n, axis] + math.copysign(elapsed, commands[n, axis]))
             if abs(seconds[n, axis]) > patience[n]:
-                stalled[n, axis], seconds[n, axis] = True, 0.0
+                stalled[n, axis], seconds[n, axis] = pace < paces[n, axis] + 0.02 * asked, 0.0
     return stalled
 
 

@@ -79,7 +79,8 @@ class Sensors:
 
     def __or__(self, other: "Sensors") -> "Sensors":
         """The union of the two. The frame size is this one's, unless it has none."""
-        return Sensors(*(mine or theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
+        union = Sensors(*(mine or theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
+        return replace(union, colour_size=self.colour_size) if self.colour else union
 
 
 ALL_DEPTH = Sensors(80, 32, depth=True, more_cameras=True, lidar=True)

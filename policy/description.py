@@ -61,7 +61,8 @@ class Description:
             f"{source} is a {stored.model} model, not {model}",
         )
         stored = replace(stored, model=model or stored.model)
-        return replace(stored, settings={**stored._preprocessing_class.former_settings, **stored.settings})
+        former = stored._preprocessing_class.former_settings
+        return replace(stored, settings=stored.settings | {n: v for n, v in former.items() if n not in stored.settings})
 
     @staticmethod
     def load(path: Path, model: str | None = None) -> "Description":

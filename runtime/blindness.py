@@ -104,9 +104,8 @@ class Blindness:
             blocked, known = self._ahead(memory, slot, observation.mount[slot])
             rate = max(min(self._robot.max_turn_rate, 1.0), self._robot.slowest[ANGULAR_AXIS])
             puzzled = blocked or not known
-            if (
-                name == COLOUR and memory.colour_sight
-            ):  # Plain things are common, and turning does not help in the dark.
+            # Plain things are common, and turning does not help in the dark.
+            if name == COLOUR and memory.colour_sight:
                 puzzled = not memory.colour_sight.dark[slot]
             if blocked and slot not in self._turns and memory.route:
                 too_close[slot] = True

@@ -37,7 +37,7 @@ class Mapper(Preprocessing):
         return inputs["route"][:, None, : self.horizon.count].astype(np.float32), np.zeros((len(wanted), 1))
 
     def perceive(self, inputs: Rows) -> Floats:
-        raise NotImplementedError
+        raise NotImplementedError("the baseline has no perception network")
 
     def estimate_remaining(self, state: EngineState) -> None:
         return None

@@ -19,11 +19,11 @@ from navol.robot.paths import resampled
 from navol.robot.settings import Robot
 from navol.types import Horizon, Sensors
 
-PUPIL = Checkpoint.untrained(Description("compact", {"width": 16, "head_width": 16}, Robot()), 0)
+PUPIL = Checkpoint.untrained(Description("compact", {"width": 16, "head_width": 16, "perception": False}, Robot()), 0)
 
 
 def test_a_checkpoint_labels_with_its_own_paths_and_drives_to_the_goals():
-    settings = RolloutSettings(8, 150, policy_share=0, colour_alone=0, conditions=EXACT)
+    settings = RolloutSettings(8, 150, policy_share=0, conditions=EXACT)
 
     def collect(labeller):
         return Collector(settings, PUPIL, [], Backend(), 0, 0, Teaching(labeller, "pretrained")).collect()
@@ -57,3 +57,8 @@ def test_a_resampled_path_asks_for_the_same_speed_and_rests_at_its_end(pace, spa
         assert found[0] == pytest.approx(distances[:, None] * [0.6, 0.8])
     else:  # The step in which it comes to rest is spread evenly.
         assert found[0] == pytest.approx(distances[:, None] * [0.6, 0.8], abs=0.05)
+
+
+def test_a_teacher_with_a_perception_network_does_not_shrink_the_pupils_colour():
+    pupil = Sensors(224, 224, colour=True)
+    assert sensors_to_render(pupil, {"t": Agent.of(pretrained())}, ["t"]).colour_size is None

@@ -99,7 +99,7 @@ def test_compact_remembers_with_a_pose_or_with_a_goal_that_moves_as_it_turns(com
     def second_reply(with_pose, first_depth):
         post(compact, "navigator_reset", json=RESET)
         form = dict(GOALS)
-        for metres, yaw in ((first_depth, 3), (5.9, 2.75), (5.9, 2.5), (5.9, 2.25), (5.9, 2)):
+        for metres, yaw in ((first_depth, 3), (5.8, 2.75), (5.7, 2.5), (5.6, 2.25), (5.5, 2)):
             form["goal_data"] = json.dumps({"goal_x": [-9 * np.cos(yaw)] * 2, "goal_y": [9 * np.sin(yaw)] * 2})
             form |= {"pose_data": json.dumps({"x": [5, 5], "y": [0, 0], "yaw": [yaw, yaw]})} if with_pose else {}
             depth = file_of(np.full((2, 36, 64), metres * 10_000, np.uint16), "PNG")

@@ -97,7 +97,8 @@ def test_the_best_version_outlasts_its_record(call, trained, tmp_path):
 
 def test_the_starting_weights_stay_best_if_training_spoils_them(call, tmp_path):
     """The route still gets a spoilt network to many goals, so a few episodes could not tell the two apart."""
-    options = "--init", "pretrained", "--keep-versions", 1, "--validation.episodes", 16
+    (tmp_path / "depth.yaml").write_text("model_settings: {perception: false}")
+    options = "--init", "pretrained", "--config", "depth.yaml", "--keep-versions", 1, "--validation.episodes", 16
     options += "--learner.learning-rate", 0.5, "--learner.warm-up", 0
     out, run = call("train", "--out", "run", "--steps", 512, *QUICK, *options)[1], tmp_path / "run"
     assert "validated better: run/checkpoints/v000000" in out
