@@ -57,7 +57,7 @@ class Collector:
             TRAINING_RULES,
             seed,
             self._rng,
-            model.perceives,
+            perceives=model.perceives,
         )
         self._policy = PolicyDriver(self._engine, count, int(self._rng.integers(2**62)), always_plan=True)
         self._teachers = Teachers(teaching, agents, self._rollout, self._rng)

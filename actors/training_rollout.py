@@ -65,9 +65,13 @@ def training_rollout(
     rules: Rules,
     seed: int,
     rng: np.random.Generator,
+    *,
     perceives: bool = False,
 ) -> Rollout:
-    """The run's `seed` chooses what all of its rollouts share, and `rng` the rest. Only a policy that `perceives` meets glass."""
+    """The run's `seed` chooses what all of its rollouts share, and `rng` the rest.
+
+    Only a policy that `perceives` meets glass.
+    """
     usual = _BRIEF_STAY if perceives and not scenes else _SHORT_STAY
     stay = settings.episodes_per_scene or (_LONG_STAY if backend.traits.loads_slowly else usual)
     conditions, buildings = settings.conditions.seen_by(sensors), TRAINING_SEEDS

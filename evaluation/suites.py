@@ -91,7 +91,7 @@ def validation_suite(footprint: Footprint, count: int) -> Suite:
 
 
 def held_out_suite(scenes: Sequence[Scene], footprint: Footprint, count: int) -> Suite:
-    """About `count` episodes in up to eight of a run's own scenes. Training draws its own, from other random numbers."""
+    """About `count` episodes in up to eight of a run's own scenes. Training draws others."""
     chosen = np.linspace(0, len(scenes), min(len(scenes), len(_VALIDATION_SEEDS), count), endpoint=False).astype(int)
     for number, seed in zip(chosen.tolist(), _VALIDATION_SEEDS, strict=False):
         yield draw(choose_routes(Floor(scenes[number], footprint)), count // len(chosen), seed, tries=PATIENT_TRIES)

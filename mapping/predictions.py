@@ -80,7 +80,7 @@ def predicted_points(
     for n in slots:
         frame, count = frame_of(eyes[n, 0], eyes[n, 1], eyes[n, YAW]), 0
         for sector, slope in enumerate(slopes[n]):
-            k = min(np.searchsorted(chances[n, sector], 0.5), len(DISTANCES) - 1)
+            k = min(int(np.searchsorted(chances[n, sector], 0.5)), len(DISTANCES) - 1)
             before = chances[n, sector, k - 1] if k else 0.0
             ahead = _FIRST * math.exp(_STEP * (k - 0.5 + (0.5 - before) / max(chances[n, sector, k] - before, 1e-6)))
             x, y = point_to_world(frame, ahead, slope * ahead)

@@ -15,7 +15,7 @@ _THINNEST = 0.03
 def free_distances(grids: list[Grid], eyes: Floats, slopes: Floats, furthest: float) -> Floats:
     """Metres (N, S) ahead of each camera to the first obstacle in each sector, up to `furthest`.
 
-    `grids` are the floors' distances, `eyes` (N, 3) the cameras' x, y and yaw, and `slopes` (N, S) the sectors' middles.
+    `grids` are the floors' distances, `eyes` (N, 3) the cameras' x, y and yaw, and `slopes` (N, S) the sectors'.
     """
     found = np.full(slopes.shape, furthest)
     for n in range(len(slopes)):

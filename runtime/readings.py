@@ -20,7 +20,7 @@ class Readings:
     depth_unit: float = 0.001
     """Metres for each count of a frame of integers."""
     intrinsics: Floats | None = None
-    """(4,) or (N, 4), of `depth` as it is given, or with none of `rgb`. By default they follow from the camera's fields of view."""
+    """(4,) or (N, 4), of `depth` as it is given, or else of `rgb`. By default they follow from the fields of view."""
     mount: Floats | None = None
     """By default that of the robot's camera."""
     rgb: Array | None = None

@@ -28,8 +28,10 @@ def rates(folder: Path) -> None:
     The roles are timed alone both before and after the run, since a shared machine's speed drifts. Two bare processes
     side by side show how much of the loss is the machine's own.
     """
-    policy, settings = Checkpoint.load(PRETRAINED), LearnerSettings()
-    collector = Collector(RolloutSettings(), policy, [], Backend(), 0, 2)
+    policy = Checkpoint.load(PRETRAINED)
+    defaults = policy.description.training_defaults
+    settings = LearnerSettings(**defaults["learner"])
+    collector = Collector(RolloutSettings(**defaults["rollout"]), policy, [], Backend(), 0, 2)
     chunks = [collector.collect()[0] for _ in range(3)]  # Memories fill, and episodes fall out of step.
     learner = Learner(settings, LearnerState(policy), 0)
 

@@ -18,7 +18,7 @@ def random_texture(rng: np.random.Generator) -> Array:
     """RGB bytes (H, W, 3), light enough to be tinted."""
     picture = _PATTERNS[rng.integers(len(_PATTERNS))](rng)
     picture = picture * (1 + rng.uniform(0, 0.06) * _noise(rng, rng.uniform(0.4, 3)))
-    picture = picture / max(np.percentile(picture, 98), 1e-3)
+    picture = picture / max(float(np.percentile(picture, 98)), 1e-3)
     return np.broadcast_to(255 * picture.clip(0, 1), (_SIDE, _SIDE, 3)).astype(np.uint8, order="C")
 
 

@@ -11,6 +11,7 @@ from navol.evaluation.compare import paired_change
 from navol.evaluation.validation import COLOUR, MAPPER, POLICY, SCORES, Trials
 from navol.files import write_atomically
 
+GAINS_FILE = "validation.json"
 _NAMES = {"success": "success", "clean_success": "clean", "spl": "SPL"}
 _Scores = dict[str, list[float]]
 
@@ -19,7 +20,7 @@ class Gains:
     """It keeps the trials in the run's validation.json, so that a resumed run need not repeat them."""
 
     def __init__(self, run: Path, episodes: int, in_scenes: bool) -> None:
-        self._path, self._in_scenes = run / "validation.json", in_scenes
+        self._path, self._in_scenes = run / GAINS_FILE, in_scenes
         self._record: dict[str, Any] = {"episodes": episodes}
         with suppress(OSError, ValueError, TypeError, KeyError):  # What is lost is left out, or measured again.
             if (stored := json.loads(self._path.read_text()))["episodes"] == episodes:
@@ -68,11 +69,12 @@ def _change(before: _Scores, after: _Scores, name: str) -> dict[str, Any]:
 
 def _changes(before: _Scores, after: _Scores) -> str:
     """Each with its 95% interval."""
-    changes = {name: _change(before, after, name) for name in SCORES}
-    return ", ".join(
-        f"{_NAMES[n]} {_shown(n, change['mean'], '+')} ({' to '.join(_shown(n, end, '+') for end in change['interval'])})"
-        for n, change in changes.items()
-    )
+    phrases = []
+    for name in SCORES:
+        change = _change(before, after, name)
+        mean, low, high = (_shown(name, value, "+") for value in (change["mean"], *change["interval"]))
+        phrases.append(f"{_NAMES[name]} {mean} ({low} to {high})")
+    return ", ".join(phrases)
 
 
 def _verdict(before: _Scores, after: _Scores) -> str:

@@ -18,6 +18,7 @@ from navol.robot.settings import load_robot
 from navol.runtime.export import with_graph
 from navol.scenes.library import Library
 from navol.scenes.readers.files import find_scenes
+from navol.services.training.gains import GAINS_FILE
 from navol.services.training.run import Run
 from navol.services.training.run_folder import RunFolder, Tally, saved_settings
 from navol.services.training.run_scenes import changed_scenes, scene_record
@@ -53,6 +54,7 @@ def _open(folder: RunFolder, settings: TrainSettings) -> Run:
         first = version_path(folder.path, 0)
         require(settings.init != first, f"--init {first} would be overwritten: choose another --out")
         folder.checkpoints.clear()
+        (folder.path / GAINS_FILE).unlink(missing_ok=True)
     state = replace(state, policy=_with_graph(state.policy))
     folder.begin(settings.seed, record)
     folder.save(state, tally)

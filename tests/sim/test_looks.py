@@ -21,9 +21,11 @@ from navol.types import Footprint, Sensors
 WALL = box(3, 0, 0.1, 9)
 
 
-def looking_at(scene, robot=Robot(), lighting=Lighting()):
+def looking_at(scene, robot=PRESETS["standard"], **lighting):
     simulator = EmbeddedSimulator(robot, Sensors(32, 16, True, True, lidar=True, colour_size=(64, 48)), 1)
-    simulator.reset(0, Floor(scene, robot.footprint), (0, 0, 0), robot.mount, Randomization(lighting=lighting))
+    simulator.reset(
+        0, Floor(scene, robot.footprint), (0, 0, 0), robot.mount, Randomization(lighting=Lighting(**lighting))
+    )
     return simulator, simulator.observe(np.ones(1, bool))
 
 
@@ -38,9 +40,7 @@ def test_glass_stops_a_robot_tints_its_colour_and_is_unseen_by_depth_and_lidar()
 
 
 def test_the_floor_darkens_where_a_thing_stands_on_it():
-    (_, shaded), (_, flat) = (
-        looking_at(room(box(1.2, 0, 0.2, 9)), lighting=Lighting(contact_shade=s)) for s in (0.5, 0)
-    )
+    (_, shaded), (_, flat) = (looking_at(room(box(1.2, 0, 0.2, 9)), contact_shade=s) for s in (0.5, 0))
     ratio = (shaded.rgb[0, :, 32] / flat.rgb[0, :, 32]).mean(1)
     foot = 24 + round(0.45 / 1.1 * 24 / np.tan(np.radians(29)))
     assert ratio[foot] < 0.8 and ratio[-1] > 0.95 and ratio[10] == 1
@@ -50,7 +50,7 @@ def test_a_fine_pattern_far_away_is_its_mean_and_not_noise():
     scene = room(WALL)
     checks = np.repeat(255 * (np.indices((256, 256)).sum(0) % 2)[..., None], 3, 2).astype(np.uint8)
     scene = replace(scene, textures=(checks,), texture_of=0 * scene.texture_of, colours=0 * scene.colours + 255)
-    wall = looking_at(scene, lighting=Lighting(1.0))[1].rgb[0, 8:22, 10:54]
+    wall = looking_at(scene, ambient=1.0)[1].rgb[0, 8:22, 10:54]
     assert np.abs(wall - 127.5).max() < 2
 
 

@@ -67,11 +67,9 @@ class Materials:
 
         def number(name: str, default: float) -> float:
             source = _source(shader, name)
-            return (
-                default
-                if not source or UsdShade.Output.IsOutput(source)
-                else self._colour(shader, name, default).mean()
-            )
+            if not source or UsdShade.Output.IsOutput(source):
+                return default
+            return self._colour(shader, name, default).mean()
 
         if shader.GetSourceAssetSubIdentifier("mdl") == "OmniGlass":
             return 0.0
