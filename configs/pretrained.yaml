@@ -1,4 +1,4 @@
-# The policy `pretrained`: make pretrained
+# The run behind the perception network of `pretrained`: make pretrained
 # It is the default run made longer, in generated buildings alone, on one core.
 minutes: 55
 seed: 0
