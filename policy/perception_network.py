@@ -4,7 +4,7 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate, relu
+from torch.nn.functional import interpolate, linear, relu
 
 from navol.mapping.ground_view import DEPTH_STEPS, DISTANCES, NEARNESS, OUTSIDE, ROWS
 from navol.policy.acceleration import cpu_has_bfloat16
@@ -76,7 +76,9 @@ class PerceptionNetwork(nn.Module):
         for layer in self.across:
             columns = columns + layer(relu(columns))
         columns = self.fine_columns(fine) + interpolate(columns, scale_factor=(1.0, 2.0))
-        return self.out(relu(columns + self.merge(relu(columns))))[:, :, 0].mT
+        sectors = relu(columns + self.merge(relu(columns)))[:, :, 0].mT
+        # As a convolution of 1 x 1, its gradient would have strides that DistributedDataParallel warns of.
+        return linear(sectors, self.out.weight.flatten(1), self.out.bias)
 
     def loss(self, batch: Tensors) -> Tensor:
         """The cross-entropy of the label `free`, shared between the two distances around it.

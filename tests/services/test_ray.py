@@ -29,7 +29,7 @@ from support import (
 )
 
 from navol.actors.backend import Backend
-from navol.evaluation.validation import Validation
+from navol.evaluation.validation import Validation, mean_scores
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.checkpoint_file import read_tensors
 from navol.policy.versions import best_version, stored_versions
@@ -114,8 +114,8 @@ def test_a_frozen_validation_actor_is_replaced_and_the_first_and_last_versions_g
     assert run.printed("Validating it") and run.printed("Replacing the validation actor: no answer")
     validation = Validation(Checkpoint.load(trained), 8, Backend())
     first, last, best = (
-        scores["clean_success"] + scores["spl"]
-        for scores in (eventually(validation.advance), summary["validation"], best_version(run.out))
+        scores["clean_success"] + scores["spl"] + scores["colour_clean_success"] + scores["colour_spl"]
+        for scores in (mean_scores(eventually(validation.advance)), summary["validation"], best_version(run.out))
     )
     assert summary["state"] == "finished" and first != last and best == pytest.approx(max(first, last))
 
