@@ -178,11 +178,13 @@ def test_a_blind_robot_is_stopped_and_told_why_while_its_neighbour_drives(compac
 
 
 def test_the_stop_threshold_turns_navdp_aside_and_leaves_other_critics_alone(compact, navdp):
-    def path(url):
-        post(url, "navigator_reset", json=RESET | {"stop_threshold": 1e6})
+    def path(url, threshold=1e6):
+        post(url, "navigator_reset", json=RESET | {"stop_threshold": threshold})
         return np.abs(post(url, "pointgoal_step", files=FILES, data=GOALS).json()["trajectory"])
 
-    assert (path(navdp)[:, -1] == [0, 1, 0]).all() and (path(compact)[:, -1, 0] > 0.1).all()
+    assert (
+        (path(navdp)[:, -1] == [0, 1, 0]).all() and path(compact).any() and (path(compact) == path(compact, -1e6)).all()
+    )
 
 
 def test_a_stall_over_http_is_handled_as_navigator_handles_it(compact):
