@@ -102,7 +102,9 @@ class Collector:
         with self._timing("label"):
             labels, other = self._teachers.teach(observation, plan, self._model.labels)
             if sight := self._policy.map.colour_sight:
-                labels |= sight.inputs | {"free": self._rollout.free_distances(sight.eyes, sight.view.slopes)}
+                measured = sight.has_depth | (observation.ranges is not None)
+                labels |= self._rollout.perception_labels(sight.eyes, sight.view.slopes)
+                labels |= sight.inputs | {"measured": measured.astype(np.uint8)}
         stamps = {
             "scene": self._scenes.copy(),
             "episode": self._rollout.numbers + (self._number << 32),

@@ -101,7 +101,7 @@ class Conditions:
     """Number of boxes and drums that are added per 100 square metres of floor."""
     no_odometry: float = 0.1
     """Share of all episodes in which the robot gets no pose or velocity, as in NavDP's protocol."""
-    glass: float = 2.0
+    glass: float = 4.0
     """Glass doors and panels that are added per 100 square metres. Training adds them only for a perception network."""
 
     def __post_init__(self) -> None:

@@ -49,6 +49,7 @@ def training_episodes(
     else:
         seeds = (buildings[int(rng.integers(len(buildings)))] for _ in count())
         floors = (Floor((decorated if decorate else generate)(seed), robot.footprint) for seed in seeds)
+        floors = (conditions.vary(f, rng) if decorate and rng.random() < conditions.share / 2 else f for f in floors)
         floors = (conditions.glaze(f, rng) if conditions.glass and rng.random() < 0.5 else f for f in floors)
 
     goals = min(math.ceil(episodes_per_scene / _STARTS_PER_GOAL), _GOALS_PER_PASS)

@@ -11,7 +11,7 @@ from navol.actors.backend import Backend
 from navol.actors.conditions import EXACT, Conditions
 from navol.actors.rules import Outcome, Rules
 from navol.actors.sensor_model import SensorModel
-from navol.arrays import Bools, Floats, kernel
+from navol.arrays import Bools, Floats, Rows, kernel
 from navol.body import Body, body_gap
 from navol.errors import require
 from navol.frames import to_world
@@ -19,7 +19,7 @@ from navol.grid import Grid, empty_grids, put
 from navol.mapping.ground_view import DISTANCES
 from navol.planner.episodes import Episode
 from navol.planner.sightlines import free_distances
-from navol.robot.camera import YAW
+from navol.robot.camera import PITCH, YAW
 from navol.robot.settings import Robot
 from navol.runtime.pipeline import Pipeline
 from navol.sim.simulator import Randomization
@@ -77,11 +77,16 @@ class Rollout:
         truth = simulator.observe(wanted), self._mounts, simulator.poses, goals, simulator.velocities
         return self._pipeline.observe(self._sensor_model.read(*truth, wanted))
 
-    def free_distances(self, eyes: Floats, slopes: Floats) -> Floats:
-        """The labels (N, S) of perception, for cameras at `eyes` (N, 6) on the robots. See `planner.sightlines`."""
+    def perception_labels(self, eyes: Floats, slopes: Floats) -> Rows:
+        """For cameras that are believed to be at `eyes` (N, 6) on the robots.
+
+        `free` (N, S) is as in `planner.sightlines`, and `tilt` (N, 2) is the true pitch and roll minus those of `eyes`.
+        """
         poses = self.simulator.poses
         views = np.column_stack([to_world(poses, eyes[:, :2]), poses[:, 2] + eyes[:, YAW]])
-        return free_distances(self._distances, views, slopes, float(DISTANCES[-1])).astype(np.float16)
+        free = free_distances(self._distances, views, slopes, float(DISTANCES[-1]))
+        tilt = (self._sensor_model.rig.eyes(poses)[0] - eyes)[:, PITCH:]
+        return {"free": free.astype(np.float16), "tilt": tilt.astype(np.float16)}
 
     def check(self, plan: Plan, author: str) -> None:
         """Compiled code trusts its arrays, so a driver's must be right before they reach it."""

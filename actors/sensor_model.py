@@ -36,16 +36,16 @@ class SensorModel:
         self._slip_shares, self._slip_speeds = np.zeros(count), np.zeros(count)
         self._step = 0
         self._patches = FloorPatches(count)
-        self._rig = Rig(robot, replace(sensors, lidar=False), count)
+        self.rig = Rig(robot, replace(sensors, lidar=False), count)
         """The cameras' true poses, from which the floor is found in their frames."""
-        self._cameras = [CameraFaults(conditions, self._patches, count, rng) for _ in self._rig.views]
+        self._cameras = [CameraFaults(conditions, self._patches, count, rng) for _ in self.rig.views]
         lidar = robot.lidar if sensors.lidar else None
         self._lidar = LidarFaults(lidar, robot.footprint, conditions, count, rng) if lidar else None
 
     def begin(self, slot: int, disturbed: bool, mount: tuple[float, float], randomization: Randomization) -> None:
         """Begin an episode, with the `mount` and the `randomization` that the simulator was given."""
         conditions, rng = self._conditions, self._rng
-        self._rig.reset(slot, mount, randomization)
+        self.rig.reset(slot, mount, randomization)
         self._disturbed[slot], self._has_odometry[slot] = disturbed, rng.random() >= conditions.no_odometry
         self._odometry[slot] = self._slip_shares[slot] = self._slip_speeds[slot] = 0.0
         self._biases[slot] = disturbed * conditions.odometry_drift * rng.normal(size=3) * (1, 1, 0.5)
@@ -76,7 +76,7 @@ class SensorModel:
         fresh = self._conditions.goal_error * math.sqrt(1 - kept**2) * self._rng.normal(size=self._goal_errors.shape)
         self._goal_errors = kept * self._goal_errors + fresh * self._disturbed[:, None]
         self._step += 1
-        self._rig.advance()
+        self.rig.advance()
 
     def read(
         self,
@@ -89,7 +89,7 @@ class SensorModel:
     ) -> Readings:
         """What the sensors report of the true frames, poses and velocities. It adds noise to `frames` in place."""
         lidar, chosen = self._robot.lidar, self._disturbed & active
-        cameras = len(self._rig.views) - self._rig.has_main
+        cameras = len(self.rig.views) - self.rig.has_main
         if chosen.any():
             self._spoil_cameras(frames, poses, chosen)
         ranges = None
@@ -116,7 +116,7 @@ class SensorModel:
         )
 
     def _spoil_cameras(self, frames: Frames, poses: Floats, chosen: Bools) -> None:
-        rig, intrinsics = self._rig, self._rig.intrinsics()
+        rig, intrinsics = self.rig, self.rig.intrinsics()
         pictures: list[tuple[Floats | None, Array | None]] = [(depth, None) for depth in frames.others]
         if rig.has_main:
             pictures.insert(0, (frames.depth, frames.rgb))

@@ -40,7 +40,7 @@ class RolloutSettings:
     """Steps of all of them in one chunk."""
     policy_share: float = 0.8
     """Share of episodes that the policy drives. --driver has the rest."""
-    colour_alone: float = 0.75
+    colour_alone: float = 0.65
     """Share of episodes in which a policy with a perception network gets no depth from the main camera."""
     scenes_at_once: int = 4
     """Scenes that each actor mixes its episodes from."""

@@ -1,8 +1,11 @@
-# The run behind the perception network of `pretrained`: make pretrained
+# The run behind `pretrained`: make pretrained
 # It is the default run made longer, in generated buildings alone, on one core.
-minutes: 55
+minutes: 70
 seed: 0
 in_process: true
+rollout:
+  conditions:
+    share: 0.7
 replay:
   megabytes: 4096
 validation:

@@ -42,7 +42,7 @@ class Drift:
         return _advance(self._poses, self._beliefs, self._views, np.asarray(poses, np.float64), calibrated)
 
     def learn(self, views: Floats) -> None:
-        """Take in the `nearest_points` (N, bins, 2) at the last poses."""
+        """Take in the nearest points (N, bins, 2) at the last poses."""
         _learn(self._poses, self._beliefs, self._views, views)
 
 

@@ -8,15 +8,18 @@ import numpy as np
 from navol.arrays import Array, Bools, Floats, Rows, kernel
 from navol.mapping.depth_points import POINT_FIELDS
 from navol.mapping.ground_view import CHANNELS, DEPTH, DISTANCES, OUTSIDE, ROWS, SECTORS, WIDTH, GroundView, ground_view
+from navol.mapping.learned_tilt import LearnedTilt
 from navol.mapping.parallax import Parallax
-from navol.mapping.perception import Repeats, Sight
+from navol.mapping.perception import CameraSight, Repeats, Sight
 from navol.mapping.predictions import predicted_points
-from navol.robot.camera import HEIGHT, YAW
+from navol.robot.camera import HEIGHT, PITCH, YAW
 from navol.robot.settings import Robot
 from navol.types import Observation
 
-Perceive = Callable[[Rows], Floats]
-"""From `network_inputs` to the chance (N, SECTORS, DISTANCES) that the nearest obstacle is within each distance."""
+Perceive = Callable[[Rows], Rows]
+"""From `network_inputs` to the `chances` (N, SECTORS, DISTANCES) that the nearest obstacle is within each distance, and
+the radians (N, 2) of pitch and roll that are left in the view, as `tilts` and their `deviations`.
+"""
 
 _BLOCK = 4
 """Pixels along each side of the blocks in which noise is averaged out."""
@@ -31,7 +34,7 @@ class ColourSight(Sight):
     dark: Bools
     view: GroundView
     eyes: Floats
-    """(N, 6) the camera's pose on each robot, as it is stated."""
+    """(N, 6) the camera's pose on each robot, as it is believed to be."""
     chances: Floats
     sectors: Floats
     """As in `predicted_points`."""
@@ -44,12 +47,23 @@ class LearnedPerception:
     def __init__(self, robot: Robot, count: int, perceive: Perceive) -> None:
         self._robot, self._perceive = robot, perceive
         self._origin, self._repeats, self._parallax = np.zeros((count, 3)), Repeats(), Parallax(count)
+        self.tilt = LearnedTilt(count)
 
-    def look(self, observation: Observation, measured: tuple[Floats, float], usable: Bools, anew: Bools) -> ColourSight:
-        """`measured` are the other sensors' `nearest_points` and their span. The network runs where it is `usable`."""
+    def look(
+        self, observation: Observation, depth: CameraSight | None, measured: tuple[Floats, float], anew: Bools
+    ) -> ColourSight:
+        """`depth` is the same camera's, and `measured` are all other sensors' nearest points and their span.
+
+        Colour adds to a depth camera's frames, and does not stand in for those that are missing.
+        """
         assert observation.rgb is not None and observation.lens is not None
-        count, robot = len(usable), self._robot
-        eyes = robot.cameras[0].eyes(self._origin, observation.mount, observation.tilt)
+        count, robot = len(anew), self._robot
+        has_depth = np.full(count, observation.has_depth)
+        self.tilt.reset(observation.first)
+        eyes, usable = robot.cameras[0].eyes(self._origin, observation.mount, observation.tilt), ~has_depth
+        eyes[:, PITCH:] += self.tilt.errors
+        if depth:
+            eyes[depth.slots], usable[depth.slots] = depth.eyes[depth.slots], True
         active = np.flatnonzero(np.full(count, observation.active))
         view = ground_view(observation.rgb, observation.depth, observation.lens, eyes, active)
         brightest, detail = _examine(view.pixels)
@@ -58,13 +72,15 @@ class LearnedPerception:
         slots, _, repeated = self._repeats.compare(readings, observation)
         slots = slots[usable[slots] & ~blank[slots]]
         poses = robot.cameras[0].eyes(observation.pose)[:, (0, 1, YAW)]
-        advances = self._parallax.add_to(view, poses, slots, anew)
+        advances, moved = self._parallax.add_to(view, poses, slots, anew)
         inputs = network_inputs(view.pixels, robot.footprint.height / eyes[:, HEIGHT], advances)
         chances = np.zeros((count, SECTORS, len(DISTANCES)), np.float32)
         if len(slots):
-            chances[slots] = self._perceive({name: column[slots] for name, column in inputs.items()})
+            answer = self._perceive({name: column[slots] for name, column in inputs.items()})
+            chances[slots], telling = answer["chances"], (moved & ~has_depth)[slots]
+            self.tilt.learn(slots[telling], answer["tilts"][telling], answer["deviations"][telling])
         points, counts = np.empty((count, SECTORS, POINT_FIELDS)), np.zeros(count, np.int64)
-        sectors, has_depth = np.zeros((count, SECTORS, 2)), np.full(count, observation.has_depth)
+        sectors = np.zeros((count, SECTORS, 2))
         predicted_points(slots, chances, view.slopes, eyes, measured, points, counts, sectors)
         found = readings, slots, blank, repeated, points, counts
         return ColourSight(*found, dark, view, eyes, chances, sectors, has_depth, inputs)

@@ -1,7 +1,7 @@
 """What a robot knows of its surroundings, built from its sensors and odometry alone.
 
 Every sensor's readings become metric obstacle points, so the network need not care which sensor made them. The points
-are kept on an occupancy grid, and read in two ways: as ranges all round, and as a route to the goal.
+are kept on an occupancy grid, and read as ranges all round, as a route to the goal, or as a local map.
 """
 
 import numpy as np
@@ -10,8 +10,9 @@ from navol.arrays import Bools, Floats, Rows
 from navol.errors import NavolError
 from navol.mapping.drift import Drift
 from navol.mapping.learned_perception import ColourSight, LearnedPerception
+from navol.mapping.local_map import local_maps
 from navol.mapping.occupancy import OccupancyMap
-from navol.mapping.perception import CameraSight, Perception, Sight, nearest_points
+from navol.mapping.perception import CameraSight, Perception, Sight, keep_nearest
 from navol.mapping.route import RouteSearch
 from navol.mapping.touches import VIEW_BINS, VIEW_SPAN, Touches
 from navol.mapping.views import resized
@@ -23,9 +24,15 @@ class ObstacleMemory:
     """The maps of `count` robots. With a `colour_size`, it also passes on the colour frame at that size."""
 
     def __init__(
-        self, robot: Robot, horizon: Horizon, count: int, route: bool, colour_size: tuple[int, int] | None = None
+        self,
+        robot: Robot,
+        horizon: Horizon,
+        count: int,
+        route: bool,
+        colour_size: tuple[int, int] | None = None,
+        local_map: bool = False,
     ) -> None:
-        self._colour_size, self._had_odometry = colour_size, np.zeros(count, bool)
+        self._colour_size, self._local_map, self._had_odometry = colour_size, local_map, np.zeros(count, bool)
         self._touches, self._drift = Touches(robot, count), Drift(count, VIEW_BINS)
         self.perception, self.occupancy = Perception(robot, count), OccupancyMap(robot, count)
         self.route = RouteSearch(robot, horizon, count) if route else None
@@ -35,10 +42,10 @@ class ObstacleMemory:
         """Whoever runs a perception network sets it."""
         self.colour_sight: ColourSight | None = None
         self.view: Floats = np.full((count, VIEW_BINS, 2), np.inf)
-        """The `nearest_points` of all that, in front of each robot."""
+        """The nearest points of all that in front of each robot, as in `keep_nearest`."""
 
     def update(self, observation: Observation) -> Rows:
-        """Add a step's readings to the map. Returns the `scan`, the `route` if it is asked for, and the robots' motion.
+        """Add a step's readings to the map. Returns the `scan`, the robots' motion, and the `route` or `map` if wanted.
 
         With no pose, earlier readings cannot be placed, so the map then holds only the present ones.
         """
@@ -51,13 +58,13 @@ class ObstacleMemory:
         anew &= active
         observation = observation.changed(pose=self._drift.corrected(observation.pose, anew, observation.calibrated))
         moved = self.occupancy.place(observation.pose, active, anew)
-        self.view = nearest_points(self.sights, len(active), VIEW_BINS, VIEW_SPAN)
+        self.view = np.full_like(self.view, np.inf)
+        keep_nearest(self.view, self.sights, VIEW_SPAN)
         self._drift.learn(self.view)  # Predicted points are too rough for that.
         self.colour_sight = self._predict(observation, anew)
-        sights = [*self.sights, self.colour_sight] if self.colour_sight else self.sights
-        self.occupancy.add(sights, self._had_odometry)
-        if self.colour_sight:
-            self.view = nearest_points(sights, len(active), VIEW_BINS, VIEW_SPAN)
+        predicted: list[Sight] = [self.colour_sight] if self.colour_sight else []
+        self.occupancy.add(self.sights + predicted, self._had_odometry)
+        keep_nearest(self.view, predicted, VIEW_SPAN)
         touched = self._touches.mark(self.occupancy, observation, self.view, anew)
         features: Rows = {
             "scan": self.occupancy.scans().astype(np.float16),
@@ -71,6 +78,8 @@ class ObstacleMemory:
             features |= self.route.update(
                 self.occupancy, observation.goal, anew, moved, observation.elapsed, observation.tolerance
             )
+        if self._local_map:
+            features["map"] = local_maps(self.occupancy.grids, self.occupancy.poses)
         if self._colour_size:
             if observation.rgb is None:
                 raise NavolError("this compact policy needs a colour frame (rgb)")
@@ -78,10 +87,8 @@ class ObstacleMemory:
         return features
 
     def _predict(self, observation: Observation, anew: Bools) -> ColourSight | None:
-        """Colour adds to a depth camera's frames, and does not stand in for those that are missing."""
         if self.learned is None or observation.rgb is None:
             return None
-        usable = ~np.full(len(observation.first), observation.has_depth)
-        if observation.depth is not None:
-            usable[self.sights[0].slots] = True
-        return self.learned.look(observation, (self.view, VIEW_SPAN), usable, anew)
+        main = self.sights[0] if observation.depth is not None else None
+        depth = main if isinstance(main, CameraSight) else None
+        return self.learned.look(observation, depth, (self.view, VIEW_SPAN), anew)

@@ -22,8 +22,11 @@ class Parallax:
     def __init__(self, count: int) -> None:
         self._greys, self._poses = np.zeros((count, ROWS, WIDTH), np.uint8), np.full((count, 3), np.nan)
 
-    def add_to(self, view: GroundView, poses: Floats, slots: Array, anew: Bools) -> Floats:
-        """Fill the view's channel `EARLIER` for cameras at `poses` (N, 3). Returns how far (N,) each has advanced."""
+    def add_to(self, view: GroundView, poses: Floats, slots: Array, anew: Bools) -> tuple[Floats, Bools]:
+        """Fill the view's channel `EARLIER` for cameras at `poses` (N, 3).
+
+        Returns how far (N,) each has advanced since its earlier view, and which have left the place of that.
+        """
         self._poses[anew] = np.nan
         motions = relative_poses(self._poses, poses)
         distances, turns = np.hypot(motions[:, 0], motions[:, 1]), np.abs(motions[:, 2])
@@ -32,7 +35,7 @@ class Parallax:
         kept = slots[~near[slots]]
         _keep(kept, view.pixels, self._greys)
         self._poses[kept] = poses[kept]
-        return np.where(usable, motions[:, 0], 0.0)
+        return np.where(usable, motions[:, 0], 0.0), ~near
 
 
 @kernel

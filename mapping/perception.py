@@ -156,15 +156,13 @@ def _compare(
     return np.flatnonzero(usable), blank, repeated
 
 
-def nearest_points(sights: list[Sight], count: int, bins: int, span: float) -> Floats:
-    """The range and the bearing (N, bins, 2) of the nearest point of `sights` in each sector, or infinity.
+def keep_nearest(nearest: Floats, sights: list[Sight], span: float) -> None:
+    """Put the points of `sights` into `nearest` (N, bins, 2): the range and bearing of the nearest in each sector.
 
-    The sectors divide `span` radians, from right to left about straight ahead.
+    The sectors divide `span` radians, from right to left about straight ahead. Those with no point hold infinity.
     """
-    nearest = np.full((count, bins, 2), np.inf)
     for sight in sights:
         _lower(nearest, sight.points, sight.counts, span)
-    return nearest
 
 
 @kernel

@@ -73,7 +73,7 @@ def predicted_points(
     """Fill `points` (N, S, 5) with the medians, their `counts`, and `sectors` (N, S, 2) with distances ahead.
 
     Those are the median, and how far the network is listened to. That is to well before the `measured` points of the
-    other sensors, which are the more exact: their `nearest_points`, with its span.
+    other sensors, which are the more exact: their nearest points, with its span.
     """
     nearest, span = measured
     bins = nearest.shape[1]

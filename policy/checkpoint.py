@@ -14,7 +14,6 @@ from navol.errors import require
 from navol.policy import noise_schedule
 from navol.policy.checkpoint_file import is_torch_file, read_tensors, tensor_bytes
 from navol.policy.description import Description, read_published, require_torch
-from navol.policy.preprocessing import PERCEPTION
 from navol.policy.versions import PRETRAINED, place_in_run, policy_file, verified_digest
 from navol.robot.settings import Robot, load_robot
 from navol.settings import plain
@@ -97,7 +96,7 @@ class Checkpoint:
         if robot is not None and (robot := load_robot(robot)) != known.robot:
             policy = policy.with_description(robot=robot, trained_robot=known.trained_robot or known.robot)
         if settings and not (changed := policy.description.with_settings(settings)).has_same_network(known):
-            dropped = (PERCEPTION,) if known.has_perception and not changed.has_perception else ()
+            dropped = tuple(set(known.optional_parts) - set(changed.optional_parts))
             policy = Checkpoint(changed, {n: array for n, array in self.weights.items() if not n.startswith(dropped)})
             return policy if changed.scheduler == known.scheduler else policy.with_noise_schedule()
         return policy

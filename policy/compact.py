@@ -1,5 +1,6 @@
 """`compact`: a small diffusion policy and critic over a memory of obstacles. It learns in minutes on one core."""
 
+import math
 from dataclasses import replace
 
 import torch
@@ -11,6 +12,7 @@ from navol.mapping.route import FAR_ROUTE_POINTS
 from navol.policy.compact_loss import compact_loss
 from navol.policy.compact_preprocessing import CompactPreprocessing, CompactSettings
 from navol.policy.diffusion import Diffusion
+from navol.policy.map_encoder import MapEncoder
 from navol.policy.model import Model
 from navol.policy.network import Tensors
 from navol.policy.perception_network import PerceptionNetwork
@@ -85,6 +87,8 @@ class Compact(CompactPreprocessing, Model):
         self.critic = _Head(critic_inputs, head, 1, 2)
         self.distance_head = nn.Linear(head, 1)
         self.diffusion = Diffusion(self.diffusion_scheduler(settings))
+        if settings.local_map:
+            self.map_encoder = MapEncoder(width)
         if settings.perception:  # A robot with no camera keeps its weights as they are.
             self.perception = PerceptionNetwork(settings.perception_width).requires_grad_(self.perceives)
 
@@ -97,8 +101,8 @@ class Compact(CompactPreprocessing, Model):
         return replace(
             defaults,
             rollout=RolloutDefaults(policy_share=0.5),
-            replay=ReplayDefaults(megabytes=1024, samples_per_insert=4),
-            learner=LearnerDefaults(batch_size=128),
+            replay=ReplayDefaults(megabytes=1024, samples_per_insert=12),
+            learner=LearnerDefaults(batch_size=288, batches_at_once=2),
             validation=ValidationDefaults(seconds=300),
         )
 
@@ -110,10 +114,15 @@ class Compact(CompactPreprocessing, Model):
             self.perception.allow_bfloat16(mixed_precision and self.device.type == "cpu")
 
     def muon_weights(self) -> list[nn.Parameter]:
-        return self.perception.hidden_weights() if self.perceives else []
+        if not (self.perceives or self.settings.local_map):
+            return []
+        parts = self.encoder, self.denoiser.layers[:-1], self.critic.layers[:-1]
+        weights = [layer.weight for part in parts for layer in part.modules() if isinstance(layer, nn.Linear)]
+        weights += self.perception.hidden_weights() if self.perceives else []
+        return weights + (self.map_encoder.hidden_weights() if self.settings.local_map else [])
 
-    def perceive(self, inputs: Tensors) -> Tensor:
-        return self.perception(inputs).softmax(2).cumsum(2)
+    def perceive(self, inputs: Tensors) -> Tensors:
+        return self.perception.answer(inputs)
 
     def noise(self, count: int, generator: torch.Generator) -> Tensor:
         return torch.randn(count, self.settings.candidates, 2 * self.horizon.count, generator=generator)
@@ -131,8 +140,17 @@ class Compact(CompactPreprocessing, Model):
         return paths, self.judge(paths, features, critic_context)
 
     def forward(self, batch: Tensors) -> Tensors:
-        losses = compact_loss(self, {name: column for name, column in batch.items() if name != "view"})
-        return losses | {"perception": self.perception.loss(batch)} if "view" in batch else losses
+        """With frames, each network learns from a third of the rows.
+
+        The policy takes those that were mapped by depth or a lidar first. On colour's thick walls it would learn that
+        what it sees is further off than it looks, and cut corners.
+        """
+        if "view" not in batch:
+            return compact_loss(self, batch)
+        third = math.ceil(len(batch["view"]) / 3)
+        chosen = batch["measured"].argsort(descending=True, stable=True)[:third]
+        losses = compact_loss(self, {name: column[chosen] for name, column in batch.items() if name != "view"})
+        return losses | self.perception.losses({name: column[:third] for name, column in batch.items()})
 
     def estimate_remaining(self, features: Tensors) -> Tensor:
         return (features["goal"].norm(dim=1) + 1) * self.predict_detour(self.encode(features)[1]).exp() - 1
@@ -163,7 +181,13 @@ class Compact(CompactPreprocessing, Model):
             ]
         if self.settings.colour:
             inputs.append(self.rgb_encoder(features["rgb"].permute(0, 3, 1, 2) / 127.5 - 1))
-        return self.encoder(torch.cat(inputs, dim=1))[:, None].chunk(2, dim=2)
+        embed, *layers = self.encoder
+        hidden = embed(torch.cat(inputs, dim=1))
+        if self.settings.local_map:
+            hidden = hidden + self.map_encoder(features["map"], goal / distance * capped)
+        for layer in layers:
+            hidden = layer(hidden)
+        return hidden[:, None].chunk(2, dim=2)
 
     def judge(self, paths: Tensor, features: Tensors, context: Tensor) -> Tensor:
         """The predicted safety and regret (N, K, 2) of paths (N, K, H, 2).

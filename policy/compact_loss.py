@@ -30,8 +30,8 @@ def _mirror_half(batch: Tensors) -> Tensors:
     half = len(batch["scan"]) // 2
     mirrored = {name: column.clone() for name, column in batch.items()}
     mirrored["scan"][:half] = batch["scan"][:half].flip(1)
-    if "rgb" in batch:
-        mirrored["rgb"][:half] = batch["rgb"][:half].flip(2)
+    for name in {"rgb", "map"} & batch.keys():
+        mirrored[name][:half] = batch[name][:half].flip(2)
     for name in {"goal", "velocity", "route", "expert", "paths"} & batch.keys():
         mirrored[name][:half, ..., 1] *= -1
     return mirrored

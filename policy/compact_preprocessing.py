@@ -29,6 +29,8 @@ class CompactSettings:
     """Whether the policy itself reads the main camera's colour too, at `depth_size`."""
     route: bool = True
     """Whether the memory also offers its best route through what has been seen."""
+    local_map: bool | None = None
+    """Whether the policy reads the free, occupied and unknown cells within 6 m. By default, without `route`."""
     perception: bool | None = None
     """Whether a network finds obstacles in the main camera's colour. By default, with `route` and without `colour`."""
     perception_width: int = 32
@@ -53,6 +55,8 @@ class CompactSettings:
     def __post_init__(self) -> None:
         require(all(8 <= side <= 2048 for side in self.depth_size), "depth_size must be two numbers from 8 to 2048")
         require(2 <= self.perception_width <= 256, "perception_width must be from 2 to 256")
+        if self.local_map is None:
+            object.__setattr__(self, "local_map", not self.route)
         if self.perception is None:
             object.__setattr__(self, "perception", self.route and not self.colour)
         sizes = {"width": 4096, "head_width": 4096, "blocks": 32, "denoising_steps": 100, "candidates": 256}
@@ -65,7 +69,8 @@ class CompactPreprocessing(Preprocessing):
     settings: CompactSettings
     horizon = Horizon(count=12, spacing=0.2)
     renamed_weights = {"eye.": "rgb_encoder.", "odometer.": "distance_head."}  # noqa: RUF012
-    former_settings = {"perception": False}  # noqa: RUF012
+    optional_parts = {"perception": "perception.", "local_map": "map_encoder."}  # noqa: RUF012
+    former_settings = {"perception": False, "local_map": False}  # noqa: RUF012
 
     def __init__(self, settings: CompactSettings, robot: Robot) -> None:
         super().__init__(settings, robot)
@@ -105,5 +110,6 @@ class CompactPreprocessing(Preprocessing):
         return thinned(width, height, self.sensors)
 
     def new_memory(self, count: int) -> ObstacleMemory:
-        colour_size = self.settings.depth_size if self.settings.colour else None
-        return ObstacleMemory(self.robot, self.horizon, count, self.settings.route, colour_size)
+        settings = self.settings
+        colour_size = settings.depth_size if settings.colour else None
+        return ObstacleMemory(self.robot, self.horizon, count, settings.route, colour_size, bool(settings.local_map))

@@ -31,7 +31,7 @@ class Engine(Protocol):
     def propose(self, inputs: Rows, state: EngineState, wanted: Bools) -> tuple[Floats, Floats]:
         """`Network.propose` for the memory's rows. It updates `state`. Rows that are not `wanted` may hold anything."""
 
-    def perceive(self, inputs: Rows) -> Floats:
+    def perceive(self, inputs: Rows) -> Rows:
         """`Network.perceive`. It is called only if the model `perceives`."""
 
     def estimate_remaining(self, state: EngineState) -> Floats | None:

@@ -30,7 +30,7 @@ class Network(Preprocessing, nn.Module):
         """All the randomness (N, ...) of one decision, so that `propose` is a pure function that can be exported."""
         return torch.zeros(count, 1)
 
-    def perceive(self, inputs: Tensors) -> Tensor:
+    def perceive(self, inputs: Tensors) -> Tensors:
         """If the model `perceives`: the torch side of `mapping.learned_perception.Perceive`."""
         raise NotImplementedError
 

@@ -42,9 +42,9 @@ class OnnxEngine:
         state.recurrent = {name: outputs[NEXT_PREFIX + name] for name in state.recurrent}
         return outputs["candidates"], outputs["scores"]
 
-    def perceive(self, inputs: Rows) -> Floats:
+    def perceive(self, inputs: Rows) -> Rows:
         assert self._perception
-        return self._perception.run(inputs)["chances"]
+        return self._perception.run(inputs)
 
     def estimate_remaining(self, state: EngineState) -> Floats | None:
         return state.last_step.get("remaining")

@@ -42,7 +42,7 @@ class PerceptionStep(Step):
         self.eval()
 
     def outputs(self, inputs: Tensors) -> Tensors:
-        return {"chances": self.model.perceive(inputs)}
+        return self.model.perceive(inputs)
 
 
 class NetworkStep(Step):

@@ -10,9 +10,6 @@ from navol.policy.noise_schedule import Scheduler
 from navol.robot.settings import Robot
 from navol.types import GoalKind, Horizon, Observation, Sensors
 
-PERCEPTION = "perception."
-"""The name prefix of a perception network's weights."""
-
 
 class Memory(Protocol):
     """What N robots keep between decisions."""
@@ -54,6 +51,8 @@ class Preprocessing(ABC):
     """The distribution of the network's input `noise`, for an engine that draws it without torch."""
     renamed_weights: ClassVar[Mapping[str, str]] = {}
     """For each name prefix that older checkpoints use, the present one."""
+    optional_parts: ClassVar[Mapping[str, str]] = {}
+    """For each setting that can add a part to a trained network, or take it away, the name prefix of its weights."""
     former_settings: ClassVar[Mapping[str, Any]] = {}
     """For settings that older checkpoints lack, the values that describe those."""
 

@@ -38,8 +38,8 @@ class TorchEngine:
         return paths.numpy()[nearest], scores.numpy()[nearest]
 
     @torch.inference_mode()
-    def perceive(self, inputs: Rows) -> Floats:
-        return self.model.perceive(self.model.tensors(inputs)).cpu().numpy()
+    def perceive(self, inputs: Rows) -> Rows:
+        return {name: found.cpu().numpy() for name, found in self.model.perceive(self.model.tensors(inputs)).items()}
 
     @torch.inference_mode()
     def estimate_remaining(self, state: EngineState) -> Floats | None:

@@ -41,7 +41,11 @@ class LiveRun:
             client.close()
 
     def until(self, condition, seconds=240):
-        return eventually(lambda: (s := self.status()).get("state") == "training" and condition(s) and s, seconds)
+        try:
+            return eventually(lambda: (s := self.status()).get("state") == "training" and condition(s) and s, seconds)
+        except AssertionError as error:
+            error.add_note(self.log.read_text()[-6000:])
+            raise
 
     def processes(self, title=""):
         """The run's own processes whose title begins so."""
@@ -54,7 +58,8 @@ class LiveRun:
     def make_way(self):
         """Let the busy actors yield to whichever starts next, so that it is up sooner."""
         for process in self.processes("ray::RolloutActor") + self.processes("ray::LearnerActor"):
-            process.nice(max(process.nice(), 5))
+            with suppress(psutil.NoSuchProcess):
+                process.nice(max(process.nice(), 5))
 
     def kill(self):
         """kill -9, after which two of Ray's agents linger for a minute unless `close` ends them."""

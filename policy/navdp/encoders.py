@@ -20,6 +20,7 @@ class RgbdEncoder(nn.Module):
         super().__init__()
         width = settings.width
         self.rgb_model, self.depth_model = Trunk(settings), Trunk(settings)
+        self.narrow = nn.Identity() if settings.token_width == width else nn.Linear(settings.token_width, width)
         self.former_query = Positions(settings.visual_tokens, width)
         self.former_pe = Positions((settings.memory_frames + 1) * settings.frame_tokens, width)
         layers = [
@@ -39,7 +40,7 @@ class RgbdEncoder(nn.Module):
 
     def compress(self, frames: Tensor) -> Tensor:
         """The tokens of the colour frames, oldest first, and then of the depth frame, to 16 for each colour frame."""
-        frames = frames + self.former_pe.table
+        frames = self.narrow(frames) + self.former_pe.table
         queries = self.former_query.table.expand(len(frames), -1, -1)
         for layer in self.former_net["layers"].children():
             queries = layer(queries, frames)
@@ -53,7 +54,7 @@ class GoalEncoder(nn.Module):
         super().__init__()
         self._trunk_name = trunk_name
         self.add_module(trunk_name, Trunk(settings, channels))
-        self.project_layer = nn.Linear(settings.width, settings.width)
+        self.project_layer = nn.Linear(settings.token_width, settings.width)
 
     def forward(self, goal: Tensor, colour: Tensor) -> Tensor:
         return self.project_layer(self.get_submodule(self._trunk_name)(torch.cat([goal, colour], dim=1)).mean(1))

@@ -17,6 +17,7 @@ _LIMITS = {
     "critic_weight": (0, 100),
     "dropout": (0, 0.9),
     "width": (TRUNK_HEAD_WIDTH, 1024),
+    "trunk_width": (TRUNK_HEAD_WIDTH, 1024),
     "trunk_layers": (1, 24),
     "layers": (1, 64),
     "image_size": (PATCH, 518),
@@ -48,6 +49,8 @@ class NavdpSettings:
     all_goals: bool = False
     """Whether it has NavDP's encoders of image and pixel goals. They come only from a file."""
     width: int = 384
+    trunk_width: int | None = None
+    """By default `width`. If the two differ, the compressor begins with a linear layer from one to the other."""
     trunk_layers: int = 12
     layers: int = 16
     """Layers of the decoder that the denoiser and the critic share."""
@@ -56,8 +59,14 @@ class NavdpSettings:
 
     def __post_init__(self) -> None:
         require_within(self, _LIMITS)
-        require(self.width % TRUNK_HEAD_WIDTH == 0, f"width must be a multiple of {TRUNK_HEAD_WIDTH}, not {self.width}")
+        for name, width in (("width", self.width), ("trunk_width", self.token_width)):
+            require(width % TRUNK_HEAD_WIDTH == 0, f"{name} must be a multiple of {TRUNK_HEAD_WIDTH}, not {width}")
         require(self.image_size % PATCH == 0, f"image_size must be a multiple of {PATCH}, not {self.image_size}")
+
+    @property
+    def token_width(self) -> int:
+        """The width of a trunk's tokens."""
+        return self.trunk_width or self.width
 
     @property
     def frame_tokens(self) -> int:

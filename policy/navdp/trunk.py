@@ -22,9 +22,9 @@ class Trunk(nn.Module):
     def __init__(self, settings: NavdpSettings, channels: int = 3) -> None:
         super().__init__()
         config = Dinov2Config(
-            hidden_size=settings.width,
+            hidden_size=settings.token_width,
             num_hidden_layers=settings.trunk_layers,
-            num_attention_heads=settings.width // TRUNK_HEAD_WIDTH,
+            num_attention_heads=settings.token_width // TRUNK_HEAD_WIDTH,
             num_channels=channels,
             image_size=_GRID * PATCH,
             patch_size=PATCH,
@@ -59,7 +59,7 @@ class Trunk(nn.Module):
         own = self.vit.state_dict()
         require(
             all(key in source and source[key].shape == tensor.shape for key, tensor in own.items()),
-            f"the trunk {name} is not a DINOv2 of the width and the trunk_layers in model_settings",
+            f"the trunk {name} is not a DINOv2 of the trunk_width and the trunk_layers in model_settings",
         )
         self.vit.load_state_dict({key: source[key] for key in own})
 

@@ -88,6 +88,7 @@ class ActorGroup(ABC):
         self.actors = []
         self.calls = {}
         self.ready = False
+        self._usual_wait = None
 
     def allowed_silence(self) -> float:
         """Return how many seconds may pass without an answer before the actors count as stalled."""

@@ -12,7 +12,6 @@ from navol.learner.learner import LearnerState
 from navol.planner.episodes import drivable_library
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.description import Description
-from navol.policy.preprocessing import PERCEPTION
 from navol.policy.versions import version_path
 from navol.robot.settings import load_robot
 from navol.runtime.export import with_graph
@@ -69,11 +68,9 @@ def _first_policy(settings: TrainSettings) -> Checkpoint:
         )
     else:
         policy = Checkpoint.load(settings.init, settings.model).adapted(settings.robot, settings.model_settings)
-        if policy.description.has_perception:  # The settings may add one.
+        if parts := policy.description.optional_parts:  # The settings may add one.
             fresh = policy.description.build(settings.seed).weights()
-            policy = replace(
-                policy, weights={n: a for n, a in fresh.items() if n.startswith(PERCEPTION)} | policy.weights
-            )
+            policy = replace(policy, weights={n: a for n, a in fresh.items() if n.startswith(parts)} | policy.weights)
         policy.model()  # It must suit the robot.
     ranges = settings.rollout.mounts.around(policy.description.robot.camera)
     return policy.with_description(camera_ranges=ranges, trained_robot=None, version=0)

@@ -133,7 +133,7 @@ def test_a_new_policy_starts_from_dinov2_and_then_no_longer_needs_it(tmp_path):
     settings = SMALL | {"trunk": str(tmp_path / "trunk")}
     policy = Checkpoint.untrained(Description("navdp", settings, Robot()), 0)
     for change, message in {
-        ("width", 128): "not a DINOv2 of the width",
+        ("width", 128): "not a DINOv2 of the trunk_width",
         ("train_compressor", False): "compressor would stay random",
         ("all_goals", True): "pixel goals would stay random",
         ("trunk", str(tmp_path / "absent")): "cannot get the trunk",

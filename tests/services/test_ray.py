@@ -144,8 +144,9 @@ def test_an_evaluation_on_ray_equals_one_on_this_machine(tmp_path):
 @pytest.fixture(scope="module")
 def run(trained, tmp_path_factory):
     """Two actors and two ranks. It starts from `trained` so that episodes end soon."""
-    options = ["--init", trained, "--minutes", 60, "--actors", 2, "--learners", 2, "--stall-seconds", 8, *TINY]
+    options = ["--init", trained, "--minutes", 60, "--actors", 2, "--learners", 2, "--stall-seconds", 15, *TINY]
     options += ["--validation.episodes", 2, "--validation.seconds", 5, "--learner.push-seconds", 1]
+    options += ["--learner.batches-at-once", 2]  # Four processes share two cores with other tests.
     run = LiveRun(tmp_path_factory.mktemp("ray") / "run", *options)
     try:
         run.until(lambda status: status["actors"] == 2 and status["policy_version"] > 1 and status["success_rate"])
@@ -218,7 +219,7 @@ def test_a_lost_rollout_actor_is_replaced_with_current_weights_while_the_other_g
 def test_a_killed_replay_actor_reopens_its_shards_and_stores_nothing_twice(run):
     before = run.status()
     run.processes("ray::ReplayActor")[0].kill()
-    after = run.until(lambda status: status["restarts"]["replay"] == 1)
+    after = run.until(lambda status: status["restarts"]["replay"] > before["restarts"]["replay"])
     after = run.until(lambda status: status["labelled_steps"] > after["labelled_steps"] + 1000)
     assert after["replay_rows"] == after["labelled_steps"] > before["replay_rows"]
     goals = [shard["goal"].combine_chunks().to_numpy_ndarray().tobytes() for shard in shards(run)]
@@ -234,11 +235,13 @@ def test_a_killed_rank_restarts_the_group_and_no_version_number_is_used_again(ru
         assert updates_in.setdefault(status["policy_version"], status["updates"]) == status["updates"]
         return True
 
-    run.until(each_number_means_one_state)
-    run.make_way()
+    # On a busy machine the ranks may have been replaced before, for passing the run's short --stall-seconds.
+    version = run.until(each_number_means_one_state)["policy_version"]
+    restarts = run.until(lambda s: each_number_means_one_state(s) and s["policy_version"] > version)["restarts"]
     ranks = run.processes("ray::LearnerActor")
     ranks[1].kill()
-    restarted = run.until(lambda s: each_number_means_one_state(s) and s["restarts"]["learner"] == 1)
+    run.make_way()
+    restarted = run.until(lambda s: each_number_means_one_state(s) and s["restarts"]["learner"] > restarts["learner"])
     run.until(lambda s: each_number_means_one_state(s) and s["policy_version"] > restarted["policy_version"] + 1)
     assert list(updates_in.values()) == sorted(set(updates_in.values()))
     assert not alive(ranks) and len(run.processes("ray::LearnerActor")) == 2
