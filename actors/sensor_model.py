@@ -11,6 +11,7 @@ from navol.actors.conditions import Conditions
 from navol.actors.lidar_faults import LidarFaults
 from navol.arrays import Array, Bools, Floats
 from navol.frames import relative_poses, to_robot, to_world
+from navol.robot.camera import rescaled
 from navol.robot.settings import Robot
 from navol.runtime.readings import Readings
 from navol.sim.rig import Rig
@@ -98,7 +99,7 @@ class SensorModel:
             self._lidar.spoil(ranges, chosen)
         intrinsics, sensors = frames.intrinsics, self._sensors
         if frames.depth is None and frames.rgb is not None:
-            intrinsics = intrinsics * ((frames.rgb.shape[2] / sensors.width, frames.rgb.shape[1] / sensors.height) * 2)
+            intrinsics = rescaled(intrinsics, (1, sensors.height, sensors.width), frames.rgb.shape)
         return Readings(
             depth=frames.depth,
             rgb=frames.rgb,

@@ -27,20 +27,21 @@ _TURN_SECONDS = 1.0
 
 
 class Validation:
-    """Scores a policy on the same episodes every time, which neither training nor the benchmark uses.
+    """Scores policies on the same episodes every time, which neither training nor the benchmark uses.
 
     They are in `scenes` under realistic conditions or, without any, in generated buildings under standard ones. It is
     driven a second at a time, so that its caller can tell a slow one from a frozen one, and can give it up.
     """
 
-    def __init__(
-        self, policy: Checkpoint, count: int, backend: Backend, scenes: Sequence[Scene] = (), baseline: bool = False
-    ) -> None:
-        robot = policy.description.robot
+    def __init__(self, robot: Robot, count: int, backend: Backend, scenes: Sequence[Scene] = ()) -> None:
         suite = held_out_suite(scenes, robot.footprint, count) if scenes else validation_suite(robot.footprint, count)
         self._conditions, rng = CONDITIONS["realistic" if scenes else "standard"], np.random.default_rng(0)
         self._episodes = [e for scene in suite for e in under_conditions(scene, self._conditions, robot, rng)]
-        self._backend, self._trials = backend, Trials()
+        self._backend = backend
+
+    def begin(self, policy: Checkpoint, baseline: bool = False) -> None:
+        """Take up a policy in place of the last. With `baseline`, `mapper` is scored too."""
+        robot, self._trials = policy.description.robot, Trials()
         drivers = {POLICY: (Agent.of(policy), robot)}
         if policy.description.has_perception and robot.has_depth:
             webcam = replace(robot, camera=replace(robot.cameras[0], depth=False))

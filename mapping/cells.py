@@ -88,8 +88,7 @@ def remember(cells: Cells, x: float, y: float, low: float, high: float, state: i
     i, j = int(u), int(v)
     distance, old_state = math.sqrt((x - eye_x) ** 2 + (y - eye_y) ** 2), states[i, j]
     bottom, top, seen_from = min(round(low / UNIT), 255), min(round(high / UNIT), 255), min(int(distance / UNIT), 255)
-    weaker = state in (GUESSED, IMPASSABLE) or (state == PREDICTED and old_state == SEEN)
-    if old_state == FELT or (weaker and old_state in (SEEN, PREDICTED)):
+    if old_state == FELT or (state in (GUESSED, IMPASSABLE) and old_state in (SEEN, PREDICTED)):
         return
     if state == old_state == SUSPECTED and details[i, j, EVIDENCE] == _JUST_SUSPECTED:
         return

@@ -5,7 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from navol.arrays import Array, Floats
+from navol.arrays import Array
+from navol.robot.camera import rescaled
 from navol.types import Observation, Sensors
 
 
@@ -27,12 +28,6 @@ def _nearest(old: int, new: int) -> Array:
     return (2 * np.arange(new) + 1) * old // (2 * new)
 
 
-def rescaled(intrinsics: Floats, before: Array, after: Array) -> Floats:
-    """The intrinsics (..., 4) of frames (N, H, W) after they have been resized."""
-    across, down = after.shape[2] / before.shape[2], after.shape[1] / before.shape[1]
-    return intrinsics * (across, down, across, down)
-
-
 def fitted(
     observation: Observation, sensors: Sensors, frame_size: Callable[[int, int], tuple[int, int]]
 ) -> Observation:
@@ -46,6 +41,6 @@ def fitted(
 
     seen = observation.of(sensors)
     if seen.depth is not None and (depth := fit(seen.depth)) is not seen.depth:
-        seen = seen.changed(depth=depth, intrinsics=rescaled(seen.intrinsics, seen.depth, depth))
+        seen = seen.changed(depth=depth, intrinsics=rescaled(seen.intrinsics, seen.depth.shape, depth.shape))
     rgb = seen.rgb if seen.rgb is None or sensors.colour_size else fit(seen.rgb)
     return seen.changed(rgb=rgb, more_depth=tuple(map(fit, seen.more_depth)))

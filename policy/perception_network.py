@@ -77,6 +77,8 @@ class PerceptionNetwork(nn.Module):
         change = 2 * change / (change.abs() + _LEAST_CONTRAST)
         planes = [plane / (contrast + _LEAST_CONTRAST) for plane in colours]
         planes += [1 - inside, measured, 2 * nearer, change, change.abs() + known - 1]
+        if self.bfloat16_on_cpu:  # Interleaving them is then four times as fast.
+            planes = [plane.bfloat16() for plane in planes]
         return torch.stack(planes, dim=1).contiguous(memory_format=torch.channels_last)
 
     def _outputs(self, pixels: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:

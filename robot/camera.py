@@ -120,6 +120,12 @@ def fits(intrinsics: Floats, width: int, height: int) -> bool:
     return bool(intrinsics[:2].min() > 0 and np.abs(intrinsics[2:] / (width, height) - 0.5).max() <= 0.15)
 
 
+def rescaled(intrinsics: Floats, before: tuple[int, ...], after: tuple[int, ...]) -> Floats:
+    """The intrinsics (..., 4) of frames that have been resized from one shape (N, H, W, ...) to another."""
+    across, down = after[2] / before[2], after[1] / before[1]
+    return intrinsics * (across, down, across, down)
+
+
 @kernel
 def pixel_slopes(intrinsics: Floats, width: int, height: int) -> tuple[Floats, Floats]:
     """In the camera's own frame, the ray of pixel (row, column) at unit depth is (1, left[column], up[row])."""

@@ -7,8 +7,8 @@ import numpy as np
 
 from navol.arrays import Array, Floats
 from navol.mapping.floor_plane import fit_floor, floor_samples
-from navol.mapping.views import rescaled, resized
-from navol.robot.camera import Camera, pixel_slopes
+from navol.mapping.views import resized
+from navol.robot.camera import Camera, pixel_slopes, rescaled
 
 FAR_OFF = 0.08, math.radians(5), math.radians(5)
 """Errors of a mount's height, pitch and roll that are worth a word."""
@@ -46,7 +46,7 @@ class DepthCheck:
         depth = np.nan_to_num(small[0] * (1.0 if small.dtype.kind == "f" else unit), nan=0, posinf=0, neginf=0)
         given = self._camera.intrinsics(frames.shape[2], frames.shape[1]) if intrinsics is None else intrinsics
         self._left -= 1
-        if found := self._verdict(depth.clip(0, 1e9), rescaled(given, frames, small)):
+        if found := self._verdict(depth.clip(0, 1e9), rescaled(given, frames.shape, small.shape)):
             kind, sentence = found
             self._verdicts[kind] += 1
             if self._verdicts[kind] == _AGREEING:

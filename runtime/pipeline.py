@@ -13,9 +13,9 @@ import numpy as np
 
 from navol.arrays import Array, Floats, kernel
 from navol.body import point_gap
-from navol.mapping.views import rescaled, resized
+from navol.mapping.views import resized
 from navol.policy.preprocessing import Preprocessing
-from navol.robot.camera import Camera
+from navol.robot.camera import Camera, rescaled
 from navol.robot.dynamics import LINEAR_AXIS
 from navol.robot.prediction import Predictor
 from navol.robot.safety import BumperStop, SafetyFilter
@@ -87,7 +87,7 @@ class Pipeline:
             lens = intrinsics / (width, height, width, height)
             if readings.depth is not None and robot.camera.depth:
                 depth = self._to_metres(readings.depth, readings.depth_unit, robot.camera)
-                intrinsics = rescaled(intrinsics, readings.depth, depth)
+                intrinsics = rescaled(intrinsics, readings.depth.shape, depth.shape)
         others = zip(readings.more_depth, robot.more_cameras, strict=False)
         ranges, lidar = readings.ranges, robot.lidar
         if ranges is not None and lidar:

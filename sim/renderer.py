@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from navol.arrays import Array, Floats, kernel
-from navol.robot.camera import Camera, pixel_slopes, rotation
-from navol.scenes.scene import GLASS, Scene, area_vectors
+from navol.robot.camera import Camera, pixel_slopes, rescaled, rotation
+from navol.scenes.scene import GLASS, Scene
 from navol.sim.embree import DIRECTION, FAR, ORIGIN, PACKET, TRIANGLE, Tracer, U, V, intersect, new_packet, trace
 from navol.sim.lighting import Lighting
-from navol.sim.shading import Hits, Surfaces, glaze, prepare, shade
+from navol.sim.shading import Hits, Surfaces, glaze, normals_and_areas, prepare, shade
 from navol.types import Sensors
 
 _TILE_WIDTH, _TILE_HEIGHT = 4, 2
@@ -38,8 +38,7 @@ class Stage:
         triangles, opaque = self.scene.triangles, self._opaque
         if opaque.all():
             return None
-        vectors = area_vectors(triangles[~opaque])
-        normals = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-20)
+        normals, _ = normals_and_areas(triangles[~opaque])
         return Tracer(np.concatenate([triangles[opaque], triangles[~opaque]])), normals
 
 
@@ -57,23 +56,26 @@ def render(
     `views` (N, 6) has each camera's x, y, z, yaw, pitch and roll. `handles` (N,) has the handle of each camera's
     `Tracer`. Where it is 0, the frames stay blank.
     """
-    depth = rgb = None
-    if sensors.depth:
-        depth = np.zeros((len(views), sensors.height, sensors.width), np.float32)
-        _cast(intersect, handles, views, intrinsics, float(camera.near), float(camera.far), depth, None, None)
+    shape = len(views), sensors.height, sensors.width
+    depth, rgb = np.zeros(shape, np.float32) if sensors.depth else None, None
     if sensors.colour:
         width, height = sensors.colour_size or (sensors.width, sensors.height)
         rgb = np.zeros((len(views), height, width, 3), np.uint8)
-        lenses = intrinsics * ((width / sensors.width, height / sensors.height) * 2)
+        lenses = rescaled(intrinsics, shape, rgb.shape)
         for n in np.flatnonzero(handles).tolist():
-            _draw(stages[n], views[n], lenses[n], lightings[n], rgb[n])
+            distances = _draw(stages[n], views[n], lenses[n], lightings[n], rgb[n])
+            if depth is not None and rgb.shape[:3] == shape:
+                depth[n] = camera.in_range(distances)
+    if depth is not None and (rgb is None or rgb.shape[:3] != shape):
+        _cast(intersect, handles, views, intrinsics, float(camera.near), float(camera.far), depth, None, None)
     return depth, rgb
 
 
-def _draw(stage: Stage, view: Floats, lens: Floats, lighting: Lighting, rgb: Array) -> None:
+def _draw(stage: Stage, view: Floats, lens: Floats, lighting: Lighting, rgb: Array) -> Floats:
+    """Fill `rgb` (H, W, 3), and return the depth of all but the glass."""
     height, width, _ = rgb.shape
     shape = 1, height, width
-    found = np.empty(shape, np.float32), np.full(shape, _UNTRACED, np.int32), np.empty((*shape, 2), np.float32)
+    found = np.zeros(shape, np.float32), np.full(shape, _UNTRACED, np.int32), np.empty((*shape, 2), np.float32)
     rays, hits = _rays(view, lens, width, height), Hits(*(array[0] for array in found))
 
     def cast(tracer: Tracer) -> None:
@@ -83,11 +85,12 @@ def _draw(stage: Stage, view: Floats, lens: Floats, lighting: Lighting, rgb: Arr
     if stage.glass:
         cast(stage.glass[0])
         panes = hits.triangles - len(stage.surfaces.normals)
-        hits.triangles[panes >= 0] = _UNTRACED
+        hits.triangles[panes >= 0], hits.depth[panes >= 0] = _UNTRACED, 0.0
     cast(stage.tracer)
     shade(hits, rays, view, min(lens[:2]), stage.surfaces, lighting, rgb)
     if stage.glass and panes is not None:
         glaze(panes, rays, stage.glass[1], lighting, rgb)
+    return hits.depth
 
 
 @kernel

@@ -49,8 +49,7 @@ class Hits(NamedTuple):
 def prepare(scene: Scene, faces: Array) -> Surfaces:
     """For those `faces` of the scene."""
     triangles, uv, texture_of = scene.triangles[faces], scene.uv[faces], scene.texture_of[faces]
-    vectors = area_vectors(triangles)
-    areas = np.linalg.norm(vectors, axis=1).clip(1e-20)
+    normals, areas = normals_and_areas(triangles)
     levels = [level for texture in scene.textures for level in _halvings(texture)]
     shapes = np.array([level.shape[:2] for level in levels], np.int64).reshape(-1, 2)
     mipmaps = np.column_stack([shapes.prod(1).cumsum() - shapes.prod(1), shapes]).reshape(-1, _LEVELS, 3)
@@ -58,10 +57,16 @@ def prepare(scene: Scene, faces: Array) -> Surfaces:
     sizes = np.append(mipmaps[:, 0, 1:].prod(1), 1)[texture_of]
     (du1, dv1), (du2, dv2) = (uv[:, 1:] - uv[:, :1]).transpose(1, 2, 0)
     densities = np.sqrt(np.abs(du1 * dv2 - du2 * dv1) / 2 * sizes / areas).astype(np.float32)
-    normals, occlusion = vectors / areas[:, None], _occlusion(triangles, scene.floor_z)
+    occlusion = _occlusion(triangles, scene.floor_z)
     return Surfaces(
         normals, scene.colours[faces], uv, texture_of, densities, mipmaps, texels, occlusion, float(scene.floor_z)
     )
+
+
+def normals_and_areas(triangles: Floats) -> tuple[Floats, Floats]:
+    vectors = area_vectors(triangles)
+    areas = np.linalg.norm(vectors, axis=1).clip(1e-20)
+    return vectors / areas[:, None], areas
 
 
 def _halvings(texture: Array) -> list[Array]:

@@ -25,11 +25,11 @@ class RolloutActor:
 class ValidationActor:
     def start(self, whole: Checkpoint, count: int, backend: Backend, scenes: Sequence[Scene]) -> None:
         """It begins a validation and drops it, so that no later call takes longer than this one."""
-        self._whole, self._world = whole, (count, backend, scenes)
+        self._whole, self._validation = whole, Validation(whole.description.robot, count, backend, scenes)
         self.begin(whole, baseline=False)
 
     def begin(self, trained: Checkpoint, baseline: bool) -> Trials | None:
-        self._validation = Validation(self._whole.updated(trained), *self._world, baseline)
+        self._validation.begin(self._whole.updated(trained), baseline)
         return self.advance()
 
     def advance(self) -> Trials | None:

@@ -14,6 +14,7 @@ from navol.files import write_atomically
 GAINS_FILE = "validation.json"
 _NAMES = {"success": "success", "clean_success": "clean", "spl": "SPL"}
 _Scores = dict[str, list[float]]
+_Changes = dict[str, dict[str, Any]]
 
 
 class Gains:
@@ -51,9 +52,10 @@ class Gains:
             sensors = "By colour, with no depth" if trial == COLOUR else "With the robot's sensors"
             lines.append(f"  {sensors}: {', '.join(f'{_NAMES[n]} {_shown(n, np.mean(scores[n]))}' for n in SCORES)}")
             if start := record.get("start", {}).get(trial):
-                lines.append(f"    from the starting policy: {_changes(start, scores)}. {_verdict(start, scores)}")
+                changes = _changes(start, scores)
+                lines.append(f"    from the starting policy: {_phrase(changes)}. {_verdict(changes)}")
             if trial == POLICY and record[MAPPER]:
-                lines.append(f"    from `mapper`, which has no network: {_changes(record[MAPPER], scores)}")
+                lines.append(f"    from `mapper`, which has no network: {_phrase(_changes(record[MAPPER], scores))}")
             else:
                 lines.append("    `mapper`, which has no network, cannot read colour")
         return lines
@@ -63,23 +65,22 @@ def _shown(name: str, value: float, sign: str = "") -> str:
     return f"{value:{sign}z.3f}" if name == "spl" else f"{value:{sign}z.1%}"
 
 
-def _change(before: _Scores, after: _Scores, name: str) -> dict[str, Any]:
-    return paired_change(np.array([before[name]]), np.array([after[name]]))
+def _changes(before: _Scores, after: _Scores) -> _Changes:
+    return {name: paired_change(np.array([before[name]]), np.array([after[name]])) for name in SCORES}
 
 
-def _changes(before: _Scores, after: _Scores) -> str:
+def _phrase(changes: _Changes) -> str:
     """Each with its 95% interval."""
     phrases = []
-    for name in SCORES:
-        change = _change(before, after, name)
+    for name, change in changes.items():
         mean, low, high = (_shown(name, value, "+") for value in (change["mean"], *change["interval"]))
         phrases.append(f"{_NAMES[name]} {mean} ({low} to {high})")
     return ", ".join(phrases)
 
 
-def _verdict(before: _Scores, after: _Scores) -> str:
-    intervals = [_change(before, after, name)["interval"] for name in SCORES]
+def _verdict(changes: _Changes) -> str:
+    intervals = [change["interval"] for change in changes.values()]
     better, worse = any(low > 0 for low, _ in intervals), any(high < 0 for _, high in intervals)
     if better != worse:
-        return "Fine-tuning helped" if better else "Fine-tuning made it worse"
-    return "Fine-tuning helped one score and hurt another" if better else "Fine-tuning made no measurable difference"
+        return "Training helped" if better else "Training made it worse"
+    return "Training helped one score and hurt another" if better else "Training made no measurable difference"

@@ -1,5 +1,8 @@
 """Training in one process: collect a chunk, learn what it allows, and again."""
 
+from collections.abc import Callable
+from functools import cache, partial
+
 import pyarrow as pa
 import torch
 
@@ -32,25 +35,33 @@ def train_in_process(run: Run) -> None:
     replay = run.new_replay(settings.seed)()
     learner = Learner(schedule, run.state, settings.seed, group)
 
+    validation = lazy_validation(run, backend)
+
     def fetch() -> pa.RecordBatch | None:
         run.tick()  # A large model may take minutes over one chunk's updates.
         return None if run.stop_signal else replay.sample(schedule.block, learner.place())
 
-    validate_if_due(run, backend, last=False)
+    validate_if_due(run, validation, last=False)
     run.actors = 1
     while not run.ending:
         batch, report = collector.collect(run.policy.trained_part())
         run.record_chunk(0, report, replay.add(run.new_number(), batch))
         while round := learner.train(fetch, run.progress):
             run.publish(round)
-        validate_if_due(run, backend, last=False)
+        validate_if_due(run, validation, last=False)
         run.tick()
     if round := learner.train(lambda: None, run.progress, last=True):
         run.publish(round)
-    validate_if_due(run, backend, last=True)
+    validate_if_due(run, validation, last=True)
 
 
-def validate_if_due(run: Run, backend: Backend, last: bool) -> None:
+def lazy_validation(run: Run, backend: Backend) -> Callable[[], Validation]:
+    """Its episodes are drawn when they are first needed, and then kept."""
+    robot, episodes = run.policy.description.robot, run.settings.validation.episodes
+    return cache(partial(Validation, robot, episodes, backend, run.scenes))
+
+
+def validate_if_due(run: Run, validation: Callable[[], Validation], last: bool) -> None:
     """A stop leaves what is due until the last weights have been saved."""
 
     def interrupted() -> bool:
@@ -59,8 +70,8 @@ def validate_if_due(run: Run, backend: Backend, last: bool) -> None:
     if last:
         run.announce_last_validation()
     while not interrupted() and (policy := run.to_validate(last)):
-        validation = Validation(policy, run.settings.validation.episodes, backend, run.scenes, run.gains.lacks_baseline)
-        while (trials := validation.advance()) is None:
+        validation().begin(policy, run.gains.lacks_baseline)
+        while (trials := validation().advance()) is None:
             if interrupted():
                 return
         run.record_validation(trials)

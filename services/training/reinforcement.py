@@ -10,7 +10,7 @@ from navol.actors.ppo_environment import PpoEnvironment
 from navol.actors.report import ChunkReport
 from navol.actors.training_rollout import TRAINING_RULES
 from navol.learner.ppo import PpoLearner
-from navol.services.training.in_process import validate_if_due
+from navol.services.training.in_process import lazy_validation, validate_if_due
 from navol.services.training.run import Run
 from navol.text import say
 
@@ -27,7 +27,8 @@ def train_by_reinforcement(run: Run) -> None:
     robots = PpoEnvironment(VectorEnvironment(rollout.environments, *world, autoreset_mode="Disabled"), model, seed)
     learner = PpoLearner(run.schedule.learner, run.state, robots, rollout.chunk_steps, settings.epochs, seed, device)
 
-    validate_if_due(run, backend, last=False)
+    validation = lazy_validation(run, backend)
+    validate_if_due(run, validation, last=False)
     run.actors = 1
     while not run.ending:
         robots.report, began = ChunkReport(run.policy.description.version), time.perf_counter()
@@ -35,6 +36,6 @@ def train_by_reinforcement(run: Run) -> None:
         robots.report.seconds["ppo"] = time.perf_counter() - began
         run.record_chunk(0, robots.report, 0)
         run.publish(round)
-        validate_if_due(run, backend, last=False)
+        validate_if_due(run, validation, last=False)
         run.tick()
-    validate_if_due(run, backend, last=True)
+    validate_if_due(run, validation, last=True)

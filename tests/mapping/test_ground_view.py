@@ -44,13 +44,14 @@ def test_an_earlier_view_matches_on_the_floor_and_not_on_a_wall():
     camera, parallax = Camera(), Parallax(1)
     for x, y, yaw in ((0.3, 0, 0), (0.5, 0.02, 0.15)):
         view = view_of(camera, complex(x, y), yaw)
-        advance = parallax.add_to(view, np.array([[x, y, yaw]]), ONE, np.zeros(1, bool))
+        advance, _ = parallax.add_to(view, np.array([[x, y, yaw]]), ONE, np.zeros(1, bool))
     pixels = view.pixels[0].astype(float)
     change, known = np.abs(pixels[..., :3].mean(2) - pixels[..., EARLIER]), pixels[..., EARLIER] > 0
     floor, wall = (np.median(change[known & rows[:, None]]) for rows in (NEARNESS > 0.85, NEARNESS < 0))
     assert advance == pytest.approx(0.2) and floor < 2.5 and wall > 2 * floor
     fresh = view_of(camera)
-    assert parallax.add_to(fresh, np.zeros((1, 3)), ONE, np.ones(1, bool)) == 0 and not fresh.pixels[..., EARLIER].any()
+    assert parallax.add_to(fresh, np.zeros((1, 3)), ONE, np.ones(1, bool))[0] == 0
+    assert not fresh.pixels[..., EARLIER].any()
 
 
 @given(st.floats(-0.2, 0.2), st.floats(0.5, 2.5), st.floats(-math.pi, math.pi))

@@ -162,3 +162,15 @@ def test_export_changes_settings_and_refuses_what_a_format_cannot_hold(tmp_path)
         with pytest.raises(NavolError, match=message):
             export.main([str(source), "--out", str(tmp_path / name), *options])
     assert {path.name for path in tmp_path.iterdir()} == {"small", "fast.safetensors"}
+
+
+def test_the_small_config_trains_on_the_real_dinov2_and_its_narrow_decoder_drives(call, tmp_path):
+    options = "--config", ROOT / "configs/small-navdp.yaml", "--rollout.environments", 4, "--replay.megabytes", 16
+    code, _, errors = call("train", "--out", "run", *options, "--steps", 64, "--learner.warm-up", 0)
+    assert code == 0, errors
+    first, last = Checkpoint.load(tmp_path / "run/checkpoints/v000000.safetensors"), Checkpoint.load(tmp_path / "run")
+    changed = {name for name, array in last.weights.items() if (array != first.weights[name]).any()}
+    assert "rgbd_encoder.narrow.weight" in changed and not any("_model." in name for name in changed)
+    assert last.weights["rgbd_encoder.narrow.weight"].shape == (64, 384)
+    seen = {"depth": np.full((48, 87), 3.0), "rgb": np.zeros((48, 87, 3), np.uint8)}
+    assert Navigator(last).step(**seen, goal=(3, 0), pose=(0, 0, 0)).candidates.shape == (4, 24, 2)

@@ -33,6 +33,7 @@ from navol.evaluation.validation import Validation, mean_scores
 from navol.policy.checkpoint import Checkpoint
 from navol.policy.checkpoint_file import read_tensors
 from navol.policy.versions import best_version, stored_versions
+from navol.robot.settings import Robot
 from navol.services.rpc.client import PolicyClient
 
 HTTP = requests.Session()
@@ -112,7 +113,8 @@ def test_a_frozen_validation_actor_is_replaced_and_the_first_and_last_versions_g
         run.close()
     summary = json.loads((run.out / "summary.json").read_text())
     assert run.printed("Validating it") and run.printed("Replacing the validation actor: no answer")
-    validation = Validation(Checkpoint.load(trained), 8, Backend())
+    validation = Validation(Robot(), 8, Backend())
+    validation.begin(Checkpoint.load(trained))
     first, last, best = (
         scores["clean_success"] + scores["spl"] + scores["colour_clean_success"] + scores["colour_spl"]
         for scores in (mean_scores(eventually(validation.advance)), summary["validation"], best_version(run.out))

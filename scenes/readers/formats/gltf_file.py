@@ -165,13 +165,8 @@ class GltfReader:
             tints = None
         if "material" not in primitive:
             return GREY if tints is None else linear_to_bytes(tints), None, None
-        material = self._json["materials"][primitive["material"]]
-        if glossy := _extension(material, "KHR_materials_pbrSpecularGlossiness"):
-            factor, reference = glossy.get("diffuseFactor"), glossy.get("diffuseTexture")
-        else:
-            metallic = material.get("pbrMetallicRoughness", {})
-            factor, reference = metallic.get("baseColorFactor"), metallic.get("baseColorTexture")
-        colours = linear_to_bytes(np.array((factor or [1, 1, 1])[:3], np.float32) * (1 if tints is None else tints))
+        factor, reference = _base_colour(self._json["materials"][primitive["material"]])
+        colours = linear_to_bytes(np.array(factor[:3], np.float32) * (1 if tints is None else tints))
         if not reference:
             return colours, None, None
         texture, transform = self._json["textures"][reference["index"]], _extension(reference, "KHR_texture_transform")
@@ -194,8 +189,7 @@ class GltfReader:
 
     def _opacity(self, primitive: Json) -> float:
         material = self._json["materials"][primitive["material"]] if "material" in primitive else {}
-        factor = _extension(material, "KHR_materials_pbrSpecularGlossiness").get("diffuseFactor")
-        factor = factor or material.get("pbrMetallicRoughness", {}).get("baseColorFactor") or [1] * 4
+        factor = _base_colour(material)[0]
         alpha = factor[3] if material.get("alphaMode") == "BLEND" and len(factor) > 3 else 1
         transmission = _extension(material, "KHR_materials_transmission")
         return alpha * (1 - transmission.get("transmissionFactor", 0) * ("transmissionTexture" not in transmission))
@@ -204,6 +198,14 @@ class GltfReader:
         if index not in self._images:
             self._images[index] = self._data.image(index)
         return self._images[index]
+
+
+def _base_colour(material: Json) -> tuple[list[float], Json | None]:
+    """Its factor, and the reference to its texture."""
+    if glossy := _extension(material, "KHR_materials_pbrSpecularGlossiness"):
+        return glossy.get("diffuseFactor") or [1.0] * 4, glossy.get("diffuseTexture")
+    metallic = material.get("pbrMetallicRoughness", {})
+    return metallic.get("baseColorFactor") or [1.0] * 4, metallic.get("baseColorTexture")
 
 
 class _Attributes:
