@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from navol.arrays import Bools, Floats, kernel
+from navol.arrays import Array, Bools, Floats, kernel
 from navol.frames import frame_of, point_to_robot, point_to_world, wrap
 from navol.mapping.scan_matching import match_views
 
@@ -44,6 +44,11 @@ class Drift:
     def learn(self, views: Floats) -> None:
         """Take in the nearest points (N, bins, 2) at the last poses."""
         _learn(self._poses, self._beliefs, self._views, views)
+
+    def learn_turns(self, slots: Array, turns: Floats) -> None:
+        """Take in what `HorizonMatching.match` has found."""
+        for slot, (metres, turn, missed, variance) in zip(slots.tolist(), turns.tolist(), strict=True):
+            _update(self._beliefs[slot], metres, turn, missed, variance + _LEAST_ERROR**2)
 
 
 @kernel

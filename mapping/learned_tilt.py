@@ -11,8 +11,8 @@ import numpy as np
 
 from navol.arrays import Array, Bools, Floats
 
-_BOLDNESS = 1.5
-"""The network hedges its guesses towards zero, so they are multiplied by this."""
+_DOUBT = 0.5
+"""The pull towards the stated mount. Without it the estimate would go on until even a misleading room looked level."""
 _FULL_WEIGHT = math.radians(1.3)
 """The standard deviation of a guess that counts as one view."""
 _PRIOR, _MEMORY = 5.0, 60.0
@@ -36,5 +36,5 @@ class LearnedTilt:
         """
         weights = np.minimum((_FULL_WEIGHT / deviations) ** 2, 2.0)
         self._weights[slots] = np.minimum(self._weights[slots] + weights, _MEMORY)
-        changes = _BOLDNESS * tilts * weights / self._weights[slots]
+        changes = (tilts - _DOUBT * self.errors[slots]) * weights / self._weights[slots]
         self.errors[slots] = (self.errors[slots] + changes).clip(-_MOST, _MOST)

@@ -31,8 +31,8 @@ class OccupancyMap:
             np.full((count, SIZE, SIZE), most, np.float32),
             most,
         )
-        self._beliefs = np.zeros((count, SIZE, SIZE, BELIEFS), np.int8)
-        """What the perception network has said of each cell."""
+        self._beliefs = np.zeros((count, SIZE, SIZE, 0), np.int8)
+        """What the perception network has said of each cell. It takes no room until that has said something."""
         self.poses = np.zeros((count, 3))
         """Of each robot, from the corner of its grid."""
         self.origins = np.zeros((count, 2))
@@ -94,6 +94,8 @@ class OccupancyMap:
                 add_scans(grids, slots, poses, readings, sight.angles, mount, found, len(sights) == 1, self._body)
             elif isinstance(sight, ColourSight):
                 sectors, predicted = (sight.view.slopes, sight.view.nearest), (sight.chances, sight.sectors)
+                if not self._beliefs.size:
+                    self._beliefs = np.zeros((len(poses), SIZE, SIZE, BELIEFS), np.int8)
                 beliefs, eyes = self._beliefs, sight.eyes
                 add_predictions(grids, beliefs, slots, poses, eyes, sectors, predicted, sight.has_depth, self._body)
 

@@ -17,6 +17,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Fast math without its promise of no infinities: they mark what cannot be reached.
 _FAST_MATH = {"contract", "arcp", "nsz", "afn", "reassoc"}
+"""NaN and infinity are kept, but `isfinite` is always true with these. A kernel must use `isnan`, or compare."""
 
 
 def kernel(function: Function) -> Function:
