@@ -43,6 +43,11 @@ _SURPRISE = 2.0
 _OCCUPIED, _GONE = 20, 5
 _CAUTION, _CAUTION_RANGE = 0.3, 1.7
 """Being seen past counts that share less, well within so many metres. Further off, caution would close doorways."""
+_SUSPICION = 12
+"""Beside depth, the chance of being seen past is raised to this power.
+
+What depth misses is rare, so a chance of a tenth is already a strong sign of glass. From too near, glass does not show.
+"""
 _WELL_BEYOND = 1.15
 """A cell is seen past only by a sector that goes this many times as far. A mount that is off scales all distances."""
 _FULL_WEIGHT = 1.2
@@ -146,7 +151,10 @@ def _add(cells: Cells, beliefs: Array, look: _Look, frame: Frame, body: Body) ->
             hit, passed, sector = _evidence(look, ahead, aside, caution)
             if kind == _TOO_NEAR and surprises[sector] and hit > passed:
                 hit, beliefs[i, j, _ON_THE_FLOOR] = _SURPRISE * hit, max(beliefs[i, j, _ON_THE_FLOOR], 0)
-            change = _WEIGHTS[kind] * min((_FULL_WEIGHT / ahead) ** 2, 1.0) * (hit - (1 - _CAUTION * caution) * passed)
+            against = (1 - _CAUTION * caution) * passed
+            if has_depth:
+                against = passed**_SUSPICION * (kind == _ON_THE_FLOOR)
+            change = _WEIGHTS[kind] * min((_FULL_WEIGHT / ahead) ** 2, 1.0) * (hit - against)
             beliefs[i, j, kind] = min(max(beliefs[i, j, kind] + round(change), _BOUNDS[kind][0]), _BOUNDS[kind][1])
             belief = beliefs[i, j, 0] + beliefs[i, j, 1]
             if had_point:
