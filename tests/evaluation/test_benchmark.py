@@ -9,6 +9,7 @@ from support import WEBCAM
 from navol.actors.agents import Agent
 from navol.actors.rules import Outcome
 from navol.evaluation.driving import Drive
+from navol.evaluation.evaluation import CONDITIONS, under_conditions
 from navol.evaluation.scores import summarise
 from navol.evaluation.suites import file_suite, generated_suite
 from navol.policy.checkpoint import Checkpoint
@@ -75,6 +76,14 @@ def test_the_pretrained_policy_drives_by_colour_alone(generated):
         Checkpoint.load(PRETRAINED).adapted(WEBCAM), [episode for scene in generated for episode in scene[:3]]
     )
     assert scores["success"] >= 0.9 and scores["clean_success"] >= 0.7
+
+
+def test_the_pretrained_policy_runs_into_less_glass_than_it_does_without_colour(generated):
+    rng, glass = np.random.default_rng(0), CONDITIONS["glass"]
+    episodes = [episode for scene in generated for episode in under_conditions(scene[:4], glass, Robot(), rng)]
+    seeing = Checkpoint.load(PRETRAINED)
+    with_colour, without = (score(p, episodes) for p in (seeing, seeing.adapted(settings={"perception": False})))
+    assert 1 - with_colour["clean_success"] < 0.75 * (1 - without["clean_success"])
 
 
 def test_scores_follow_their_definitions():

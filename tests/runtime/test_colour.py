@@ -50,6 +50,25 @@ def test_a_frozen_webcam_stops_it():
     assert "colour camera is frozen" in run.stops[-1] and not run.contacts
 
 
+@pytest.mark.parametrize("veer", [-0.02, 0, 0.02])
+def test_a_webcam_learns_how_its_wheels_veer(veer):
+    """The odometry turns by `veer` radians in each metre of a straight corridor with pillars."""
+    pillars = [wall for x in range(2, 26, 2) for y in (-1.6, 1.3) for wall in block(x + y, x + y + 0.3, y, y + 0.3)]
+    scene, pose = [*block(-1, 26, -2.5, 2.5), *pillars], np.zeros(3)
+    navigator = Navigator.load("pretrained", robot=WEBCAM, intrinsics=INTRINSICS)
+    for x in np.arange(0, 20, 0.15):
+        navigator.step(rgb=colour_frame(scene, WEBCAM.camera, x + 0j, 0), goal=(3, 0), pose=pose)
+        pose = pose + 0.15 * np.array([np.cos(pose[2]), np.sin(pose[2]), veer])
+    assert abs(navigator._driver.map.occupancy.poses[0, 2]) < 0.12  # The odometry's heading is off by 0.4.
+
+
+@pytest.mark.parametrize("pitch", [-4, 4])
+def test_a_webcam_learns_which_way_its_pitch_is_off(pitch):
+    navigator = Navigator.load("pretrained", robot=WEBCAM, intrinsics=INTRINSICS)
+    drive(robot=WEBCAM, navigator=navigator, error=lambda _: (0, pitch, 0), seconds=15)
+    assert 0.1 < np.degrees(navigator._driver.map.learned.tilt.errors[0, 0]) / pitch < 1.2
+
+
 def test_colour_shows_a_lidar_robot_what_lies_under_its_scan():
     robot = replace(PRESETS["turtlebot4"], camera=replace(PRESETS["turtlebot4"].camera, depth=False))
     scene = [*block(-1, 5, -2, 2), *block(1.5, 1.8, -0.4, 0.4, top=0.15)]
