@@ -42,7 +42,7 @@ class HorizonMatching:
         motions = relative_poses(self._poses, poses)
         sizes = np.column_stack([np.hypot(motions[:, 0], motions[:, 1]), np.abs(motions[:, 2])])
         slots = sight.slots[~((sizes < _APART).all(1) | sight.has_depth)[sight.slots]]
-        usable, view = (sizes[slots] < _FURTHEST).all(1), sight.view
+        usable, view = (sizes[slots] / _FURTHEST).max(1) < 1, sight.view
         seen = relative_poses(*(self._camera.eyes(at[slots])[:, (0, 1, YAW)] for at in (self._poses, poses)))
         found = _match_all(slots, usable, self._profiles, view.pixels, _BAND, view.slopes, sight.sectors[..., 0], seen)
         self._poses[slots] = poses[slots]

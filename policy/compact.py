@@ -117,7 +117,8 @@ class Compact(CompactPreprocessing, Model):
         if not (self.perceives or self.settings.local_map):
             return []
         parts = self.encoder, self.denoiser.layers[:-1], self.critic.layers[:-1]
-        weights = [layer.weight for part in parts for layer in part.modules() if isinstance(layer, nn.Linear)]
+        layers = (layer for part in parts for layer in part.modules() if isinstance(layer, nn.Linear))
+        weights = [weight for layer in layers for weight in layer.parameters() if weight.ndim > 1]
         weights += self.perception.hidden_weights() if self.perceives else []
         return weights + (self.map_encoder.hidden_weights() if self.settings.local_map else [])
 

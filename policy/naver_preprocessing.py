@@ -7,7 +7,7 @@ import numpy as np
 
 from navol.arrays import Rows
 from navol.errors import require, require_within
-from navol.mapping.perception import Perception, nearest_points
+from navol.mapping.perception import Perception, keep_nearest
 from navol.mapping.views import thinned
 from navol.policy.preprocessing import Preprocessing
 from navol.robot.settings import Robot
@@ -66,9 +66,9 @@ class _Scanner:
     def update(self, observation: Observation) -> Rows:
         """`inputs` (N, INPUTS): the nearness of obstacles anticlockwise from astern, goal, velocity, last command."""
         robot, count = self._robot, len(observation.goal)
-        ranges = nearest_points(self._perception.look(observation), count, SCAN_BINS, math.tau)[..., 0].clip(
-            max=_SCAN_RANGE
-        )
+        nearest = np.full((count, SCAN_BINS, 2), np.inf)
+        keep_nearest(nearest, self._perception.look(observation), math.tau)
+        ranges = nearest[..., 0].clip(max=_SCAN_RANGE)
         nearness = 3 * np.exp(robot.footprint.half_width - ranges) - 1
         distance = np.linalg.norm(observation.goal, axis=1, keepdims=True).clip(1e-3)
         goal = [observation.goal / distance, np.log1p(distance) - 1.5, distance.clip(max=3) / 3]

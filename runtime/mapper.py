@@ -36,7 +36,7 @@ class Mapper(Preprocessing):
     def propose(self, inputs: Rows, state: EngineState, wanted: Bools) -> tuple[Floats, Floats]:
         return inputs["route"][:, None, : self.horizon.count].astype(np.float32), np.zeros((len(wanted), 1))
 
-    def perceive(self, inputs: Rows) -> Floats:
+    def perceive(self, inputs: Rows) -> Rows:
         raise NotImplementedError("the baseline has no perception network")
 
     def estimate_remaining(self, state: EngineState) -> None:
