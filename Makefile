@@ -24,10 +24,9 @@ train: setup  ## Train for ten minutes, evaluate, and write the report
 	$(BIN)/navol evaluate $(RUN) --out $(RUN)/evaluation
 	@echo "The policy is $$(ls $(RUN)/checkpoints/*.safetensors | tail -1), and its report is $(RUN)/evaluation/report.html"
 
-pretrained: setup  ## Train the policy that ships in the package
+pretrained: setup  ## The run that the shipped perception network is from. It leaves the package as it is
 	$(BIN)/navol train --out runs/pretrained --config configs/pretrained.yaml
 	$(BIN)/navol export runs/pretrained --out runs/pretrained/exported.safetensors
-	cp runs/pretrained/exported.safetensors policy/pretrained.safetensors
 
 ablations: setup  ## Test the papers' claims: hours on two cores, and it resumes
 	$(if $(BUILDING),BUILDING=$(abspath $(BUILDING))) $(BIN)/python benchmarks/ablations/run.py

@@ -1,4 +1,4 @@
-# The run behind `pretrained`: make pretrained
+# The run behind the perception network of `pretrained`: make pretrained
 # It is the default run made longer, in generated buildings alone, on one core.
 minutes: 70
 seed: 0

@@ -65,7 +65,8 @@ class ObstacleMemory:
         keep_nearest(self.view, self.sights, VIEW_SPAN)
         self._drift.learn(self.view)  # Predicted points are too rough for that.
         self.colour_sight = self._predict(observation, anew)
-        if self.colour_sight and self._horizon_matching and observation.ranges is None:
+        by_colour = observation.ranges is None and not np.all(observation.has_depth)
+        if by_colour and self.colour_sight and self._horizon_matching:
             self._drift.learn_turns(*self._horizon_matching.match(self.colour_sight, odometry, anew))
         predicted: list[Sight] = [self.colour_sight] if self.colour_sight else []
         self.occupancy.add(self.sights + predicted, self._had_odometry)

@@ -144,7 +144,7 @@ class Compact(CompactPreprocessing, Model):
         """With frames, each network learns from a third of the rows.
 
         The policy takes those that were mapped by depth or a lidar first. On colour's thick walls it would learn that
-        what it sees is further off than it looks, and cut corners.
+        things are further off than they look.
         """
         if "view" not in batch:
             return compact_loss(self, batch)

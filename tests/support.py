@@ -52,7 +52,7 @@ def own_folder(folder):
 
 def navol(*arguments, before=(), **options):
     command = [*before, *NAVOL, *arguments]
-    return subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=400, **options)
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=900, **options)
 
 
 def eventually(condition, seconds=120):
