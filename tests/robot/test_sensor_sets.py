@@ -96,7 +96,7 @@ def test_symmetry_is_that_of_the_sensors_that_are_read(robot, unread, symmetric)
 
 @pytest.mark.parametrize(("camera", "mirrored"), [(Camera(), True), (LEFT, False)])
 def test_training_mirrors_only_the_rows_of_a_symmetric_robot(camera, mirrored, monkeypatch):
-    policy = Checkpoint.untrained(Description("compact", {"width": 16}, Robot(camera=camera)), 0)
+    policy = Checkpoint.untrained(Description("compact", {"width": 16, "perception": False}, Robot(camera=camera)), 0)
     rows, _ = Collector(RolloutSettings(2, 1, scenes_at_once=1), policy, [], Backend(), 0, 0).collect()
     batch = {name: torch.tensor(column).float() for name, column in from_arrow(rows).items() if name not in STAMPS}
     model, encoded = policy.model(), []

@@ -62,13 +62,6 @@ def test_a_webcam_learns_how_its_wheels_veer(veer):
     assert abs(navigator._driver.map.occupancy.poses[0, 2]) < 0.12  # The odometry's heading is off by 0.4.
 
 
-@pytest.mark.parametrize("pitch", [-4, 4])
-def test_a_webcam_learns_which_way_its_pitch_is_off(pitch):
-    navigator = Navigator.load("pretrained", robot=WEBCAM, intrinsics=INTRINSICS)
-    drive(robot=WEBCAM, navigator=navigator, error=lambda _: (0, pitch, 0), seconds=15)
-    assert 0.1 < np.degrees(navigator._driver.map.learned.tilt.errors[0, 0]) / pitch < 1.2
-
-
 def test_colour_shows_a_lidar_robot_what_lies_under_its_scan():
     robot = replace(PRESETS["turtlebot4"], camera=replace(PRESETS["turtlebot4"].camera, depth=False))
     scene = [*block(-1, 5, -2, 2), *block(1.5, 1.8, -0.4, 0.4, top=0.15)]

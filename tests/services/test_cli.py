@@ -140,7 +140,7 @@ sys.addaudithook(hook)
 
 
 def test_a_kill_in_the_middle_of_a_write_loses_nothing(call, tmp_path):
-    command = ("train", "--out", tmp_path / "run", "--steps", 512, *QUICK)
+    command = ("train", "--out", tmp_path / "run", "--steps", 512, "--keep-versions", 99, *QUICK)
     assert navol(*command, env=with_startup_code(tmp_path, KILL_WHILE_PUBLISHING)).returncode == -9
     assert Checkpoint.load(tmp_path / "run").description.version == 1
     assert json.loads(call("status", "run", "--json")[1])["state"] == "interrupted"
