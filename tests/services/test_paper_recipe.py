@@ -85,7 +85,7 @@ def test_the_critic_fits_the_labels_of_a_rollout():
     rows = Collector(RolloutSettings(16, 1, scenes_at_once=1), POLICY, [], Backend(), 0, 0).collect()[0]
     state = LearnerState(small_policy(critic_paths="expert", critic_weight=10, dropout=0))
     learner = Learner(LearnerSettings(16, 1e-3, push_updates=10, push_seconds=1e9, warm_up=0), state, 0)
-    last = [learner.train(lambda: rows, 0).losses["critic"] for _ in range(8)][-1]
+    last = [learner.train(lambda: rows, turn / 20).losses["critic"] for turn in range(20)][-1]
     assert last / 10 < 0.5 * critic_label(torch.tensor(from_arrow(rows)["gaps"][:, 0]).float()).var()
 
 
