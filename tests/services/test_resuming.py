@@ -109,7 +109,9 @@ def test_the_starting_weights_stay_best_if_training_spoils_them(call, tmp_path):
 
 
 def test_a_stopped_run_validates_its_last_version_and_never_its_random_first(tmp_path):
-    run = LiveRun(tmp_path / "run", *QUICK, "--validation.episodes", 1)
+    """A stop waits only 20 s for validation, and on a busy machine a second trial by colour would not fit."""
+    (tmp_path / "depth.yaml").write_text("model_settings: {perception: false}")
+    run = LiveRun(tmp_path / "run", "--config", tmp_path / "depth.yaml", *QUICK, "--validation.episodes", 1)
     try:
         assert run.until(lambda status: status["policy_version"])["best_version"] is None
         run.interrupt()
