@@ -19,7 +19,7 @@ from navol.grid import Grid, empty_grids, put
 from navol.mapping.ground_view import DISTANCES
 from navol.planner.episodes import Episode
 from navol.planner.sightlines import free_distances
-from navol.robot.camera import PITCH, YAW
+from navol.robot.camera import YAW
 from navol.robot.settings import Robot
 from navol.runtime.pipeline import Pipeline
 from navol.sim.simulator import Randomization
@@ -78,15 +78,10 @@ class Rollout:
         return self._pipeline.observe(self._sensor_model.read(*truth, wanted))
 
     def perception_labels(self, eyes: Floats, slopes: Floats) -> Rows:
-        """For cameras that are believed to be at `eyes` (N, 6) on the robots.
-
-        `free` (N, S) is as in `planner.sightlines`, and `tilt` (N, 2) is the true pitch and roll minus those of `eyes`.
-        """
+        """`free` (N, S), as in `planner.sightlines`, for cameras believed to be at `eyes` (N, 6) on the robots."""
         poses = self.simulator.poses
         views = np.column_stack([to_world(poses, eyes[:, :2]), poses[:, 2] + eyes[:, YAW]])
-        free = free_distances(self._distances, views, slopes, float(DISTANCES[-1]))
-        tilt = (self._sensor_model.rig.eyes(poses)[0] - eyes)[:, PITCH:]
-        return {"free": free.astype(np.float16), "tilt": tilt.astype(np.float16)}
+        return {"free": free_distances(self._distances, views, slopes, float(DISTANCES[-1])).astype(np.float16)}
 
     def check(self, plan: Plan, author: str) -> None:
         """Compiled code trusts its arrays, so a driver's must be right before they reach it."""

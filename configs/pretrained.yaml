@@ -1,11 +1,10 @@
-# The run behind the perception network of `pretrained`: make pretrained
-# It is the default run made longer, in generated buildings alone, on one core.
-minutes: 70
+# The policy `pretrained`: make pretrained
+# It is the default run made longer, in generated buildings alone, on two cores.
+minutes: 100
 seed: 0
-in_process: true
 rollout:
   conditions:
-    share: 0.7
+    share: 0.75
 replay:
   megabytes: 4096
 validation:

@@ -37,13 +37,14 @@ class Validation:
         suite = held_out_suite(scenes, robot.footprint, count) if scenes else validation_suite(robot.footprint, count)
         self._conditions, rng = CONDITIONS["realistic" if scenes else "standard"], np.random.default_rng(0)
         self._episodes = [e for scene in suite for e in under_conditions(scene, self._conditions, robot, rng)]
-        self._backend = backend
+        self._backend, self._trials = backend, Trials()
+        self._steps: Iterator[None] = iter(())
 
     def begin(self, policy: Checkpoint, baseline: bool = False) -> None:
         """Take up a policy in place of the last. With `baseline`, `mapper` is scored too."""
         robot, self._trials = policy.description.robot, Trials()
         drivers = {POLICY: (Agent.of(policy), robot)}
-        if policy.description.has_perception and robot.has_depth:
+        if "perception" in policy.description.optional_parts and robot.has_depth:
             webcam = replace(robot, camera=replace(robot.cameras[0], depth=False))
             drivers[COLOUR] = Agent.of(policy.adapted(webcam)), webcam
         if baseline and (robot.has_depth or robot.lidar):

@@ -30,7 +30,7 @@ class LearnerSettings:
     learning_rate: float = 1.5e-3
     """AdamW's peak rate. It falls along a cosine over the run's budget."""
     muon_rate: float = 0.025
-    """The same for Muon, which trains the hidden layers of a policy with a perception network or a local map."""
+    """The same for Muon, which trains the hidden layers of a perception network, and of a policy with a local map."""
     warm_up: int = 100
     """Updates over which the rate rises at the start."""
     final_rate: float = 0.02

@@ -47,8 +47,7 @@ class Drift:
 
     def learn_turns(self, slots: Array, turns: Floats) -> None:
         """Take in what `HorizonMatching.match` has found."""
-        for slot, (metres, turn, missed, variance) in zip(slots.tolist(), turns.tolist(), strict=True):
-            _update(self._beliefs[slot], metres, turn, missed, variance + _LEAST_ERROR**2)
+        _learn_turns(self._beliefs, slots, np.ascontiguousarray(turns))
 
 
 @kernel
@@ -91,6 +90,13 @@ def _learn(poses: Floats, beliefs: Floats, kept: Floats, views: Floats) -> None:
         matched, variances = match_views(kept[n], views[n], motion)
         _update(beliefs[n], ahead, turn, matched[2] - turn, variances[2] + _LEAST_ERROR**2)
         kept[n], poses[n, 2] = views[n], poses[n, 0]
+
+
+@kernel
+def _learn_turns(beliefs: Floats, slots: Array, turns: Floats) -> None:
+    for k, n in enumerate(slots):
+        metres, turn, missed, variance = turns[k]
+        _update(beliefs[n], metres, turn, missed, variance + _LEAST_ERROR**2)
 
 
 @kernel

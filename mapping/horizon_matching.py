@@ -10,15 +10,13 @@ import numpy as np
 
 from navol.arrays import Array, Bools, Floats, kernel
 from navol.frames import relative_poses
-from navol.mapping.ground_view import DEPTH, NEARNESS, OUTSIDE, WIDTH
-from navol.mapping.learned_perception import ColourSight
+from navol.mapping.ground_view import DEPTH, NEARNESS, OUTSIDE, WIDTH, GroundView
+from navol.mapping.keyframes import Keyframes
 from navol.mapping.least_squares import observed, prior, solved
 from navol.robot.camera import YAW, Camera
 
 _BAND = np.flatnonzero(np.abs(NEARNESS) < 0.35)
 """The rows about the horizon. As many lie above it as below, so a roll does not shift their mean."""
-_APART, _FURTHEST = (0.25, 0.25), (0.7, 0.8)
-"""Metres or radians after which two views are matched, and beyond which they have too little in common."""
 _NOISE = 1.0
 """Of 255, in a profile."""
 _SHIFT_ERROR, _SPREAD_ERROR = 0.15, 0.8
@@ -30,23 +28,22 @@ _ITERATIONS = 5
 
 class HorizonMatching:
     def __init__(self, camera: Camera, count: int) -> None:
-        self._camera, self._profiles, self._poses = camera, np.zeros((count, WIDTH)), np.full((count, 3), np.nan)
+        self._camera, self._profiles = camera, np.zeros((count, WIDTH))
+        self._keyframes = Keyframes(count, apart=(0.25, 0.25), furthest=(0.7, 0.8))
 
-    def match(self, sight: ColourSight, poses: Floats, anew: Bools) -> tuple[Array, Floats]:
-        """For the robots without depth, which odometry puts at `poses` (N, 3).
+    def match(
+        self, view: GroundView, distances: Floats, poses: Floats, slots: Array, anew: Bools
+    ) -> tuple[Array, Floats]:
+        """For the robots in `slots`, which odometry puts at `poses` (N, 3), with obstacles at `distances` (N, SECTORS).
 
         Returns the slots that were matched. For each it gives (S, 4) the metres and the radians that odometry has
         counted since the earlier view, the radians that it has missed, and their variance.
         """
-        self._poses[anew] = np.nan
-        motions = relative_poses(self._poses, poses)
-        sizes = np.column_stack([np.hypot(motions[:, 0], motions[:, 1]), np.abs(motions[:, 2])])
-        slots = sight.slots[~((sizes < _APART).all(1) | sight.has_depth)[sight.slots]]
-        usable, view = (sizes[slots] / _FURTHEST).max(1) < 1, sight.view
-        seen = relative_poses(*(self._camera.eyes(at[slots])[:, (0, 1, YAW)] for at in (self._poses, poses)))
-        found = _match_all(slots, usable, self._profiles, view.pixels, _BAND, view.slopes, sight.sectors[..., 0], seen)
-        self._poses[slots] = poses[slots]
-        return slots[usable], np.column_stack([motions[slots, ::2], found])[usable]
+        earlier, usable, slots = self._keyframes.pair(poses, slots, anew)
+        matched, ends = np.isin(slots, usable), (earlier[slots], poses[slots])
+        seen = relative_poses(*(self._camera.eyes(end)[:, (0, 1, YAW)] for end in ends))
+        found = _match_all(slots, matched, self._profiles, view.pixels, _BAND, view.slopes, distances, seen)
+        return slots[matched], np.column_stack([relative_poses(*ends)[:, ::2], found])[matched]
 
 
 @kernel

@@ -8,18 +8,17 @@ import numpy as np
 from navol.arrays import Array, Bools, Floats, Rows, kernel
 from navol.mapping.depth_points import POINT_FIELDS
 from navol.mapping.ground_view import CHANNELS, DEPTH, DISTANCES, OUTSIDE, ROWS, SECTORS, WIDTH, GroundView, ground_view
-from navol.mapping.learned_tilt import LearnedTilt
+from navol.mapping.horizon_matching import HorizonMatching
 from navol.mapping.parallax import Parallax
 from navol.mapping.perception import CameraSight, Repeats, Sight
+from navol.mapping.plumb_lines import PlumbLines
 from navol.mapping.predictions import predicted_points
 from navol.robot.camera import HEIGHT, PITCH, YAW
 from navol.robot.settings import Robot
 from navol.types import Observation
 
 Perceive = Callable[[Rows], Rows]
-"""From `network_inputs` to the `chances` (N, SECTORS, DISTANCES) that the nearest obstacle is within each distance, and
-the radians (N, 2) of pitch and roll that are left in the view, as `tilts` and their `deviations`.
-"""
+"""From `network_inputs` to the `chances` (N, SECTORS, DISTANCES) that the nearest obstacle is within each distance."""
 
 _BLOCK = 4
 """Pixels along each side of the blocks in which noise is averaged out."""
@@ -47,7 +46,7 @@ class LearnedPerception:
     def __init__(self, robot: Robot, count: int, perceive: Perceive) -> None:
         self._robot, self._perceive = robot, perceive
         self._origin, self._repeats, self._parallax = np.zeros((count, 3)), Repeats(), Parallax(count)
-        self.tilt = LearnedTilt(count)
+        self.tilt, self._horizon = PlumbLines(count), HorizonMatching(robot.cameras[0], count)
 
     def look(
         self, observation: Observation, depth: CameraSight | None, measured: tuple[Floats, float], anew: Bools
@@ -76,14 +75,18 @@ class LearnedPerception:
         inputs = network_inputs(view.pixels, robot.footprint.height / eyes[:, HEIGHT], advances)
         chances = np.zeros((count, SECTORS, len(DISTANCES)), np.float32)
         if len(slots):
-            answer = self._perceive({name: column[slots] for name, column in inputs.items()})
-            chances[slots], telling = answer["chances"], (moved & ~has_depth)[slots]
-            self.tilt.learn(slots[telling], answer["tilts"][telling], answer["deviations"][telling])
+            chances[slots] = self._perceive({name: column[slots] for name, column in inputs.items()})["chances"]
+        self.tilt.learn(moved[~has_depth[moved]], view, eyes[:, HEIGHT])
         points, counts = np.empty((count, SECTORS, POINT_FIELDS)), np.zeros(count, np.int64)
         sectors = np.zeros((count, SECTORS, 2))
         predicted_points(slots, chances, view.slopes, eyes, measured, points, counts, sectors)
         found = readings, slots, blank, repeated, points, counts
         return ColourSight(*found, dark, view, eyes, chances, sectors, has_depth, inputs)
+
+    def missed_turns(self, sight: ColourSight, odometry: Floats, anew: Bools) -> tuple[Array, Floats]:
+        """As in `HorizonMatching.match`, for the robots without depth."""
+        slots = sight.slots[~sight.has_depth[sight.slots]]
+        return self._horizon.match(sight.view, sight.sectors[..., 0], odometry, slots, anew)
 
 
 def network_inputs(pixels: Array, headrooms: Floats, advances: Floats) -> Rows:

@@ -9,7 +9,6 @@ import numpy as np
 from navol.arrays import Bools, Floats, Rows
 from navol.errors import NavolError
 from navol.mapping.drift import Drift
-from navol.mapping.horizon_matching import HorizonMatching
 from navol.mapping.learned_perception import ColourSight, LearnedPerception
 from navol.mapping.local_map import local_maps
 from navol.mapping.occupancy import OccupancyMap
@@ -35,7 +34,6 @@ class ObstacleMemory:
     ) -> None:
         self._colour_size, self._local_map, self._had_odometry = colour_size, local_map, np.zeros(count, bool)
         self._touches, self._drift = Touches(robot, count), Drift(count, VIEW_BINS)
-        self._horizon_matching = HorizonMatching(robot.camera, count) if robot.camera else None
         self.perception, self.occupancy = Perception(robot, count), OccupancyMap(robot, count)
         self.route = RouteSearch(robot, horizon, count) if route else None
         self.sights: list[Sight] = []
@@ -66,8 +64,8 @@ class ObstacleMemory:
         self._drift.learn(self.view)  # Predicted points are too rough for that.
         self.colour_sight = self._predict(observation, anew)
         by_colour = observation.ranges is None and not np.all(observation.has_depth)
-        if by_colour and self.colour_sight and self._horizon_matching:
-            self._drift.learn_turns(*self._horizon_matching.match(self.colour_sight, odometry, anew))
+        if by_colour and self.colour_sight and self.learned:
+            self._drift.learn_turns(*self.learned.missed_turns(self.colour_sight, odometry, anew))
         predicted: list[Sight] = [self.colour_sight] if self.colour_sight else []
         self.occupancy.add(self.sights + predicted, self._had_odometry)
         keep_nearest(self.view, predicted, VIEW_SPAN)

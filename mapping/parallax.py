@@ -11,31 +11,25 @@ import numpy as np
 from navol.arrays import Array, Bools, Floats, kernel
 from navol.frames import relative_poses
 from navol.mapping.ground_view import DEPTH, EARLIER, NEARNESS, OUTSIDE, ROWS, WIDTH, GroundView, row_of
-
-_APART = 0.08, 0.25
-"""Metres or radians after which the present view is kept in place of the earlier one."""
-_FURTHEST = 0.6
-"""Metres beyond which two views have too little in common."""
+from navol.mapping.keyframes import Keyframes
 
 
 class Parallax:
     def __init__(self, count: int) -> None:
-        self._greys, self._poses = np.zeros((count, ROWS, WIDTH), np.uint8), np.full((count, 3), np.nan)
+        self._greys = np.zeros((count, ROWS, WIDTH), np.uint8)
+        self._keyframes = Keyframes(count, apart=(0.08, 0.25), furthest=(0.6, math.inf))
 
-    def add_to(self, view: GroundView, poses: Floats, slots: Array, anew: Bools) -> tuple[Floats, Bools]:
+    def add_to(self, view: GroundView, poses: Floats, slots: Array, anew: Bools) -> tuple[Floats, Array]:
         """Fill the view's channel `EARLIER` for cameras at `poses` (N, 3).
 
-        Returns how far (N,) each has advanced since its earlier view, and which have left the place of that.
+        Returns how far (N,) each has advanced since its earlier view, and the slots that have left the place of that.
         """
-        self._poses[anew] = np.nan
-        motions = relative_poses(self._poses, poses)
-        distances, turns = np.hypot(motions[:, 0], motions[:, 1]), np.abs(motions[:, 2])
-        usable, near = distances < _FURTHEST, (distances < _APART[0]) & (turns < _APART[1])
-        _align(slots[usable[slots]], self._greys, motions, view.slopes, NEARNESS, view.pixels)
-        kept = slots[~near[slots]]
-        _keep(kept, view.pixels, self._greys)
-        self._poses[kept] = poses[kept]
-        return np.where(usable, motions[:, 0], 0.0), ~near
+        earlier, usable, renewed = self._keyframes.pair(poses, slots, anew)
+        motions, advances = relative_poses(earlier, poses), np.zeros(len(poses))
+        _align(usable, self._greys, motions, view.slopes, NEARNESS, view.pixels)
+        _keep(renewed, view.pixels, self._greys)
+        advances[usable] = motions[usable, 0]
+        return advances, renewed
 
 
 @kernel

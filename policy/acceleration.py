@@ -1,6 +1,7 @@
 """Faster inference: weights as the device likes them and, on a GPU, one launch for a whole graph of small kernels."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -16,6 +17,18 @@ _WARM_UP_CALLS = 3
 @cache
 def cpu_has_bfloat16() -> bool:
     return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+class CpuPrecision:
+    """Whether a network works in bfloat16 on a CPU, which doubles the speed of one that has it."""
+
+    half = False
+
+    def allow_half(self, allowed: bool) -> None:
+        self.half = allowed and cpu_has_bfloat16()
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        return torch.autocast("cpu", torch.bfloat16) if self.half else nullcontext()
 
 
 def pack_matrices(module: nn.Module) -> None:

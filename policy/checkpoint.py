@@ -96,7 +96,7 @@ class Checkpoint:
         if robot is not None and (robot := load_robot(robot)) != known.robot:
             policy = policy.with_description(robot=robot, trained_robot=known.trained_robot or known.robot)
         if settings and not (changed := policy.description.with_settings(settings)).has_same_network(known):
-            dropped = tuple(set(known.optional_parts) - set(changed.optional_parts))
+            dropped = tuple(set(known.optional_parts.values()) - set(changed.optional_parts.values()))
             policy = Checkpoint(changed, {n: array for n, array in self.weights.items() if not n.startswith(dropped)})
             return policy if changed.scheduler == known.scheduler else policy.with_noise_schedule()
         return policy

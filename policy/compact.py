@@ -111,19 +111,18 @@ class Compact(CompactPreprocessing, Model):
 
     def prepare_to_learn(self, mixed_precision: bool) -> None:
         if self.perceives:
-            self.perception.allow_bfloat16(mixed_precision and self.device.type == "cpu")
+            self.perception.precision.allow_half(mixed_precision and self.device.type == "cpu")
 
     def muon_weights(self) -> list[nn.Parameter]:
-        if not (self.perceives or self.settings.local_map):
-            return []
-        parts = self.encoder, self.denoiser.layers[:-1], self.critic.layers[:-1]
-        layers = (layer for part in parts for layer in part.modules() if isinstance(layer, nn.Linear))
-        weights = [weight for layer in layers for weight in layer.parameters() if weight.ndim > 1]
-        weights += self.perception.hidden_weights() if self.perceives else []
-        return weights + (self.map_encoder.hidden_weights() if self.settings.local_map else [])
+        """Without a local map, Muon would double the time of the policy's update and teach it no more."""
+        parts = self.perception.hidden_layers() if self.perceives else []
+        if self.settings.local_map:
+            parts += [self.encoder, self.denoiser.layers[:-1], self.critic.layers[:-1]]
+            parts += [self.map_encoder.layers, self.map_encoder.whole]
+        return [weight for part in parts for weight in part.parameters() if weight.ndim > 1]
 
     def perceive(self, inputs: Tensors) -> Tensors:
-        return self.perception.answer(inputs)
+        return {"chances": self.perception(inputs)}
 
     def noise(self, count: int, generator: torch.Generator) -> Tensor:
         return torch.randn(count, self.settings.candidates, 2 * self.horizon.count, generator=generator)
@@ -151,7 +150,7 @@ class Compact(CompactPreprocessing, Model):
         third = math.ceil(len(batch["view"]) / 3)
         chosen = batch["measured"].argsort(descending=True, stable=True)[:third]
         losses = compact_loss(self, {name: column[chosen] for name, column in batch.items() if name != "view"})
-        return losses | self.perception.losses({name: column[:third] for name, column in batch.items()})
+        return losses | {"perception": self.perception.loss({name: column[:third] for name, column in batch.items()})}
 
     def estimate_remaining(self, features: Tensors) -> Tensor:
         return (features["goal"].norm(dim=1) + 1) * self.predict_detour(self.encode(features)[1]).exp() - 1

@@ -90,15 +90,10 @@ class Description:
         return self._preprocessing_class.renamed_weights
 
     @property
-    def optional_parts(self) -> tuple[str, ...]:
-        """Name prefixes of the weights of the optional parts that it has."""
+    def optional_parts(self) -> dict[str, str]:
+        """The optional parts that it has: by the name of each one's setting, the prefix of its weights' names."""
         parts = self._preprocessing_class.optional_parts
-        return tuple(prefix for setting, prefix in parts.items() if getattr(self._parsed_settings, setting))
-
-    @property
-    def has_perception(self) -> bool:
-        """Whether a perception network is among the weights."""
-        return bool(getattr(self._parsed_settings, "perception", False))
+        return {setting: prefix for setting, prefix in parts.items() if getattr(self._parsed_settings, setting)}
 
     @property
     def runs_without_torch(self) -> bool:

@@ -27,9 +27,6 @@ class MapEncoder(nn.Module):
         nn.init.zeros_(self.out.bias)
         self.register_buffer("places", torch.tensor(PLACES, dtype=torch.float32), persistent=False)
 
-    def hidden_weights(self) -> list[nn.Parameter]:
-        return [layer.weight for layer in self.modules() if isinstance(layer, nn.Conv2d)]  # type: ignore[misc]
-
     def forward(self, maps: Tensor, goals: Tensor) -> Tensor:
         """Each cell is also told how much nearer than the robot it is to the goal (N, 2), and if it is close to it."""
         ahead, left = (goals[..., None] - self.places).square().unbind(1)

@@ -1,4 +1,4 @@
-"""Tells the user what the depth frames suggest about the camera's set-up: its mount, its units, or what it measures."""
+"""Tells the user what the frames suggest about the camera's set-up: its mount, its units, or what it measures."""
 
 import math
 from collections import Counter
@@ -29,6 +29,17 @@ def mount_note(name: str, camera: Camera, errors: Floats) -> str | None:
         f"the floor shows {name} at a height of {camera.height + errors[0]:.2f} m, a pitch of {pitch:.1f} and a roll "
         f"of {roll:.1f} degrees, not {camera.height:g}, {camera.pitch:g} and {camera.roll:g}. navol allows for that "
         "once it has seen the floor; please correct the camera's mount"
+    )
+
+
+def tilt_note(camera: Camera, errors: Floats) -> str | None:
+    """Likewise for the `errors` (2,) of a colour camera's pitch and roll. Colour says nothing of its height."""
+    if not (np.abs(errors) > FAR_OFF[1:]).any():
+        return None
+    pitch, roll = camera.pitch + math.degrees(errors[0]), camera.roll + math.degrees(errors[1])
+    return (
+        f"upright edges show the camera at a pitch of about {pitch:.0f} and a roll of about {roll:.0f} degrees, not "
+        f"{camera.pitch:g} and {camera.roll:g}. navol allows for only a few degrees; please correct the camera's mount"
     )
 
 

@@ -51,7 +51,7 @@ def with_graph(policy: Checkpoint) -> Checkpoint:
         return graph
 
     shipped, perception = pretrained(), b""
-    if policy.description.has_perception:
+    if "perception" in policy.description.optional_parts:
         perception = checked(_perception_step, policy.perception_graph, shipped.perception_graph)
     return replace(policy, graph=checked(_example_step, policy.graph, shipped.graph), perception_graph=perception)
 

@@ -22,7 +22,7 @@ from navol.robot.settings import Robot, load_robot
 from navol.runtime import arguments
 from navol.runtime.arrival import ARRIVED
 from navol.runtime.clock import CallRate
-from navol.runtime.diagnosis import DepthCheck, mount_note
+from navol.runtime.diagnosis import DepthCheck, mount_note, tilt_note
 from navol.runtime.driver import PolicyDriver
 from navol.runtime.engines import load_engine
 from navol.runtime.no_way import UNREACHABLE
@@ -228,6 +228,8 @@ class Navigator:
             ):
                 name = f"more_cameras[{number - 1}]" if number else "the camera"
                 notes[name] = mount_note(name, camera, floor.errors[0])
+        if learned := self._driver.map.learned:
+            notes["tilt"] = tilt_note(self.robot.cameras[0], learned.tilt.errors[0])
         if self._rate.interval:
             notes["rate"] = (
                 f"the robot moves as if `step` were called {1 / self._rate.interval:.0f} times a second, not "

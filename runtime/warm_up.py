@@ -6,6 +6,7 @@ import numpy as np
 
 from navol.frames import relative_poses
 from navol.mapping.cells import FELT
+from navol.mapping.ground_view import FRAME_SIZE, ground_view
 from navol.policy.engine import Engine
 from navol.runtime.dead_reckoning import DeadReckoning
 from navol.runtime.diagnosis import DepthCheck
@@ -26,6 +27,9 @@ def warm_up(engine: Engine) -> None:
     if robot.camera:
         floor = np.tile(1 / np.linspace(0.01, 1, 48)[:, None], (1, 1, 64))
         DepthCheck(robot.camera).examine(floor, 1.0, None)
+    if model.perceives:
+        large = np.zeros((1, 2 * FRAME_SIZE[1], 2 * FRAME_SIZE[0], 3), np.uint8)
+        ground_view(large, None, np.full((1, 4), 0.5), robot.cameras[0].eyes(np.zeros((1, 3))), np.arange(1))
     occupancy, route = driver.map.occupancy, driver.map.route
     here = occupancy.to_grid(0, 0.0, 0.0)
     occupancy.mark(0, here, here, FELT)

@@ -8,7 +8,7 @@ from torch.nn.functional import pad
 
 from navol.arrays import Rows
 from navol.errors import require
-from navol.policy.acceleration import Accelerator, cpu_has_bfloat16, pack_matrices
+from navol.policy.acceleration import Accelerator, CpuPrecision, pack_matrices
 from navol.policy.diffusion import Diffusion
 from navol.policy.model import Model
 from navol.policy.navdp.decoder import Decoder, Positions, level_tokens
@@ -51,7 +51,7 @@ class Navdp(NavdpPreprocessing, Model):
         self.layernorm = nn.LayerNorm(width)
         self.action_head, self.critic_head = nn.Linear(width, 3), nn.Linear(width, 1)
         self.diffusion = Diffusion(self.diffusion_scheduler(settings))
-        self._candidates, self._bfloat16_on_cpu = settings.candidates, False
+        self._candidates, self._precision = settings.candidates, CpuPrecision()
         self._accelerators = {name: Accelerator() for name in ("frames", "image", "pixel", "sampling")}
 
     @staticmethod
@@ -86,7 +86,7 @@ class Navdp(NavdpPreprocessing, Model):
 
     def prepare_to_drive(self, collecting: bool) -> None:
         self._candidates = self.settings.collecting_candidates if collecting else self.settings.candidates
-        self._bfloat16_on_cpu = collecting and cpu_has_bfloat16()
+        self._precision.allow_half(collecting)
         for part in self.children():
             if isinstance(part, RgbdEncoder | GoalEncoder | Decoder):
                 pack_matrices(part)
@@ -198,7 +198,7 @@ class Navdp(NavdpPreprocessing, Model):
         """Returns the tokens of the colour frames to keep, and the tokens that the rest of the network reads."""
         encoder = self.rgbd_encoder
         kept = torch.where(first[:, None, None, None], self._blank, frames[:, 1:])
-        with torch.autocast("cpu", torch.bfloat16, enabled=self._bfloat16_on_cpu):  # The trunks take most of a step.
+        with self._precision.autocast():  # The trunks take most of a step.
             new = encoder.colour_tokens(colour), encoder.depth_tokens(depth)
         frames = torch.cat([kept, torch.stack(new, dim=1)], dim=1)
         tokens = frames.flatten(1, 2)

@@ -68,7 +68,7 @@ def _first_policy(settings: TrainSettings) -> Checkpoint:
         )
     else:
         policy = Checkpoint.load(settings.init, settings.model).adapted(settings.robot, settings.model_settings)
-        if parts := policy.description.optional_parts:  # The settings may add one.
+        if parts := tuple(policy.description.optional_parts.values()):  # The settings may add one.
             fresh = policy.description.build(settings.seed).weights()
             policy = replace(policy, weights={n: a for n, a in fresh.items() if n.startswith(parts)} | policy.weights)
         policy.model()  # It must suit the robot.

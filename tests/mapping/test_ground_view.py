@@ -11,7 +11,6 @@ from wall_world import FOCAL, SIZE, colour_frame, depth_frame, walls
 
 from navol.grid import empty_grids, put
 from navol.mapping.ground_view import DEPTH, DEPTH_STEPS, EARLIER, NEARNESS, OUTSIDE, ground_view
-from navol.mapping.learned_tilt import LearnedTilt
 from navol.mapping.parallax import Parallax
 from navol.planner.sightlines import free_distances
 from navol.robot.camera import Camera
@@ -66,13 +65,3 @@ def test_sightlines_end_at_a_wall_and_do_not_slip_past_a_thin_pole(slope, ahead,
     found = free_distances(grids, np.array([[0, 0, yaw]]), slopes, 5.0)[0]
     beside = np.abs(slopes[0] - slope) * ahead > 0.06 + 0.04 * ahead
     assert found.min() == pytest.approx(ahead, abs=0.07) and found[beside] == pytest.approx(3, abs=0.04)
-
-
-def test_a_network_that_sees_half_of_a_tilt_and_is_misled_by_the_room_is_believed_only_so_far():
-    """Its first answer is already the best guess, so feeding that back must not lead any further."""
-    tilt, truth, misleading = LearnedTilt(2), np.radians([3.0, -2.0]), np.radians([0.5, 0.0])
-    for _ in range(300):
-        tilt.learn(ONE, 0.5 * (truth - tilt.errors[:1]) + misleading, np.full((1, 2), 0.02))
-    assert np.degrees(tilt.errors) == pytest.approx(np.array([[2, -1], [0, 0]]), abs=0.01)
-    tilt.reset(np.array([True, False]))
-    assert not tilt.errors.any()

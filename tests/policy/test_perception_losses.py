@@ -1,6 +1,5 @@
 """What the two networks of `compact` are taught, on rows from the real loop."""
 
-import numpy as np
 import pytest
 import torch
 
@@ -14,17 +13,10 @@ from navol.replay.rows import STAMPS, from_arrow
 
 @pytest.fixture(scope="module")
 def rows():
-    conditions = Conditions(share=1, tilt_error=0, rocking=0, pitch_offset=4, dropped_frames=0)
+    conditions = Conditions(share=1, dropped_frames=0)
     settings = RolloutSettings(24, 2, colour_alone=0.4, conditions=conditions)
     batch, _ = Collector(settings, pretrained(), [], Backend(), 0, 0).collect()
     return {name: column for name, column in from_arrow(batch).items() if name not in STAMPS}
-
-
-def test_the_tilt_label_is_what_the_view_has_not_allowed_for(rows):
-    pitch, roll = np.degrees(np.abs(rows["tilt"][:24].astype(float))).T
-    by_depth = rows["measured"][:24] == 1
-    assert pitch[~by_depth] == pytest.approx(4, abs=0.01) and not roll[~by_depth].any()
-    assert np.median(pitch[by_depth]) < 0.5
 
 
 def test_the_policy_learns_nothing_from_colours_walls_while_there_are_rows_with_depth(rows):

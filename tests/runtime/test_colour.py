@@ -62,6 +62,13 @@ def test_a_webcam_learns_how_its_wheels_veer(veer):
     assert abs(navigator._driver.map.occupancy.poses[0, 2]) < 0.12  # The odometry's heading is off by 0.4.
 
 
+@pytest.mark.parametrize(("error", "warns"), [((3, -2), False), ((-3, 0), False), ((6.5, 0), True)])
+def test_a_webcam_that_is_knocked_askew_still_finds_the_door(error, warns):
+    posts = [wall for x in (1, 2, 3, 5, 7) for y in (-2.9, 2.6) for wall in block(x, x + 0.2, y, y + 0.2)]
+    run = drive([*FLAT, *posts], WEBCAM, error=lambda _: (0, *error), seconds=60)
+    assert run.arrived() and any("upright edges show" in warning for warning in run.warnings) == warns
+
+
 def test_colour_shows_a_lidar_robot_what_lies_under_its_scan():
     robot = replace(PRESETS["turtlebot4"], camera=replace(PRESETS["turtlebot4"].camera, depth=False))
     scene = [*block(-1, 5, -2, 2), *block(1.5, 1.8, -0.4, 0.4, top=0.15)]
