@@ -24,6 +24,8 @@ _STATED_ERROR, _ROCKING, _LEANING = math.radians(2), math.radians(1.1), math.rad
 _LEAST_ERROR = math.radians(0.25)
 """The estimate is never trusted more than this, so that it follows a mount that gives way."""
 _MOST = math.radians(8)
+_ANY_TILT = math.radians(4)
+"""Each fit begins this unsure, or an early mistake would discredit all the edges that contradict it."""
 _ITERATIONS = 4
 
 
@@ -58,7 +60,7 @@ def _learn(slots: Array, pixels: Array, slopes: Floats, rises: Floats, errors: F
 @kernel
 def _fit(edges: Floats, doubts: Triple) -> tuple[Triple, Triple]:
     """The pitch and roll that most edges agree on, and their variances. The solver's third unknown is not used."""
-    tilts, variances = (0.0, 0.0, 0.0), (doubts[0] ** 2, doubts[1] ** 2, 1.0)
+    tilts, variances = (0.0, 0.0, 0.0), (_ANY_TILT**2, _ANY_TILT**2, 1.0)
     for _ in range(_ITERATIONS):
         equations = prior((0.0, 0.0, 0.0), doubts)
         for slope, lean, variance in edges:

@@ -62,7 +62,7 @@ def test_a_webcam_learns_how_its_wheels_veer(veer):
     assert abs(navigator._driver.map.occupancy.poses[0, 2]) < 0.12  # The odometry's heading is off by 0.4.
 
 
-@pytest.mark.parametrize(("error", "warns"), [((3, -2), False), ((-3, 0), False), ((6.5, 0), True)])
+@pytest.mark.parametrize(("error", "warns"), [((3, -2), False), ((-3, 0), False), ((10, 0), True)])
 def test_a_webcam_that_is_knocked_askew_still_finds_the_door(error, warns):
     posts = [wall for x in (1, 2, 3, 5, 7) for y in (-2.9, 2.6) for wall in block(x, x + 0.2, y, y + 0.2)]
     run = drive([*FLAT, *posts], WEBCAM, error=lambda _: (0, *error), seconds=60)
