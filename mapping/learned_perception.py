@@ -1,4 +1,4 @@
-"""From a colour frame to obstacle points, by way of the perception network."""
+"""What a colour camera shows: obstacles, by way of the perception network, and the errors of mount and odometry."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from navol.mapping.parallax import Parallax
 from navol.mapping.perception import CameraSight, Repeats, Sight
 from navol.mapping.plumb_lines import PlumbLines
 from navol.mapping.predictions import predicted_points
+from navol.mapping.wheel_slip import WheelSlip
 from navol.robot.camera import HEIGHT, PITCH, YAW
 from navol.robot.settings import Robot
 from navol.types import Observation
@@ -47,6 +48,7 @@ class LearnedPerception:
         self._robot, self._perceive = robot, perceive
         self._origin, self._repeats, self._parallax = np.zeros((count, 3)), Repeats(), Parallax(count)
         self.tilt, self._horizon = PlumbLines(count), HorizonMatching(robot.cameras[0], count)
+        self._wheel_slip = WheelSlip(robot.cameras[0], count)
 
     def look(
         self, observation: Observation, depth: CameraSight | None, measured: tuple[Floats, float], anew: Bools
@@ -83,10 +85,13 @@ class LearnedPerception:
         found = readings, slots, blank, repeated, points, counts
         return ColourSight(*found, dark, view, eyes, chances, sectors, has_depth, inputs)
 
-    def missed_turns(self, sight: ColourSight, odometry: Floats, anew: Bools) -> tuple[Array, Floats]:
-        """As in `HorizonMatching.match`, for the robots without depth."""
+    def check_odometry(
+        self, sight: ColourSight, odometry: Floats, corrected: Floats, anew: Bools
+    ) -> tuple[tuple[Array, Floats], Floats]:
+        """For the robots without depth: the turns that the `odometry` misses, and the `corrected` poses' slips."""
         slots = sight.slots[~sight.has_depth[sight.slots]]
-        return self._horizon.match(sight.view, sight.sectors[..., 0], odometry, slots, anew)
+        turns = self._horizon.match(sight.view, sight.sectors[..., 0], odometry, slots, anew)
+        return turns, self._wheel_slip.find(sight.view, corrected, slots, anew)
 
 
 def network_inputs(pixels: Array, headrooms: Floats, advances: Floats) -> Rows:

@@ -64,12 +64,14 @@ class ObstacleMemory:
         self._drift.learn(self.view)  # Predicted points are too rough for that.
         self.colour_sight = self._predict(observation, anew)
         by_colour = observation.ranges is None and not np.all(observation.has_depth)
+        slips = np.zeros((len(anew), 2))
         if by_colour and self.colour_sight and self.learned:
-            self._drift.learn_turns(*self.learned.missed_turns(self.colour_sight, odometry, anew))
+            turns, slips = self.learned.check_odometry(self.colour_sight, odometry, observation.pose, anew)
+            self._drift.learn_turns(*turns)
         predicted: list[Sight] = [self.colour_sight] if self.colour_sight else []
         self.occupancy.add(self.sights + predicted, self._had_odometry)
+        touched = self._touches.mark(self.occupancy, observation, self.view, slips, anew)
         keep_nearest(self.view, predicted, VIEW_SPAN)
-        touched = self._touches.mark(self.occupancy, observation, self.view, anew)
         features: Rows = {
             "scan": self.occupancy.scans().astype(np.float16),
             "goal": observation.goal.astype(np.float32),

@@ -34,33 +34,46 @@ class Parallax:
 
 @kernel
 def _keep(slots: Array, pixels: Array, greys: Array) -> None:
-    """0 marks where the frame does not reach."""
     for n in slots:
-        for row in range(ROWS):
-            for column in range(WIDTH):
-                total = pixels[n, row, column, 0] + pixels[n, row, column, 1] + pixels[n, row, column, 2]
-                greys[n, row, column] = max(total / 3 + 0.5, 1.0) * (pixels[n, row, column, DEPTH] != OUTSIDE)
+        greys[n] = grey_of(pixels[n])
 
 
 @kernel
 def _align(slots: Array, greys: Array, motions: Floats, slopes: Floats, nearness: Floats, pixels: Array) -> None:
     for n in slots:
-        cos, sin, step = math.cos(motions[n, 2]), math.sin(motions[n, 2]), (slopes[n, 0] - slopes[n, 1]) / 2
+        earlier = aligned(greys[n], motions[n], slopes[n], nearness)
         for row in range(ROWS):
             for column in range(WIDTH):
-                slope = slopes[n, 0] + step * (0.5 - column)
-                ahead = cos - sin * slope + nearness[row] * motions[n, 0]
-                aside = sin + cos * slope + nearness[row] * motions[n, 1]
-                x, y = (slopes[n, 0] - aside / ahead) / step + 0.5, row_of(nearness[row] / ahead)
-                if (
-                    not (ahead > 0 and 0 <= x < WIDTH - 1 and 0 <= y < ROWS - 1)
-                    or pixels[n, row, column, DEPTH] == OUTSIDE
-                ):
-                    continue
-                j, i = np.uint32(x), np.uint32(y)
-                one, two, three, four = greys[n, i, j], greys[n, i, j + 1], greys[n, i + 1, j], greys[n, i + 1, j + 1]
-                if min(one, two, three, four):
-                    a, b = x - j, y - i
-                    pixels[n, row, column, EARLIER] = (
-                        (one * (1 - a) + two * a) * (1 - b) + (three * (1 - a) + four * a) * b + 0.5
-                    )
+                pixels[n, row, column, EARLIER] = earlier[row, column] * (pixels[n, row, column, DEPTH] != OUTSIDE)
+
+
+@kernel
+def grey_of(pixels: Array) -> Array:
+    """One view's brightness (ROWS, WIDTH), with 0 where the frame does not reach."""
+    grey = np.empty((ROWS, WIDTH), np.uint8)
+    for row in range(ROWS):
+        for column in range(WIDTH):
+            total = pixels[row, column, 0] + pixels[row, column, 1] + pixels[row, column, 2]
+            grey[row, column] = max(total / 3 + 0.5, 1.0) * (pixels[row, column, DEPTH] != OUTSIDE)
+    return grey
+
+
+@kernel
+def aligned(grey: Array, motion: Floats, slopes: Floats, nearness: Floats) -> Array:
+    """How `grey` would look after the camera's `motion` (3,) if it showed only floor, with 0 where that is unknown."""
+    cos, sin, step = math.cos(motion[2]), math.sin(motion[2]), (slopes[0] - slopes[1]) / 2
+    moved = np.zeros((ROWS, WIDTH), np.uint8)
+    for row in range(ROWS):
+        for column in range(WIDTH):
+            slope = slopes[0] + step * (0.5 - column)
+            ahead = cos - sin * slope + nearness[row] * motion[0]
+            aside = sin + cos * slope + nearness[row] * motion[1]
+            x, y = (slopes[0] - aside / ahead) / step + 0.5, row_of(nearness[row] / ahead)
+            if not (ahead > 0 and 0 <= x < WIDTH - 1 and 0 <= y < ROWS - 1):
+                continue
+            j, i = np.uint32(x), np.uint32(y)
+            one, two, three, four = grey[i, j], grey[i, j + 1], grey[i + 1, j], grey[i + 1, j + 1]
+            if min(one, two, three, four):
+                a, b = x - j, y - i
+                moved[row, column] = (one * (1 - a) + two * a) * (1 - b) + (three * (1 - a) + four * a) * b + 0.5
+    return moved

@@ -39,8 +39,13 @@ class Touches:
         self._last_touches, self._last_slips = np.full((2, count, 2), np.inf)
         self._was_bumped, self._backwards = np.zeros(count, bool), np.zeros(count, bool)
 
-    def mark(self, occupancy: OccupancyMap, observation: Observation, view: Floats, anew: Bools) -> list[int]:
-        """`view` (N, VIEW_BINS, 2) has the nearest points ahead. Returns the slots whose maps it has changed."""
+    def mark(
+        self, occupancy: OccupancyMap, observation: Observation, view: Floats, slips: Floats, anew: Bools
+    ) -> list[int]:
+        """Returns the slots whose maps it has changed.
+
+        `view` (N, VIEW_BINS, 2) has the nearest measured points ahead, and `slips` (N, 2) are those that colour shows.
+        """
         robot, count = self._robot, len(anew)
         if anew.any():
             self._seconds[anew] = 0, 0, np.inf
@@ -50,17 +55,17 @@ class Touches:
         least = min(0.1 * robot.max_speed, 0.08), min(0.2 * robot.max_turn_rate, 0.25)
         state = self._seconds, self._paces, self._backwards
         stalled = _stalls(motion, least, self._reachable, observation.elapsed, patience, state)
-        before = self._view_poses[:, :2].copy()
-        slipping = _slips(view, observation.pose, self._views, self._view_poses)
+        counted = observation.pose[:, :2] - self._view_poses[:, :2]
+        slips = np.where(_slips(view, observation.pose, self._views, self._view_poses)[:, None], counted, slips)
+        slipping = slips.any(1)
         bumped, self._was_bumped[:] = observation.bumped & (anew | ~self._was_bumped), observation.bumped
         slots = np.flatnonzero((stalled.any(1) | slipping | bumped) & observation.active).tolist()
         for slot in slots:
             certain = self._seconds[slot, _SINCE_MOVING] < patience[slot] + _UNDER_WAY_SECONDS
             # The view can mislead, as behind something that moves along, but hardly twice in one place.
             if slipping[slot]:
-                slipped = observation.pose[slot, :2] - before[slot]
-                occupancy.take_back(slot, slipped)
-                self._last_touches[slot] += slipped
+                occupancy.take_back(slot, slips[slot])
+                self._last_touches[slot] += slips[slot]
                 certain = math.dist(self._last_slips[slot], observation.pose[slot, :2]) < _SAME_PANE
                 self._last_slips[slot] = observation.pose[slot, :2]
             certain |= bumped[slot]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support import WEBCAM
-from wall_world import FLAT, INTRINSICS, block, colour_frame, drive
+from wall_world import FLAT, INTRINSICS, block, colour_frame, drive, walls
 
 from navol import Navigator, NavolError
 from navol.policy.checkpoint import pretrained
@@ -67,6 +67,14 @@ def test_a_webcam_that_is_knocked_askew_still_finds_the_door(error, warns):
     posts = [wall for x in (1, 2, 3, 5, 7) for y in (-2.9, 2.6) for wall in block(x, x + 0.2, y, y + 0.2)]
     run = drive([*FLAT, *posts], WEBCAM, error=lambda _: (0, *error), seconds=60)
     assert run.arrived() and any("upright edges show" in warning for warning in run.warnings) == warns
+
+
+def test_a_webcam_notices_that_its_wheels_slip_against_what_it_cannot_see():
+    def noisy(given, run):
+        return {"rgb": (given["rgb"] + NOISE.normal(0, 3, given["rgb"].shape)).clip(0, 255).astype(np.uint8)}
+
+    run = drive(block(-1, 6, -3, 3), WEBCAM, goal=(4, 0), glass=walls((2, -0.5), (2, 0.5)), slip=1, change=noisy)
+    assert run.stops[-1] == "arrived" and 1 <= run.contacts <= 5
 
 
 def test_colour_shows_a_lidar_robot_what_lies_under_its_scan():
