@@ -24,7 +24,7 @@ train: setup  ## Train for ten minutes, evaluate, and write the report
 	$(BIN)/navol evaluate $(RUN) --out $(RUN)/evaluation
 	@echo "The policy is $$(ls $(RUN)/checkpoints/*.safetensors | tail -1), and its report is $(RUN)/evaluation/report.html"
 
-pretrained: setup  ## The run that the shipped perception network is from. It leaves the package as it is
+pretrained: setup  ## The run that the shipped policy is from: 100 minutes. It leaves the package as it is
 	$(BIN)/navol train --out runs/pretrained --config configs/pretrained.yaml
 	$(BIN)/navol export runs/pretrained --out runs/pretrained/exported.safetensors
 

@@ -45,14 +45,14 @@ def ground_view(rgb: Array, depth: Floats | None, lenses: Floats, eyes: Floats, 
     """For the robots in `slots`. The frames show the same view, and `lenses` (N, 4) are those of a frame of 1 x 1."""
     count, height, width, _ = rgb.shape
     across, down = max(width // FRAME_SIZE[0], 1), max(height // FRAME_SIZE[1], 1)
-    rgb = np.require(rgb, requirements="CW")  # Numba would compile again for a frame that is read-only.
+    rgb = np.require(rgb, requirements=("C", "W"))  # Numba would compile again for a frame that is read-only.
     small = _shrunk(rgb, across, down) if across * down > 1 else rgb
     fx, fy, cx, cy = lenses.T
     left, right = np.minimum(cx / fx, _WIDEST), np.maximum((cx - 1) / fx, -_WIDEST)
     slopes = left[:, None] + (right - left)[:, None] * (np.arange(WIDTH) + 0.5) / WIDTH
     pixels = np.zeros((count, ROWS, WIDTH, CHANNELS), np.uint8)
     pixels[..., DEPTH] = OUTSIDE
-    depth = np.zeros((count, 1, 1), np.float32) if depth is None else np.require(depth, np.float32, "CW")
+    depth = np.zeros((count, 1, 1), np.float32) if depth is None else np.require(depth, np.float32, ("C", "W"))
     _warp(slots, small, (width / across, height / down), depth, lenses, eyes, slopes, NEARNESS, pixels)
     lowest = np.tan((eyes[:, PITCH] + np.arctan((1 - cy) / fy)).clip(0.01, 1.5))
     nearest = np.maximum(eyes[:, HEIGHT] / lowest, 1 / NEARNESS[-1])

@@ -64,7 +64,7 @@ class ObstacleMemory:
         self._drift.learn(self.view)  # Predicted points are too rough for that.
         self.colour_sight = self._predict(observation, anew)
         by_colour = observation.ranges is None and not np.all(observation.has_depth)
-        slips = np.zeros((len(anew), 2))
+        slips: Floats = np.zeros((len(anew), 2))
         if by_colour and self.colour_sight and self.learned:
             turns, slips = self.learned.check_odometry(self.colour_sight, odometry, observation.pose, anew)
             self._drift.learn_turns(*turns)

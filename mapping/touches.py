@@ -57,7 +57,7 @@ class Touches:
         stalled = _stalls(motion, least, self._reachable, observation.elapsed, patience, state)
         counted = observation.pose[:, :2] - self._view_poses[:, :2]
         slips = np.where(_slips(view, observation.pose, self._views, self._view_poses)[:, None], counted, slips)
-        slipping = slips.any(1)
+        slipping = np.any(slips, axis=1)
         bumped, self._was_bumped[:] = observation.bumped & (anew | ~self._was_bumped), observation.bumped
         slots = np.flatnonzero((stalled.any(1) | slipping | bumped) & observation.active).tolist()
         for slot in slots:

@@ -16,9 +16,13 @@ from navol.robot.camera import YAW, Camera
 _DISTANCE = 0.2
 """Metres that the odometry must count before the view can contradict it."""
 _FIRST_ROW = int(np.searchsorted(NEARNESS, 0.2))
+_AROUND = 3
+"""Pixels from each to its surroundings."""
+_SLACK = 0.6
+"""Pixels by which an edge may be misplaced. The foot of a plain corridor's wall looks the same from all along it."""
 _NOISE, _CLEARLY_LESS = 4.0, 0.3
 """A misfit counts from so much of 255, and another is clearly less if it is under that share of it."""
-_QUORUM, _MAJORITY = 50, 20
+_QUORUM, _MAJORITY = 40, 6
 """A standstill needs so many votes, and so many more for each against it. A false one would tear the map."""
 
 
@@ -66,11 +70,11 @@ def _stood(
 @kernel
 def _vote(grey: Array, if_still: Array, if_driven: Array) -> bool:
     stayed, moved, all_still, all_driven = 0, 0, 0.0, 0.0
-    for row in range(_FIRST_ROW, ROWS - 1):
-        for column in range(1, WIDTH - 1):
+    for row in range(_FIRST_ROW, ROWS - _AROUND):
+        for column in range(_AROUND, WIDTH - _AROUND):
             still, driven = _misfit(grey, if_still, row, column), _misfit(grey, if_driven, row, column)
-            if min(still, driven) >= 0:
-                stayed += driven > _NOISE and still < _CLEARLY_LESS * driven
+            if not np.isnan(still + driven):
+                stayed += driven > _NOISE + _SLACK * _steepness(grey, row, column) and still < _CLEARLY_LESS * driven
                 moved += still > _NOISE and driven < _CLEARLY_LESS * still
                 all_still, all_driven = all_still + still, all_driven + driven
     return stayed > _QUORUM + _MAJORITY * moved and all_still < all_driven / 2
@@ -78,11 +82,26 @@ def _vote(grey: Array, if_still: Array, if_driven: Array) -> bool:
 
 @kernel
 def _misfit(one: Array, two: Array, row: int, column: int) -> float:
-    """The difference of two views' means about a pixel, or -1 if either does not show all of that."""
-    total = 0.0
-    for i in range(row - 1, row + 2):
-        for j in range(column - 1, column + 2):
-            if not (one[i, j] and two[i, j]):
-                return -1.0
-            total += float(one[i, j]) - float(two[i, j])
-    return abs(total) / 9
+    """The difference of two views about a pixel, or NaN if either does not show all of that.
+
+    It is measured against their surroundings, since a vignette, glare or a headlight's beam moves with the camera.
+    """
+    gain = _mean(one, row, column, _AROUND) / _mean(two, row, column, _AROUND)
+    return abs(_mean(one, row, column, 1) - gain * _mean(two, row, column, 1))
+
+
+@kernel
+def _steepness(grey: Array, row: int, column: int) -> float:
+    """By how much the brightness about a pixel changes from one to the next."""
+    across = _mean(grey, row, column + 1, 1) - _mean(grey, row, column - 1, 1)
+    return np.hypot(across, _mean(grey, row + 1, column, 1) - _mean(grey, row - 1, column, 1)) / 2
+
+
+@kernel
+def _mean(grey: Array, row: int, column: int, apart: int) -> float:
+    """Of three by three pixels, so far `apart`."""
+    total, least = 0, 255
+    for i in (row - apart, row, row + apart):
+        for j in (column - apart, column, column + apart):
+            total, least = total + grey[i, j], min(least, grey[i, j])
+    return total / 9 if least else np.nan
