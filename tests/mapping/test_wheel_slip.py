@@ -19,7 +19,7 @@ SHADINGS = {
 
 
 def metres_taken_back(pace, tiles, shading, half_width=1):
-    """Of the 2.5 m that the odometry counts, while the robot makes the share `pace` of them. If it is stuck, it sways."""
+    """Of the 2.5 m that odometry counts, while the robot makes the share `pace` of them. If stuck, it sways."""
     slip, rng, total = WheelSlip(CAMERA, 1), np.random.default_rng(0), 0.0
     for counted in np.linspace(0, 2.5, 21):
         yaw = 0.05 * np.sin(3 * counted) * (not pace)
