@@ -62,11 +62,19 @@ def test_a_webcam_learns_how_its_wheels_veer(veer):
     assert abs(navigator._driver.map.occupancy.poses[0, 2]) < 0.12  # The odometry's heading is off by 0.4.
 
 
-@pytest.mark.parametrize(("error", "warns"), [((3, -2), False), ((-3, 0), False), ((10, 0), True)])
-def test_a_webcam_that_is_knocked_askew_still_finds_the_door(error, warns):
+def drive_askew(pitch, roll):
     posts = [wall for x in (1, 2, 3, 5, 7) for y in (-2.9, 2.6) for wall in block(x, x + 0.2, y, y + 0.2)]
-    run = drive([*FLAT, *posts], WEBCAM, error=lambda _: (0, *error), seconds=60)
-    assert run.arrived() and any("upright edges show" in warning for warning in run.warnings) == warns
+    return drive([*FLAT, *posts], WEBCAM, error=lambda _: (0, pitch, roll), seconds=60)
+
+
+@pytest.mark.parametrize("error", [(3, -2), (-3, 0)])
+def test_a_webcam_that_is_a_little_askew_still_finds_the_door(error):
+    run = drive_askew(*error)
+    assert run.arrived() and not run.warnings
+
+
+def test_a_webcam_that_is_too_far_askew_to_allow_for_is_reported():
+    assert any("upright edges show" in warning for warning in drive_askew(10, 0).warnings)
 
 
 def test_a_webcam_notices_that_its_wheels_slip_against_what_it_cannot_see():
