@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support import WEBCAM
-from wall_world import FLAT, INTRINSICS, block, colour_frame, drive, walls
+from wall_world import FLAT, INTRINSICS, _view, block, colour_frame, drive, walls
 
 from navol import Navigator, NavolError
 from navol.policy.checkpoint import pretrained
@@ -62,19 +62,21 @@ def test_a_webcam_learns_how_its_wheels_veer(veer):
     assert abs(navigator._driver.map.occupancy.poses[0, 2]) < 0.12  # The odometry's heading is off by 0.4.
 
 
-def drive_askew(pitch, roll):
-    posts = [wall for x in (1, 2, 3, 5, 7) for y in (-2.9, 2.6) for wall in block(x, x + 0.2, y, y + 0.2)]
-    return drive([*FLAT, *posts], WEBCAM, error=lambda _: (0, pitch, roll), seconds=60)
-
-
 @pytest.mark.parametrize("error", [(3, -2), (-3, 0)])
 def test_a_webcam_that_is_a_little_askew_still_finds_the_door(error):
-    run = drive_askew(*error)
+    posts = [wall for x in (1, 2, 3, 5, 7) for y in (-2.9, 2.6) for wall in block(x, x + 0.2, y, y + 0.2)]
+    run = drive([*FLAT, *posts], WEBCAM, error=lambda _: (0, *error), seconds=60)
     assert run.arrived() and not run.warnings
 
 
-def test_a_webcam_that_is_too_far_askew_to_allow_for_is_reported():
-    assert any("upright edges show" in warning for warning in drive_askew(10, 0).warnings)
+def test_a_webcam_that_is_far_askew_in_a_panelled_room_is_reported():
+    navigator = Navigator.load("pretrained", robot=WEBCAM, intrinsics=INTRINSICS)
+    with pytest.warns(UserWarning, match="upright edges show the camera at a pitch of about [567] "):
+        for yaw in np.arange(0, 6.3, 0.3):
+            _, rays, depth = _view(block(-2, 3, -2.5, 2), WEBCAM.camera, 0j, yaw, (0, 7, 0))
+            x, y, z = np.moveaxis(depth[..., None] * rays, -1, 0)
+            grey = np.where(z < 1e-6 - WEBCAM.camera.height, 90, 160 + 40 * (np.sin(4 * (x + y)) > 0))
+            navigator.step(rgb=np.dstack([grey.astype(np.uint8)] * 3), goal=(1, 0), pose=(0, 0, yaw))
 
 
 def test_a_webcam_notices_that_its_wheels_slip_against_what_it_cannot_see():
