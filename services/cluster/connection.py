@@ -9,8 +9,10 @@ import secrets
 import site
 import time
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 from navol.errors import NavolError
 from navol.files import scratch_folder
@@ -41,8 +43,19 @@ def connect(run: Run) -> Iterator[ResourcePlan]:
 def private(resources: ResourcePlan, weight_bytes: int = 0) -> Iterator[str]:
     """A Ray of this process's own. Yields where its dashboard and its token are."""
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # On Linux too, this is what keeps Ray on loopback.
-    with _quiet_ray() as scratch:
-        yield _start(resources, weight_bytes, scratch)
+    with ExitStack() as after_shutdown, _quiet_ray() as scratch:
+        try:
+            yield _start(resources, weight_bytes, scratch)
+        finally:  # They are listed first, since the shutdown orphans them.
+            after_shutdown.callback(_kill_workers, psutil.Process().children(recursive=True))
+
+
+def _kill_workers(processes: list[psutil.Process]) -> None:
+    """Ray's shutdown leaves its workers to end themselves, and now and then one hangs as it does so."""
+    for process in processes:
+        with suppress(psutil.Error):
+            if process.name().startswith("ray::"):
+                process.kill()
 
 
 @contextmanager
