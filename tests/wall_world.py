@@ -18,6 +18,7 @@ from navol.robot.settings import Robot
 SIZE, FOCAL, TICK = (128, 72), 68.0, 1 / 60
 STANDARD = Robot()
 INTRINSICS = FOCAL, FOCAL, (SIZE[0] - 1) / 2, (SIZE[1] - 1) / 2
+LENS = np.array([[FOCAL / SIZE[0], FOCAL / SIZE[1], 0.5, 0.5]])
 
 
 def walls(*corners, top=2.4):
@@ -55,6 +56,12 @@ def _view(scene, camera, place, yaw, error):
     rays = np.stack([np.ones_like(right), -right, -down], -1) @ Rotation.from_euler("ZYX", angles, True).as_matrix().T
     eye = place + complex(camera.x, camera.y) * cmath.exp(1j * yaw)
     return eye, rays, cast(scene, eye, camera.height + error[0], rays[..., 0] + 1j * rays[..., 1], rays[..., 2])
+
+
+def seen_points(scene, camera, place, yaw, error=(0, 0, 0)):
+    """The x, y and z of what each pixel shows, for a test that paints its own frames."""
+    eye, rays, depth = _view(scene, camera, place, yaw, error)
+    return np.moveaxis(depth.clip(max=50)[..., None] * rays + (eye.real, eye.imag, camera.height + error[0]), -1, 0)
 
 
 def depth_frame(scene, camera, place, yaw, error=(0, 0, 0)):

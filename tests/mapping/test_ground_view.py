@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import box, floor_of
-from wall_world import FOCAL, SIZE, colour_frame, depth_frame, walls
+from wall_world import FOCAL, LENS, SIZE, colour_frame, depth_frame, walls
 
 from navol.grid import empty_grids, put
 from navol.mapping.ground_view import DEPTH, DEPTH_STEPS, EARLIER, NEARNESS, OUTSIDE, ground_view
@@ -15,7 +15,7 @@ from navol.mapping.parallax import Parallax
 from navol.planner.sightlines import free_distances
 from navol.robot.camera import Camera
 
-LENS, ONE = np.array([[FOCAL / SIZE[0], FOCAL / SIZE[1], 0.5, 0.5]]), np.arange(1)
+ONE = np.arange(1)
 WALL = walls((2, -9), (2, 9))
 
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from wall_world import FOCAL, SIZE, _view, block
+from wall_world import LENS, block, seen_points
 
 from navol.mapping.ground_view import ground_view
 from navol.mapping.plumb_lines import PlumbLines
 from navol.robot.camera import HEIGHT, PITCH, Camera
 
-LENS, ONE = np.array([[FOCAL / SIZE[0], FOCAL / SIZE[1], 0.5, 0.5]]), np.arange(1)
+ONE = np.arange(1)
 ROOM = block(-2, 3, -2.5, 2)
 
 
@@ -22,8 +22,7 @@ def learned(camera, error, pattern):
     """Degrees of pitch and roll after one turn in a room whose walls have the pattern. The floor has boards."""
     lines = PlumbLines(1)
     for yaw in np.arange(0, 6.3, 0.25):
-        eye, rays, depth = _view(ROOM, camera, 0j, yaw, (0, *error))
-        x, y, z = np.moveaxis(depth.clip(max=50)[..., None] * rays + (eye.real, eye.imag, camera.height), -1, 0)
+        x, y, z = seen_points(ROOM, camera, 0j, yaw, (0, *error))
         grey = np.where(z < 1e-6, 90 + 30 * (np.sin(12 * x) > 0), 160 + 40 * pattern(x, y, z))
         eyes = camera.eyes(np.zeros((1, 3)))
         eyes[:, PITCH:] += lines.errors

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from wall_world import FOCAL, SIZE, _view, block
+from wall_world import LENS, SIZE, block, seen_points
 
 from navol.mapping.ground_view import ground_view
 from navol.mapping.wheel_slip import WheelSlip
 from navol.robot.camera import Camera
 
-LENS, ONE = np.array([[FOCAL / SIZE[0], FOCAL / SIZE[1], 0.5, 0.5]]), np.arange(1)
+ONE = np.arange(1)
 CAMERA = Camera(pitch=10, x=0.1)
 ACROSS, DOWN = np.meshgrid(*(np.linspace(-1, 1, side) for side in SIZE))
 SHADINGS = {
@@ -23,8 +23,7 @@ def metres_taken_back(pace, tiles, shading, half_width=1):
     slip, rng, total = WheelSlip(CAMERA, 1), np.random.default_rng(0), 0.0
     for counted in np.linspace(0, 2.5, 21):
         yaw = 0.05 * np.sin(3 * counted) * (not pace)
-        eye, rays, depth = _view(block(-1, 40, -half_width, half_width), CAMERA, pace * counted + 0j, yaw, (0, 0, 0))
-        x, y, z = np.moveaxis(depth.clip(max=50)[..., None] * rays + (eye.real, eye.imag, CAMERA.height), -1, 0)
+        x, y, z = seen_points(block(-1, 40, -half_width, half_width), CAMERA, pace * counted + 0j, yaw)
         grey = np.where(z < 1e-6, 110 + tiles * np.sign(np.sin(9 * x) * np.sin(9 * y)), 200) * SHADINGS[shading]
         frame = (grey[None, ..., None] + rng.normal(0, 3, (1, *grey.shape, 3))).clip(0, 255).astype(np.uint8)
         view = ground_view(frame, None, LENS, CAMERA.eyes(np.zeros((1, 3))), ONE)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support import WEBCAM
-from wall_world import FLAT, INTRINSICS, _view, block, colour_frame, drive, walls
+from wall_world import FLAT, INTRINSICS, block, colour_frame, drive, seen_points, walls
 
 from navol import Navigator, NavolError
 from navol.policy.checkpoint import pretrained
@@ -73,9 +73,8 @@ def test_a_webcam_that_is_far_askew_in_a_panelled_room_is_reported():
     navigator = Navigator.load("pretrained", robot=WEBCAM, intrinsics=INTRINSICS)
     with pytest.warns(UserWarning, match="upright edges show the camera at a pitch of about [567] "):
         for yaw in np.arange(0, 6.3, 0.3):
-            _, rays, depth = _view(block(-2, 3, -2.5, 2), WEBCAM.camera, 0j, yaw, (0, 7, 0))
-            x, y, z = np.moveaxis(depth[..., None] * rays, -1, 0)
-            grey = np.where(z < 1e-6 - WEBCAM.camera.height, 90, 160 + 40 * (np.sin(4 * (x + y)) > 0))
+            x, y, z = seen_points(block(-2, 3, -2.5, 2), WEBCAM.camera, 0j, yaw, (0, 7, 0))
+            grey = np.where(z < 1e-6, 90, 160 + 40 * (np.sin(4 * (x + y)) > 0))
             navigator.step(rgb=np.dstack([grey.astype(np.uint8)] * 3), goal=(1, 0), pose=(0, 0, yaw))
 
 
