@@ -45,12 +45,15 @@ class Cells(NamedTuple):
     clearance: Floats
     """(SIZE, SIZE) metres from each cell's lowest corner to the nearest point, up to `max_clearance`."""
     max_clearance: float
+    hazards: Array
+    """(SIZE, SIZE) bytes: what a route pays for a metre at each node, since something may be there. See hazards.py."""
 
 
 @kernel
 def cells_of(grids: Cells, slot: int) -> Cells:
     """One robot's cells, from those of N robots."""
-    return Cells(grids.states[slot], grids.details[slot], grids.clearance[slot], grids.max_clearance)
+    states, details, clearance, most, hazards = grids
+    return Cells(states[slot], details[slot], clearance[slot], most, hazards[slot])
 
 
 @kernel

@@ -39,11 +39,13 @@ class HorizonMatching:
         Returns the slots that were matched. For each it gives (S, 4) the metres and the radians that odometry has
         counted since the earlier view, the radians that it has missed, and their variance.
         """
-        earlier, usable, slots = self._keyframes.pair(poses, slots, anew)
-        matched, ends = np.isin(slots, usable), (earlier[slots], poses[slots])
+        earlier, motions, _, slots, matched = self._keyframes.pair(poses, slots, anew)
+        if not len(slots):
+            return slots, np.zeros((0, 4))
+        ends = earlier[slots], poses[slots]
         seen = relative_poses(*(self._camera.eyes(end)[:, (0, 1, YAW)] for end in ends))
         found = _match_all(slots, matched, self._profiles, view.pixels, _BAND, view.slopes, distances, seen)
-        return slots[matched], np.column_stack([relative_poses(*ends)[:, ::2], found])[matched]
+        return slots[matched], np.column_stack([motions[slots, ::2], found])[matched]
 
 
 @kernel

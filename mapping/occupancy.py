@@ -30,6 +30,7 @@ class OccupancyMap:
             np.zeros((count, SIZE, SIZE, cells.DETAILS), np.uint8),
             np.full((count, SIZE, SIZE), most, np.float32),
             most,
+            np.zeros((count, SIZE, SIZE), np.uint8),
         )
         self._beliefs = np.zeros((count, SIZE, SIZE, 0), np.int8)
         """What the perception network has said of each cell. It takes no room until that has said something."""
@@ -49,9 +50,9 @@ class OccupancyMap:
 
     def place(self, poses: Floats, active: Bools, anew: Bools) -> Bools:
         """Put the robots at `poses` from odometry, and wipe the grids that begin `anew`. Returns which grids moved."""
-        states, details, clearance, most = self.grids
+        states, details, clearance, most, hazards = self.grids
         if anew.any():
-            states[anew], clearance[anew], self._beliefs[anew] = cells.UNKNOWN, most, 0
+            states[anew], clearance[anew], hazards[anew], self._beliefs[anew] = cells.UNKNOWN, most, 0, 0
             states[anew, self._middle, self._middle] = self._first_circle
             self.origins[anew] = poses[anew, :2] - SIZE * CELL / 2
         shifts = np.rint((poses[:, :2] - self.origins) / CELL - SIZE / 2)
@@ -60,7 +61,8 @@ class OccupancyMap:
             self.origins[slot] += shifts[slot] * CELL
             shift = shifts[slot].clip(-SIZE, SIZE).astype(int)
             source, target = (tuple(slice(max(s, 0), SIZE + min(s, 0)) for s in way) for way in (shift, -shift))
-            for grids, blank in ((states, cells.UNKNOWN), (details, 0), (clearance, most), (self._beliefs, 0)):
+            blanks = (states, cells.UNKNOWN), (details, 0), (clearance, most), (hazards, 0), (self._beliefs, 0)
+            for grids, blank in blanks:
                 grid = grids[slot]
                 kept = grid[source].copy()
                 grid[:] = blank

@@ -9,7 +9,6 @@ import math
 import numpy as np
 
 from navol.arrays import Array, Bools, Floats, kernel
-from navol.frames import relative_poses
 from navol.mapping.ground_view import DEPTH, EARLIER, NEARNESS, OUTSIDE, ROWS, WIDTH, GroundView, row_of
 from navol.mapping.keyframes import Keyframes
 
@@ -24,8 +23,8 @@ class Parallax:
 
         Returns how far (N,) each has advanced since its earlier view, and the slots that have left the place of that.
         """
-        earlier, usable, renewed = self._keyframes.pair(poses, slots, anew)
-        motions, advances = relative_poses(earlier, poses), np.zeros(len(poses))
+        _, motions, usable, renewed, _ = self._keyframes.pair(poses, slots, anew)
+        advances = np.zeros(len(poses))
         _align(usable, self._greys, motions, view.slopes, NEARNESS, view.pixels)
         _keep(renewed, view.pixels, self._greys)
         advances[usable] = motions[usable, 0]

@@ -28,11 +28,12 @@ from navol.mapping.cells import (
     remember,
 )
 from navol.mapping.ground_view import DISTANCES
+from navol.mapping.hazards import DOUBT_RANGE, changed_doubt, spread_doubts
 from navol.robot.camera import YAW
 
-BELIEFS = 2
-_ON_THE_FLOOR, _TOO_NEAR = range(BELIEFS)
-"""A cell's sums: from frames that showed its floor, and from those taken too near for that."""
+BELIEFS = 3
+_ON_THE_FLOOR, _TOO_NEAR, _DOUBT = range(BELIEFS)
+"""A cell's sums, from frames that showed its floor and from those taken too near for that, and its doubt."""
 _BOUNDS = (-60, 120), (-70, 90)
 """Of those sums. From too near, distances are guesses and low things do not show, so that undoes no strong belief."""
 _WEIGHTS = 70.0, 35.0
@@ -130,6 +131,8 @@ def add_predictions(
         eye = frame_of(x, y, poses[n, 2] + eyes[n, YAW])
         look = _Look(eye, view[0][n], view[1][n], found[0][n], found[1][n], has_depth[n])
         _add(cells_of(grids, n), beliefs[n], look, frame, body)
+        if not has_depth[n]:
+            spread_doubts(cells_of(grids, n), beliefs[n, :, :, _DOUBT], x, y, body[1] + body[2])
 
 
 @kernel
@@ -149,12 +152,15 @@ def _add(cells: Cells, beliefs: Array, look: _Look, frame: Frame, body: Body) ->
                 beliefs[i, j, 0] = beliefs[i, j, 1] = 0
             caution = min(max((_CAUTION_RANGE - ahead) / 0.6, 0.0), 1.0) * (not has_depth)
             hit, passed, sector = _evidence(look, ahead, aside, caution)
+            weight = min((_FULL_WEIGHT / ahead) ** 2, 1.0)
+            if kind == _ON_THE_FLOOR and ahead < DOUBT_RANGE and not has_depth:
+                beliefs[i, j, _DOUBT] = changed_doubt(beliefs[i, j, _DOUBT], hit, passed, weight)
             if kind == _TOO_NEAR and surprises[sector] and hit > passed:
                 hit, beliefs[i, j, _ON_THE_FLOOR] = _SURPRISE * hit, max(beliefs[i, j, _ON_THE_FLOOR], 0)
             against = (1 - _CAUTION * caution) * passed
             if has_depth:
                 against = passed**_SUSPICION * (kind == _ON_THE_FLOOR)
-            change = _WEIGHTS[kind] * min((_FULL_WEIGHT / ahead) ** 2, 1.0) * (hit - against)
+            change = _WEIGHTS[kind] * weight * (hit - against)
             beliefs[i, j, kind] = min(max(beliefs[i, j, kind] + round(change), _BOUNDS[kind][0]), _BOUNDS[kind][1])
             belief = beliefs[i, j, 0] + beliefs[i, j, 1]
             if had_point:

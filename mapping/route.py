@@ -11,7 +11,7 @@ from navol.arrays import Array, Bools, Floats, Rows, kernel
 from navol.eikonal import Front, begin_march, cost_at, downhill, march, march_on
 from navol.frames import to_robot, to_world
 from navol.grid import Grid, empty_grid, empty_grids, put, sample, window
-from navol.mapping.cells import CELL, FREE, SIZE, Cells
+from navol.mapping.cells import CELL, FREE, SIZE, Cells, cells_of
 from navol.mapping.manoeuvre import manoeuvre
 from navol.mapping.occupancy import OccupancyMap
 from navol.robot.routing import COMFORTABLE_GAP, descend, slowness
@@ -146,7 +146,7 @@ def _search_nearby(
         limit = np.inf if no_way[n] else max(costs[n], math.hypot(goal_x - x, goal_y - y)) + 1.0
         while limit < _WIDEST_GUESS:
             around = window(clearance, (x + goal_x) / 2, (y + goal_y) / 2, limit / 2 + 2 * CELL)
-            field = march(_costmap(around, grids.states[n], radii, goal), goal_x, goal_y, limit, x, y)
+            field = march(_costmap(around, cells_of(grids, n), radii, goal), goal_x, goal_y, limit, x, y)
             if cost_at(field, x, y) < limit - 0.3:
                 fields[n], stages[n] = field, _NONE
                 break
@@ -157,7 +157,7 @@ def _search_nearby(
 @kernel
 def _begin_wide_search(grids: Cells, slot: int, radii: tuple[float, float], x: float, y: float, goal: _Goal) -> Front:
     mapped = _mapped_part(Grid(grids.clearance[slot], 0.0, 0.0, CELL), x, y, goal[0], goal[1])
-    return begin_march(_costmap(mapped, grids.states[slot], radii, goal), goal[0], goal[1])
+    return begin_march(_costmap(mapped, cells_of(grids, slot), radii, goal), goal[0], goal[1])
 
 
 @kernel
@@ -197,7 +197,7 @@ def _mapped_part(clearance: Grid, x: float, y: float, goal_x: float, goal_y: flo
 
 
 @kernel
-def _costmap(clearance: Grid, states: Array, radii: tuple[float, float], goal: _Goal) -> Grid:
+def _costmap(clearance: Grid, cells: Cells, radii: tuple[float, float], goal: _Goal) -> Grid:
     """Turn clearance into slowness, in place. A goal may lie closer to an obstacle than the body can get.
 
     `radii` are half the body's width, and the radius in which it turns.
@@ -210,17 +210,18 @@ def _costmap(clearance: Grid, states: Array, radii: tuple[float, float], goal: _
     near_goal = clearance.values[low_i : goal_i + reach + 1, low_j : goal_j + reach + 1].copy()
     costmap, solid = clearance.values, max(radius - _SOLID_DEPTH, _BESIDE_A_WALL)
     first_i, first_j = round(clearance.x / CELL), round(clearance.y / CELL)
+    states, hazards = cells.states[first_i:, first_j:], cells.hazards[first_i:, first_j:]
     for i in range(costmap.shape[0]):
         for j in range(costmap.shape[1]):
             cramped = 1 - (costmap[i, j] - turning_radius) / COMFORTABLE_GAP
             if cramped < 0.1:
-                costmap[i, j] = 1.0
+                costmap[i, j] = 1.0 + hazards[i, j]
                 continue
             # A box gives everything a wide berth: it sees round a corner in time, and keeps the room to turn. Any body
             # does so where it has not seen the floor, since what it has seen of an obstacle may not be all.
-            unseen = _UNSEEN_COST * min(cramped, 1.0) ** 2 * (states[first_i + i, first_j + j] != FREE)
+            unseen = _UNSEEN_COST * min(cramped, 1.0) ** 2 * (states[i, j] != FREE)
             berth = _BERTH_COST * cramped**2 * (turning_radius > radius)
-            costmap[i, j] = slowness(costmap[i, j], radius, solid) + unseen + berth
+            costmap[i, j] = slowness(costmap[i, j], radius, solid) + unseen + berth + hazards[i, j]
     for i in range(low_i, low_i + near_goal.shape[0]):
         for j in range(low_j, low_j + near_goal.shape[1]):
             distance = math.hypot(clearance.x + i * CELL - goal_x, clearance.y + j * CELL - goal_y)

@@ -33,10 +33,12 @@ class WheelSlip:
 
     def find(self, view: GroundView, poses: Floats, slots: Array, anew: Bools) -> Floats:
         """The motions (N, 2) to `poses` that the odometry has counted for the robots in `slots`, and did not happen."""
-        earlier, usable, slots = self._keyframes.pair(poses, slots, anew)
+        earlier, _, _, slots, comparable = self._keyframes.pair(poses, slots, anew)
         start, end, slips = earlier[slots], poses[slots], np.zeros((len(poses), 2))
+        if not len(slots):
+            return slips
         counted = (end - start)[:, :2]
-        compared = np.isin(slots, usable) & (np.hypot(*counted.T) >= _DISTANCE)
+        compared = comparable & (np.hypot(*counted.T) >= _DISTANCE)
         first, turned, driven = (
             self._camera.eyes(at)[:, (0, 1, YAW)] for at in (start, np.column_stack([start[:, :2], end[:, 2]]), end)
         )
