@@ -24,6 +24,7 @@ from navol.types import Sensors
 DEPTH = "distance_to_image_plane"
 _SIGHT = 60.0
 """The colour camera's range in metres, unless depth reaches further. It is also the gap between buildings."""
+_SMALL = 160
 _SKY = (0.67, 0.76, 0.88)
 
 
@@ -33,6 +34,11 @@ class View(NamedTuple):
     camera: Camera
     sensors: Sensors
     intrinsics: Floats
+
+    @property
+    def rays(self) -> int:
+        """Along each side of a pixel. Warp filters no textures, so with one a small frame would flicker."""
+        return 3 if self.sensors.colour and self.sensors.width <= _SMALL else 1
 
 
 class Layout:
@@ -91,13 +97,14 @@ class Layout:
 
 
 def _camera_config(name: str, view: View, settings: IsaacSettings, sight: float) -> Any:
-    sensors, (fx, fy, cx, cy) = view.sensors, view.intrinsics.tolist()
+    sensors, (fx, fy, cx, cy) = view.sensors, (view.rays * view.intrinsics).tolist()
+    width, height = view.rays * sensors.width, view.rays * sensors.height
     # A plain pinhole camera would have square pixels.
-    lens = sim_utils.OpenCvPinholeDistortionCfg(fx=fx, fy=fy, cx=cx, cy=cy, image_size=(sensors.width, sensors.height))
+    lens = sim_utils.OpenCvPinholeDistortionCfg(fx=fx, fy=fy, cx=cx, cy=cy, image_size=(width, height))
     return CameraCfg(
         prim_path=f"{{ENV_REGEX_NS}}/{name}",
-        width=sensors.width,
-        height=sensors.height,
+        width=width,
+        height=height,
         data_types=[DEPTH] * sensors.depth + ["rgb"] * sensors.colour,
         spawn=sim_utils.PinholeCameraCfg(distortion=lens, clipping_range=(0.01, sight)),
         background_color=_SKY,

@@ -5,6 +5,7 @@ import torch
 from isaaclab.scene import InteractiveScene
 from isaaclab.sim import SimulationContext
 from scipy.spatial.transform import Rotation
+from torch.nn.functional import avg_pool2d
 
 from navol.arrays import Array, Bools, Floats
 from navol.robot.camera import YAW
@@ -84,12 +85,15 @@ class World:
         return {name: self._frames(name) for name in self.views}
 
     def _frames(self, name: str) -> tuple[Floats | None, Array | None]:
-        (camera, sensors, _), sensor = self.views[name], self._scene[name]
+        view, sensor = self.views[name], self._scene[name]
         sensor.update(0.0, force_recompute=True)
-        frames = sensor.data.output
-        # A ray that meets nothing is 0 from Warp, and infinite from RTX.
-        depth = camera.in_range(frames[DEPTH].torch[..., 0].cpu().numpy()) if sensors.depth else None
-        return depth, frames["rgb"].torch[..., :3].cpu().numpy().copy() if sensors.colour else None
+        frames, middle, depth, rgb = sensor.data.output, slice(view.rays // 2, None, view.rays), None, None
+        if view.sensors.depth:  # A ray that meets nothing is 0 from Warp, and infinite from RTX.
+            depth = view.camera.in_range(frames[DEPTH].torch[:, middle, middle, 0].contiguous().cpu().numpy())
+        if view.sensors.colour:
+            means = avg_pool2d(frames["rgb"].torch.permute(0, 3, 1, 2).float(), view.rays)
+            rgb = means[:, :3].permute(0, 2, 3, 1).round().byte().contiguous().cpu().numpy()
+        return depth, rgb
 
     def _tensor(self, array: Floats) -> torch.Tensor:
         return torch.tensor(array, dtype=torch.float32, device=self._device)
