@@ -31,6 +31,7 @@ _MOST = {
     "goal_error": 5,
     "obstacles": 100,
     "glass": 100,
+    "people": 50,
 }
 _WIDEST_DEAD_BAND = 0.05, 0.1
 """m/s and rad/s."""
@@ -103,6 +104,8 @@ class Conditions:
     """Share of all episodes in which the robot gets no pose or velocity, as in NavDP's protocol."""
     glass: float = 4.0
     """Glass doors and panels that are added per 100 square metres. Training adds them only for a perception network."""
+    people: float = 0.0
+    """People who walk about, per 100 square metres, in all episodes."""
 
     def __post_init__(self) -> None:
         require_within(self, {field.name: (0, _MOST.get(field.name, 1)) for field in fields(Conditions)}, "conditions.")

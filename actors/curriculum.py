@@ -11,13 +11,15 @@ import numpy as np
 
 from navol.actors.conditions import EXACT, Conditions
 from navol.errors import NavolError
-from navol.planner.episodes import PATIENT_TRIES, TRIES, Episode, choose_routes, draw_episodes
+from navol.planner.episodes import PATIENT_TRIES, TRIES, Episode, among, choose_routes, draw_episodes
+from navol.planner.walkers import walkers
 from navol.robot.camera import MountRange
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
 from navol.scenes.generator.buildings import TRAINING_SEEDS, generate
 from navol.scenes.generator.decoration import decorated
 from navol.scenes.scene import Scene
+from navol.scenes.tracks import Tracks
 from navol.types import Footprint
 
 _GOALS_PER_PASS = 4
@@ -53,11 +55,17 @@ def training_episodes(
         floors = (conditions.glaze(f, rng) if conditions.glass and rng.random() < 0.5 else f for f in floors)
 
     goals = min(math.ceil(episodes_per_scene / _STARTS_PER_GOAL), _GOALS_PER_PASS)
+    crowds: WeakKeyDictionary[Floor, Tracks] = WeakKeyDictionary()
 
     def draw(floor: Floor) -> list[Episode]:
         goal_tries = PATIENT_TRIES if scenes else TRIES
         groups = [draw_episodes(floor, _STARTS_PER_GOAL, rng, tries=goal_tries) for _ in range(goals)]
-        return list(chain.from_iterable(groups))
+        episodes = list(chain.from_iterable(groups))
+        if not conditions.people:
+            return episodes
+        if floor not in crowds:
+            crowds[floor] = walkers(floor, conditions.people, rng)
+        return [among(crowds[floor], episode, rng) for episode in episodes]
 
     def visit(tries: int = _BUILDING_TRIES) -> list[Episode]:
         floor = next(floors)

@@ -34,7 +34,7 @@ from navol.types import ALL_DEPTH, Horizon, Observation, Sensors
 _EXACT = RolloutSettings(mounts=MountRange((0, 0), (0, 0)), conditions=EXACT)
 _FURTHEST = 1e4
 """Metres or radians. It bounds the goal and the pose in the observation space."""
-_RESULTS = ("success", "contacts", "steps", "travelled", "geodesic")
+_RESULTS = ("success", "contacts", "steps", "travelled", "geodesic", "touched_person", "drove_into_person")
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Reward:
     """For each metre by which the geodesic distance to the goal falls."""
     step: float = -0.01
     contact: float = -0.1
-    """For each step in which the robot touches something."""
+    """For each step in which the robot touches something or someone."""
 
 
 _NAVERS = Reward()
@@ -71,7 +71,11 @@ class VectorEnvironment(VectorEnv):
         rules: Rules = Rules(),
         reward: Reward = _NAVERS,
         autoreset_mode: str | AutoresetMode = AutoresetMode.NEXT_STEP,
+        people: float | None = None,
     ) -> None:
+        """`people` is their number for each 100 m2, in place of that in the conditions of `rollout`."""
+        if people is not None:
+            rollout = replace(rollout, conditions=replace(rollout.conditions, people=people))
         mode = AutoresetMode(autoreset_mode)
         self.num_envs, self.metadata = num_envs, {"autoreset_mode": mode, "render_modes": []}
         self.robot = robot = load_robot(robot)
@@ -109,7 +113,11 @@ class VectorEnvironment(VectorEnv):
         rollout, reward, idle = self._started, self._reward, self._ended.copy()
         require(self._mode == AutoresetMode.NEXT_STEP or not idle.any(), "an episode has ended: call reset() first")
         outcomes = {slot: end for slot, end in rollout.step(self._commands(actions)).items() if not idle[slot]}
-        rewards = reward.step + reward.contact * rollout.touching + reward.progress * self._progress()
+        rewards = (
+            reward.step
+            + reward.contact * (rollout.touching | rollout.crowd.touching)
+            + reward.progress * self._progress()
+        )
         terminated, infos = np.zeros(self.num_envs, bool), dict[str, Any]()
         for slot, outcome in outcomes.items():
             terminated[slot], self._ended[slot] = outcome.success, True

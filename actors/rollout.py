@@ -22,6 +22,9 @@ from navol.planner.sightlines import free_distances
 from navol.robot.camera import YAW
 from navol.robot.settings import Robot
 from navol.runtime.pipeline import Pipeline
+from navol.sim.crowd import Crowd
+from navol.sim.figures import draw_people
+from navol.sim.rig import Rig
 from navol.sim.simulator import Randomization
 from navol.types import Horizon, Observation, Plan, Sensors
 
@@ -46,6 +49,7 @@ class Rollout:
     ) -> None:
         self.robot, self.horizon, self.count, self.backend, self.seed = robot, horizon, count, backend, seed
         self.simulator = backend.new_simulator(robot, sensors, count)
+        self.crowd, self._rig = Crowd(robot, count), Rig(robot, sensors, count)
         self.episodes: dict[int, Episode] = {}
         """By slot, the episode that runs or ran last."""
         self.numbers = np.zeros(count, np.int64)
@@ -74,7 +78,10 @@ class Rollout:
         """The pipeline's observation of this step. Robots that are not `wanted` may get blank frames."""
         simulator, wanted = self.simulator, self.active & wanted
         goals = np.where(self.active[:, None], self._goals, simulator.poses[:, :2])  # The idle have nothing to search.
-        truth = simulator.observe(wanted), self._mounts, simulator.poses, goals, simulator.velocities
+        frames = simulator.observe(wanted)
+        if (counts := self.crowd.counts * wanted).any():
+            draw_people(frames, self._rig, simulator.poses, self.crowd.people, counts)
+        truth = frames, self._mounts, simulator.poses, goals, simulator.velocities
         return self._pipeline.observe(self._sensor_model.read(*truth, wanted))
 
     def perception_labels(self, eyes: Floats, slopes: Floats) -> Rows:
@@ -104,11 +111,13 @@ class Rollout:
 
     def _move(self, commands: Floats) -> dict[int, Outcome]:
         """`step`, for commands that the pipeline has recorded."""
-        simulator, rules, before = self.simulator, self._rules, self.simulator.poses.copy()
+        simulator, rules, before = self.simulator, self._rules, np.array(self.simulator.poses, np.float64)
         commands = commands * self.active[:, None]
         touching = simulator.step(commands)
         poses, positions = simulator.poses, simulator.poses[:, :2]
         self._sensor_model.move(before, poses, commands, touching)
+        self.crowd.step(before, np.array(poses, np.float64), self.active)
+        self._rig.advance()
         self._contacts += touching & ~self.touching
         self.touching = touching
         self._steps += 1
@@ -128,6 +137,7 @@ class Rollout:
 
     def _outcome(self, slot: int, distance: float) -> Outcome:
         episode, steps = self.episodes[slot], int(self._steps[slot])
+        touched, drove_into, least_person_gap, seconds_near = self.crowd.tallies[slot].tolist()
         return Outcome(
             number=int(self.numbers[slot]),
             scene=episode.floor.scene.name,
@@ -140,6 +150,10 @@ class Rollout:
             straight=math.dist(episode.start[:2], episode.goal),
             final_distance=distance,
             least_gap=0.0 if self._contacts[slot] else max(float(self._least_gaps[slot]), 0.0),
+            touched_person=bool(touched),
+            drove_into_person=bool(drove_into),
+            least_person_gap=least_person_gap,
+            seconds_near_person=seconds_near,
         )
 
     def begin(self, slot: int) -> None:
@@ -154,6 +168,8 @@ class Rollout:
         randomization = self._conditions.draw_randomization(self.robot, self._rng) if disturbed else Randomization()
         self.simulator.expect([later.floor for later in self.upcoming])
         self.simulator.reset(slot, episode.floor, episode.start, mount, randomization)
+        self.crowd.reset(slot, episode.tracks, episode.start_time, episode.floor, episode.start)
+        self._rig.reset(slot, mount, randomization)
         self._pipeline.reset(slot)
         self._sensor_model.begin(slot, disturbed, mount, randomization)
         self.episodes[slot] = episode

@@ -40,3 +40,10 @@ class Outcome:
     final_distance: float
     least_gap: float
     """The smallest distance between the body and an obstacle, measured after each step."""
+    touched_person: bool = False
+    drove_into_person: bool = False
+    """Whether it touched someone with the half that leads, at over 0.1 m/s."""
+    least_person_gap: float = math.inf
+    """The smallest distance between the body and a person's disc."""
+    seconds_near_person: float = 0.0
+    """For how long that distance was under 0.5 m."""

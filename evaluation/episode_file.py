@@ -13,6 +13,7 @@ from navol.tables import Cells, number, text_rows
 
 MAX_EPISODES = 100_000
 _COLUMNS = ("start_x", "start_y", "start_yaw", "goal_x", "goal_y")
+_OPTIONAL = ("floor_z", "start_time")
 _MAX_BYTES = 64 << 20
 _ARRAY_COLUMNS = {
     7: ("start_x", "start_y", "floor_z", "goal_x", "goal_y", "goal_z", "start_yaw"),
@@ -27,6 +28,7 @@ class Task(NamedTuple):
     floor_z: float | None
     source: str
     """For error messages: the file and its line, or for a NumPy file its row, counted from 0."""
+    start_time: float | None = None
 
 
 def table_beside(scene: Path) -> Path | None:
@@ -39,7 +41,7 @@ def table_beside(scene: Path) -> Path | None:
 def read_tasks(path: Path) -> list[Task]:
     try:
         require(path.stat().st_size <= _MAX_BYTES, f"{path} is over the limit of {_MAX_BYTES >> 20} MB for episodes")
-        rows = _array_rows(path) if path.suffix.lower() == ".npy" else text_rows(path, _COLUMNS, ["floor_z"])
+        rows = _array_rows(path) if path.suffix.lower() == ".npy" else text_rows(path, _COLUMNS, _OPTIONAL)
         tasks = [_task(row, source) for row, source in islice(rows, MAX_EPISODES + 1)]
     except OSError as error:
         raise NavolError(f"cannot read {path}: {error.strerror}") from error
@@ -51,8 +53,8 @@ def read_tasks(path: Path) -> list[Task]:
 def _task(row: dict[str, str], source: str) -> Task:
     x, y, yaw, goal_x, goal_y = (number(row.get(name, ""), name, source) for name in _COLUMNS)
     require(abs(yaw) <= math.tau + 0.01, f"{source}: start_yaw is {yaw}, but must be in radians")
-    floor_z = number(row["floor_z"], "floor_z", source) if row.get("floor_z", "").strip() else None
-    return Task((x, y, yaw), (goal_x, goal_y), floor_z, source)
+    floor_z, start_time = (number(row[name], name, source) if row.get(name, "").strip() else None for name in _OPTIONAL)
+    return Task((x, y, yaw), (goal_x, goal_y), floor_z, source, start_time)
 
 
 def _array_rows(path: Path) -> Cells:

@@ -18,7 +18,8 @@ from navol.evaluation.suites import Suite
 from navol.evaluation.tables import TASK
 from navol.evaluation.trace import Recorder
 from navol.planner.cost_field import geodesics
-from navol.planner.episodes import Episode
+from navol.planner.episodes import Episode, among
+from navol.planner.walkers import walkers
 from navol.robot.camera import MountRange
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
@@ -99,7 +100,17 @@ class Evaluation:
 def under_conditions(
     episodes: list[Episode], conditions: EvaluationConditions, robot: Robot, rng: np.random.Generator
 ) -> list[Episode]:
-    """The episodes with the glass of `conditions`, and their share with other camera mounts and varied floors."""
+    """The episodes with the glass and the people of `conditions`, and their share with other mounts and floors."""
+    episodes = _on_changed_floors(episodes, conditions, robot, rng)
+    if not conditions.people:
+        return episodes
+    crowds = {floor: walkers(floor, conditions.people, rng) for floor in dict.fromkeys(e.floor for e in episodes)}
+    return [among(crowds[episode.floor], episode, rng) for episode in episodes]
+
+
+def _on_changed_floors(
+    episodes: list[Episode], conditions: EvaluationConditions, robot: Robot, rng: np.random.Generator
+) -> list[Episode]:
     if conditions.glass:
         floors = _changed_floors(episodes, conditions.glaze, rng)
         episodes = [_moved_to(floors[episode.floor], episode) for episode in episodes]

@@ -12,6 +12,7 @@ from navol.actors.rules import Outcome
 
 RATES = ("success", "clean_success")
 WEIGHTED = ("spl", "sct")
+_TOUCHES = ("touched_person", "drove_into_person")
 _Z = 1.959964
 
 
@@ -23,7 +24,7 @@ def episode_scores(outcome: Outcome, top_speed: float, straight: bool = False) -
     success, best = float(outcome.success), outcome.straight if straight else outcome.geodesic
     return {
         "success": success,
-        "clean_success": success * (outcome.contacts == 0),
+        "clean_success": success * (outcome.contacts == 0 and not outcome.touched_person),
         "spl": success * _efficiency(best, outcome.travelled),
         "sct": success * _efficiency(best / top_speed, outcome.seconds),
     }
@@ -35,12 +36,15 @@ def summarise(outcomes: Sequence[Outcome], top_speed: float, straight: bool = Fa
     columns = {name: [row[name] for row in scores] for name in RATES + WEIGHTED}
     columns["mean_seconds"] = [outcome.seconds for outcome in outcomes]
     columns["mean_least_gap"] = [outcome.least_gap for outcome in outcomes]
-    intervals: dict[str, Any] = {name: wilson_interval(columns[name]) for name in RATES}
-    means = {name: float(np.mean(column)) for name, column in columns.items()}
+    columns["mean_seconds_near_person"] = [outcome.seconds_near_person for outcome in outcomes]
+    columns["mean_least_person_gap"] = [o.least_person_gap for o in outcomes if o.least_person_gap < math.inf]
+    columns |= {name: [getattr(outcome, name) for outcome in outcomes] for name in _TOUCHES}
+    intervals: dict[str, Any] = {name: wilson_interval(columns[name]) for name in RATES + _TOUCHES}
+    means: dict[str, Any] = {name: float(np.mean(column)) if column else None for name, column in columns.items()}
     intervals |= {name: bounded_interval(means[name], half_width(columns[name]), len(outcomes)) for name in WEIGHTED}
-    for name in ("mean_seconds", "mean_least_gap"):
+    for name in ("mean_seconds", "mean_least_gap", "mean_least_person_gap", "mean_seconds_near_person"):
         half = half_width(columns[name])
-        intervals[name] = [max(means[name] - half, 0.0), means[name] + half] if len(outcomes) > 1 else None
+        intervals[name] = [max(means[name] - half, 0.0), means[name] + half] if len(columns[name]) > 1 else None
     contacts, kilometres = sum(o.contacts for o in outcomes), sum(o.travelled for o in outcomes) / 1000
     intervals["contacts_per_km"] = [end / kilometres for end in _poisson_interval(contacts)] if kilometres else None
     geodesics = [outcome.geodesic for outcome in outcomes if math.isfinite(outcome.geodesic)]

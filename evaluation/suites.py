@@ -20,6 +20,7 @@ from navol.planner.episodes import (
     PATIENT_TRIES,
     TRIES,
     Episode,
+    among,
     choose_routes,
     draw_episodes,
     drivable,
@@ -35,6 +36,7 @@ from navol.scenes.readers.ground import SAME_STOREY
 from navol.scenes.readers.source import Reading, Source
 from navol.scenes.scene import Scene
 from navol.scenes.solids import solids_to_scene
+from navol.scenes.tracks import Tracks, read_tracks, tracks_beside
 from navol.text import warn
 from navol.types import Footprint
 
@@ -42,6 +44,8 @@ DRAWN_EPISODES = 25
 """How many episodes are sampled in each scene that has no episode table."""
 _VALIDATION_SEEDS = range(1000, 1008)
 _FAULTS_SHOWN = 20
+_EARLIEST = 60.0
+"""Seconds by which an episode may begin before the first row of its tracks."""
 
 Suite = Iterator[list[Episode]]
 """Yields a list of episodes for each scene."""
@@ -54,6 +58,7 @@ class _Route(NamedTuple):
     start: tuple[float, float, float]
     goal: Point
     geodesic: float
+    start_time: float | None = None
 
 
 def draw(
@@ -117,6 +122,12 @@ def file_suite(
     sources = find_scenes(paths, reading)
     require(table is None or len(sources) == 1, f"--episodes goes with one scene, not {len(sources)}")
     tables = {source: None if lengths else table or table_beside(source.path) for source in sources}
+    recordings = {source: tracks_beside(source.path) for source in sources}
+    for file in filter(None, recordings.values()):
+        require(
+            countOf(recordings.values(), file) == 1, f"{file} lies beside several scenes: name the one that it is of"
+        )
+    crowds = {source: read_tracks(file) for source, file in recordings.items() if file}
     # `drivable` guarantees only routes of the usual lengths.
     tries = TRIES if lengths else PATIENT_TRIES
 
@@ -137,14 +148,33 @@ def file_suite(
                 on_blocked(fault)
         return [routes]
 
-    for source, groups in zip(sources, survey(sources, examine), strict=True):
+    surveyed = dict(zip(sources, survey(sources, examine), strict=True))
+    for source, tracks in crowds.items():
+        _check_tracks(recordings[source], tracks, [route for routes in surveyed[source] for route in routes])
+    for source, groups in surveyed.items():
         storeys = prepared(source).storeys
         for routes in groups:
             floors = {
                 k: Floor(replace(storeys[k], name=source.name) if tables[source] else storeys[k], footprint)
                 for k in {route.storey for route in routes}
             }
-            yield [Episode(floors[route.storey], route.start, route.goal, route.geodesic) for route in routes]
+            rng = np.random.default_rng(seed)
+            yield [_episode(floors[route.storey], route, crowds.get(source), rng) for route in routes]
+
+
+def _episode(floor: Floor, route: _Route, tracks: Tracks | None, rng: np.random.Generator) -> Episode:
+    episode = Episode(floor, route.start, route.goal, route.geodesic)
+    if tracks is not None and route.start_time is None:
+        return among(tracks, episode, rng)
+    return replace(episode, tracks=tracks, start_time=route.start_time or 0.0)
+
+
+def _check_tracks(file: Path | None, tracks: Tracks, routes: list[_Route]) -> None:
+    """Tracks that miss the episodes would give the scores of an empty building."""
+    require(len({route.storey for route in routes}) == 1, f"{file} does not say which storey it is of: give --floor")
+    (first, last), times = tracks.span, [route.start_time for route in routes if route.start_time is not None]
+    if outside := [time for time in times if not first - _EARLIEST <= time <= last]:
+        raise NavolError(f"{file} runs from {first:.12g} to {last:.12g} s, but a start_time is {outside[0]:.12g}")
 
 
 def _measure(tasks: list[Task], building: Building, footprint: Footprint) -> tuple[list[_Route], list[str]]:
@@ -168,7 +198,7 @@ def _measure(tasks: list[Task], building: Building, footprint: Footprint) -> tup
             for end, point in (("goal", goal), ("start", task.start[:2])):
                 if sample(floor.clearance, *point) < footprint.radius:
                     faults[task] = f"the robot does not fit at the {end} ({point[0]:g}, {point[1]:g})"
-            routes[task] = _Route(storey, task.start, goal, math.inf)
+            routes[task] = _Route(storey, task.start, goal, math.inf, task.start_time)
         free = [task for task in group if task not in faults]
         lengths = geodesics(floor, goal, [task.start[:2] for task in free]).tolist() if free else []
         for task, length in zip(free, lengths, strict=True):

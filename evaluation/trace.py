@@ -10,7 +10,7 @@ from navol.actors.drivers import Driver, ExpertDriver
 from navol.actors.rollout import Rollout
 from navol.arrays import Array, Floats
 from navol.frames import to_world
-from navol.types import Horizon, Observation, Plan
+from navol.types import FORECAST_FIELDS, Horizon, Observation, Plan
 
 DEPTH_SHOWN = 6.0
 """Metres that the darkest shade of a kept depth frame stands for."""
@@ -31,6 +31,10 @@ class Moment(NamedTuple):
     """The policy's own belief of that, or NaN."""
     depth: Array | None
     """A small copy of what the driver saw, in bytes: 0 where unknown, and brighter for nearer."""
+    people: Floats
+    """(P, 6) in the world frame, as in a `Crowd`."""
+    forecasts: Floats
+    """The driver's own, as in `Plan.people`."""
 
 
 class Recorder:
@@ -76,5 +80,7 @@ class Recorder:
                 planner.remaining[slot],
                 np.nan if estimates is None else estimates[slot],
                 None if shades is None else shades[slot],
+                rollout.crowd.people[slot, : rollout.crowd.counts[slot]].copy(),
+                np.zeros((0, FORECAST_FIELDS)) if plan.people is None else plan.people[slot],
             )
             self.moments[int(rollout.numbers[slot])].append(moment)

@@ -27,10 +27,11 @@ point has been seen only once, by a pixel or two. A `GUESSED` one stands for wha
 something too close to measure. A `PREDICTED` one is the perception network's, and a `FELT` one was bumped into.
 `IMPASSABLE` closes a gap that the body did not get through: routes avoid it, but there is nothing there to hit.
 """
-DETAILS = 6
-_X, _Y, LOW, HIGH, SEEN_FROM, EVIDENCE = range(DETAILS)
+DETAILS = 7
+_X, _Y, LOW, HIGH, SEEN_FROM, EVIDENCE, AGE = range(DETAILS)
 """The bytes of a point. `_X` and `_Y` are its place in 256ths of the cell. The heights between which it was seen, and
-the distance from which, are in steps of `UNIT` metres. It is forgotten when its `EVIDENCE` is used up.
+the distance from which, are in steps of `UNIT` metres. It is forgotten when its `EVIDENCE` is used up. Its `AGE` is
+counted by fixtures.py.
 """
 UNIT = 0.025
 FULL_EVIDENCE = 6
@@ -110,7 +111,7 @@ def remember(cells: Cells, x: float, y: float, low: float, high: float, state: i
             if behind < 0.04:
                 details[i, j, LOW], details[i, j, HIGH] = min(bottom, details[i, j, LOW]), max(top, details[i, j, HIGH])
             return
-    states[i, j] = state
+    states[i, j], details[i, j, AGE] = state, details[i, j, AGE] * (old_state > FREE)
     details[i, j, _X], details[i, j, _Y] = int((u - i) * 256), int((v - j) * 256)
     details[i, j, LOW], details[i, j, HIGH], details[i, j, SEEN_FROM] = bottom, top, seen_from
     details[i, j, EVIDENCE] = FULL_EVIDENCE if state == SEEN else _JUST_SUSPECTED

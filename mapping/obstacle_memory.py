@@ -12,6 +12,7 @@ from navol.mapping.drift import Drift
 from navol.mapping.learned_perception import ColourSight, LearnedPerception
 from navol.mapping.local_map import local_maps
 from navol.mapping.occupancy import OccupancyMap
+from navol.mapping.people import PeopleTracker
 from navol.mapping.perception import CameraSight, Perception, Sight, keep_nearest
 from navol.mapping.route import RouteSearch
 from navol.mapping.touches import VIEW_BINS, VIEW_SPAN, Touches
@@ -36,6 +37,7 @@ class ObstacleMemory:
         self._touches, self._drift = Touches(robot, count), Drift(count, VIEW_BINS)
         self.perception, self.occupancy = Perception(robot, count), OccupancyMap(robot, count)
         self.route = RouteSearch(robot, horizon, count) if route else None
+        self.people = PeopleTracker(robot, count) if robot.safety_filter else None
         self.sights: list[Sight] = []
         """What each depth camera and the lidar showed at the last step."""
         self.learned: LearnedPerception | None = None
@@ -59,10 +61,12 @@ class ObstacleMemory:
         odometry = observation.pose
         observation = observation.changed(pose=self._drift.corrected(odometry, anew, observation.calibrated))
         moved = self.occupancy.place(observation.pose, active, anew)
-        self.view = np.full_like(self.view, np.inf)
-        keep_nearest(self.view, self.sights, VIEW_SPAN)
+        self.view = with_people = self._nearest()
+        if self.people:
+            self.people.update(self.sights, observation, self.occupancy, anew)
+            self.view = self._nearest() if self.people.forecasts.size else with_people
         self._drift.learn(self.view)  # Predicted points are too rough for that.
-        self.colour_sight = self._predict(observation, anew)
+        self.colour_sight = self._predict(observation, with_people, anew)
         by_colour = observation.ranges is None and not np.all(observation.has_depth)
         slips: Floats = np.zeros((len(anew), 2))
         if by_colour and self.colour_sight and self.learned:
@@ -92,9 +96,15 @@ class ObstacleMemory:
             features["rgb"] = resized(observation.rgb, *self._colour_size)
         return features
 
-    def _predict(self, observation: Observation, anew: Bools) -> ColourSight | None:
+    def _nearest(self) -> Floats:
+        view = np.full_like(self.view, np.inf)
+        keep_nearest(view, self.sights, VIEW_SPAN)
+        return view
+
+    def _predict(self, observation: Observation, measured: Floats, anew: Bools) -> ColourSight | None:
+        """What is `measured` includes people, or colour would put them on the map."""
         if self.learned is None or observation.rgb is None:
             return None
         main = self.sights[0] if observation.depth is not None else None
         depth = main if isinstance(main, CameraSight) else None
-        return self.learned.look(observation, depth, (self.view, VIEW_SPAN), anew)
+        return self.learned.look(observation, depth, (measured, VIEW_SPAN), anew)

@@ -17,6 +17,10 @@ HEADING_TOLERANCE = 0.1
 """Radians from a goal's heading within which the robot has arrived."""
 TOO_CLOSE = 2.0**-10
 """The depth or range of something that is nearer than the sensor can measure: about a millimetre."""
+PERSON_RADIUS = 0.3
+"""Metres. A person takes up a disc, whatever a sensor shows of them."""
+FORECAST_FIELDS = 6
+"""A person's x, y and velocity in a robot's frame, the likely error of that place in metres, and its growth in m/s."""
 _CORNER = 0.05
 """Radius of a box's corners, in metres. With less, a thin wall could slip between the nodes of a floor's grid."""
 
@@ -160,6 +164,8 @@ class Observation:
     """Metres from the goal within which the robot has arrived."""
     goal_yaw: Floats | None = None
     """(N,) the heading to arrive with, in the robot's frame."""
+    motion: Floats | None = None
+    """(N, 8) the state in which each robot will be when this step's command reaches it. See robot/prediction.py."""
 
     def changed(self, **fields: Any) -> "Observation":
         """A copy with those fields changed. It is several times faster than `dataclasses.replace`."""
@@ -202,6 +208,8 @@ class Plan:
     """(N, P, 2) points that the safety filter keeps the body clear of. Infinite rows fill up the shorter lists."""
     top_speeds: Floats | None = None
     """(N,) m/s that the robots may not exceed."""
+    people: Floats | None = None
+    """(N, P, FORECAST_FIELDS) for the time at which the command arrives. Infinite rows fill up the shorter lists."""
 
     @staticmethod
     def of(waypoints: Floats) -> "Plan":
@@ -246,4 +254,5 @@ class Plan:
             commands=merged(self.commands, other.commands, np.nan),
             obstacles=merged(self.obstacles, other.obstacles, np.inf),
             top_speeds=merged(self.top_speeds, other.top_speeds, np.inf),
+            people=merged(self.people, other.people, np.inf),
         )

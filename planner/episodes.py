@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from navol.scenes.library import Library, Storey, survey
 from navol.scenes.readers.building import Building
 from navol.scenes.readers.source import Source
 from navol.scenes.scene import Scene
+from navol.scenes.tracks import Tracks
 from navol.types import Footprint
 
 LENGTHS = (3.0, 15.0)
@@ -39,6 +40,15 @@ class Episode:
     """The camera's height (metres) and pitch (radians). None means the robot's own mount."""
     disturbed: bool | None = None
     """Whether the rollout's domain randomization applies to this episode. None means that it is drawn at random."""
+    tracks: Tracks | None = None
+    """The people, if there are any."""
+    start_time: float = 0.0
+    """Seconds, on the clock of the `tracks`."""
+
+
+def among(tracks: Tracks, episode: Episode, rng: np.random.Generator) -> Episode:
+    """The episode among those people, at a time when they leave it room to start."""
+    return replace(episode, tracks=tracks, start_time=tracks.draw_start_time(episode.start, rng))
 
 
 def draw_episodes(

@@ -1,7 +1,8 @@
 """The safety filter: the last stage before the base, which no policy can overrule.
 
 A command passes if the true footprint, after holding it until the next one and then braking, stays clear of every known
-obstacle. Otherwise the most similar command that does is sent in its place.
+obstacle, and drives into nobody who keeps their velocity. Otherwise the most similar command that does is sent in
+its place.
 """
 
 import math
@@ -9,11 +10,13 @@ import math
 import numpy as np
 
 from navol.arrays import Floats, kernel
-from navol.body import Body
+from navol.body import Body, point_gap
+from navol.frames import frame_of, point_to_robot
 from navol.robot.dynamics import ANGULAR_AXIS, LINEAR_AXIS, MAX_VELOCITY, RATE
 from navol.robot.prediction import SPEED, TURN_RATE, YAW, X, Y, advance
 from navol.robot.settings import Robot
 from navol.robot.sweep import MARGIN, nearby, slack
+from navol.types import FORECAST_FIELDS, PERSON_RADIUS
 
 _LATE = 0.1
 """Seconds by which the next command may come later than expected."""
@@ -22,6 +25,7 @@ _SLUGGISHNESS, _STRENGTH = 1.2, 0.8
 _MARGIN_SECONDS = 0.04
 """The margin grows by the distance that is covered in this time."""
 _CREEP = 0.1
+_TIME = SPEED + 1
 _SPEED_SHARES = (1.0, 0.8, 0.6, 0.4, 0.2, 0.0)
 _TURN_CHANGES = (0.0, -0.15, 0.15, -0.35, 0.35)
 """As shares of the top turn rate."""
@@ -42,10 +46,15 @@ class SafetyFilter:
         self._body, self._levels, self._slowest = robot.footprint.body, robot.commands, robot.slowest[LINEAR_AXIS]
         self._axes = np.stack([robot.axes, robot.axes_with((_SLUGGISHNESS,) * 2, (_STRENGTH,) * 2)])
 
-    def filtered(self, commands: Floats, states: Floats, obstacles: Floats, interval: float) -> Floats:
+    def filtered(
+        self, commands: Floats, states: Floats, obstacles: Floats, interval: float, people: Floats | None = None
+    ) -> Floats:
         """Safe commands (N, 2) for robots that will be in `states` (N, 8) when those arrive. A stop always passes."""
-        hold = interval + _LATE
-        return _filter(commands, states, obstacles, self._body, self._axes, hold, self._levels, self._slowest)
+        hold, known = (
+            interval + _LATE,
+            (obstacles, np.zeros((len(states), 0, FORECAST_FIELDS)) if people is None else people),
+        )
+        return _filter(commands, states, known, self._body, self._axes, hold, self._levels, self._slowest)
 
 
 class BumperStop:
@@ -76,14 +85,14 @@ class BumperStop:
 def _filter(
     commands: Floats,
     states: Floats,
-    obstacles: Floats,
+    known: tuple[Floats, Floats],
     body: Body,
     axes: Floats,
     hold: float,
     levels: Floats,
     slowest: float,
 ) -> Floats:
-    safe, tops = commands.copy(), axes[0, :, MAX_VELOCITY]
+    (obstacles, people), safe, tops = known, commands.copy(), axes[0, :, MAX_VELOCITY]
     for n in range(len(commands)):
         speed, turn_rate = commands[n, 0], commands[n, 1]
         if speed == 0 and turn_rate == 0:
@@ -91,18 +100,19 @@ def _filter(
         course = _course(states[n], axes, speed, turn_rate, hold)
         reach = np.abs(course[:, X]).max() + np.abs(course[:, Y]).max() + 2 * body[0] + 2 * body[1] + MARGIN + 0.3
         points, margin = nearby(obstacles[n], body, reach)
-        if _least_slack(course, points, body, margin) >= 0:
+        around = points, margin, people[n]
+        if _least_slack(course, around, body) >= 0:
             continue
         others = levels if len(levels) else _alternatives(speed, turn_rate, tops[1], slowest)
         changes = ((others[:, 0] - speed) / tops[0]) ** 2 + 0.5 * ((others[:, 1] - turn_rate) / tops[1]) ** 2
         # If nothing is safe any more, it brakes, and steers only if that keeps it clearly further away.
-        safe[n], best = 0.0, _least_slack(_course(states[n], axes, 0.0, 0.0, hold), points, body, margin) + 0.005
+        safe[n], best = 0.0, _least_slack(_course(states[n], axes, 0.0, 0.0, hold), around, body) + 0.005
         for _ in range(len(others)):
             k = changes.argmin()
             changes[k] = np.inf
             if abs(others[k, 0]) > abs(speed) + 1e-9:
                 continue
-            least = _least_slack(_course(states[n], axes, others[k, 0], others[k, 1], hold), points, body, margin)
+            least = _least_slack(_course(states[n], axes, others[k, 0], others[k, 1], hold), around, body)
             if least >= 0 or (least > best and others[k, 0] == 0):
                 safe[n, 0], safe[n, 1], best = others[k, 0], others[k, 1], least
             if least >= 0:
@@ -126,9 +136,9 @@ def _alternatives(speed: float, turn_rate: float, top_turn_rate: float, slowest:
 
 @kernel
 def _course(start: Floats, axes: Floats, speed: float, turn_rate: float, hold: float) -> Floats:
-    """The states (S, 4), up to their speed, of a robot that holds a command and then brakes to rest."""
+    """The poses, speeds and times (S, 5) of a robot that holds a command and then brakes to rest."""
     state, holding = start.copy(), math.ceil(hold * RATE - 1e-3)
-    course, count, way = np.empty((holding + int(5 * RATE), SPEED + 1)), 0, 0.0
+    course, count, way = np.empty((holding + int(5 * RATE), _TIME + 1)), 0, 0.0
     for step in range(len(course)):
         if step < holding:
             advance(state, axes[0], speed, turn_rate, hold / holding)
@@ -141,6 +151,7 @@ def _course(start: Floats, axes: Floats, speed: float, turn_rate: float, hold: f
         if way > 0.04 or ended:
             for field in range(SPEED + 1):
                 course[count, field] = state[field]
+            course[count, _TIME] = (step + 1) * hold / holding if step < holding else hold + (step + 1 - holding) / RATE
             count, way = count + 1, 0.0
         if ended:
             break
@@ -148,9 +159,16 @@ def _course(start: Floats, axes: Floats, speed: float, turn_rate: float, hold: f
 
 
 @kernel
-def _least_slack(course: Floats, points: Floats, body: Body, margin: float) -> float:
-    least = 1.0
+def _least_slack(course: Floats, around: tuple[Floats, float, Floats], body: Body) -> float:
+    """`around` has the `nearby` points, their margin, and the people. Those count only where it drives at them."""
+    (points, margin, people), least = around, 1.0
     for state in course:
         wider = margin + _MARGIN_SECONDS * max(abs(state[SPEED]) - 0.2, 0.0)
         least = min(least, slack(points, body, state[X], state[Y], state[YAW], wider))
+        frame, t = frame_of(state[X], state[Y], state[YAW]), state[_TIME]
+        for k in range(len(people) if abs(state[SPEED]) > _CREEP / 2 else 0):
+            if people[k, 0] < np.inf:
+                ahead, aside = point_to_robot(frame, people[k, 0] + t * people[k, 2], people[k, 1] + t * people[k, 3])
+                if ahead * state[SPEED] > 0:
+                    least = min(least, point_gap(body, ahead, aside) - PERSON_RADIUS - MARGIN)
     return least

@@ -39,7 +39,9 @@ class Robot:
     """If the base takes only some commands: how many speeds and turn rates, evenly spread within the limits."""
     bumper: Bumper | None = None
     safety_filter: bool = field(default=True, kw_only=True)
-    """Whether a policy's commands are changed where the body could not stop short of something that was seen."""
+    """Whether a policy's commands are changed for people, and where the body could not stop short of what was seen."""
+    patience: float = field(default=20.0, kw_only=True)
+    """Seconds for which it waits for someone who stands in its way, before it looks for another way."""
     camera: Camera | None = Camera()
     """The main one, which also gives colour."""
     more_cameras: tuple[Camera, ...] = ()
@@ -58,6 +60,7 @@ class Robot:
         require(all(c.depth for c in self.more_cameras), "more_cameras are depth cameras: only `camera` can have none")
         require(0.05 <= self.period <= 1, f"period must be from 0.05 to 1 s, not {self.period}")
         require(0 <= self.delay <= LONGEST_DELAY, f"delay must be from 0 to {LONGEST_DELAY} s, not {self.delay}")
+        require(1 <= self.patience <= 86400, f"patience must be from 1 to 86,400 s, not {self.patience}")
         require(len(self.more_cameras) <= 8, "a robot may have up to 8 more_cameras")
         speeds, turn_rates = self.command_levels or (2, 3)
         require(

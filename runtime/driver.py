@@ -15,6 +15,7 @@ from navol.policy.engine import Engine
 from navol.policy.preprocessing import Preprocessing
 from navol.robot.safety import stopping_reach
 from navol.runtime.arrival import Arrival
+from navol.runtime.avoidance import Avoidance
 from navol.runtime.blindness import Blindness
 from navol.runtime.dead_reckoning import DeadReckoning
 from navol.runtime.no_way import NoWay
@@ -47,6 +48,7 @@ class PolicyDriver:
         self._stops, self._selector = Stops(robot, model.sensors, model.perceives, count), Selector(model, count)
         self._reckoning = DeadReckoning(robot, count, self.map.view.shape[1])
         self._arrival, self._no_way, self._tight = Arrival(robot, count), NoWay(robot, count), TightPlaces(robot, count)
+        self._avoidance = Avoidance(robot, model.horizon, count)
         # A new episode or a bump holds through any stops, until the map or the network has had a step of it.
         self._new_to_map, self._new_to_network, self._bumped = np.zeros((3, count), bool)
 
@@ -113,7 +115,7 @@ class PolicyDriver:
         # A robot needs its sensors to move, but not to have arrived. A fault comes before all.
         orders = arrivals | blindness | arrived | orders
         if self.map.route:
-            resting = list(_reasons(orders).keys() | blindness.keys())
+            resting = list({*_reasons(orders), *blindness, *np.flatnonzero(self._avoidance.engaged).tolist()})
             self.map.perception.wary &= ~self.map.route.no_way  # With no other way, a dark stretch must be floor.
             orders |= self._no_way.check(seen, self.map.occupancy, self.map.route, resting, list(arrived))
         return orders, np.where(too_close, 0.0, top_speeds)
@@ -124,10 +126,11 @@ class PolicyDriver:
         """The plan, with the points to keep clear of, and all orders. Only a policy with a route can manoeuvre."""
         occupancy, route = self.map.occupancy, self.map.route
         reach = stopping_reach(self.engine.model.robot, seen.age + float(np.max(seen.delay)) + seen.elapsed)
-        obstacles = occupancy.obstacles(reach)
+        obstacles, people = occupancy.obstacles(reach), self.map.people and self.map.people.forecasts
         if route is None:
             plan = self._selector.choose(candidates, critic, self.inputs, seen.pose, first)
-            return replace(plan, obstacles=obstacles), orders
+            plan = replace(plan, obstacles=obstacles, people=people)
+            return plan, self._avoidance.check(seen, self.map, plan, list(orders)) | orders
         known, paths = obstacles.shape[1], np.concatenate([candidates, route.paths[:, None]], axis=1)
         slacks, unknown = self._tight.slacks(paths, obstacles, seen), self._tight.unknown(occupancy, seen, reach)
         if self.engine.model.robot.footprint.length:
@@ -135,15 +138,18 @@ class PolicyDriver:
             slacks = np.minimum(slacks, self._tight.slacks(paths, unknown, seen, 0.4))
             obstacles = np.concatenate([obstacles, unknown], axis=1)
         plan = self._selector.choose(candidates, critic, self.inputs, seen.pose, first, slacks[:, :-1])
+        plan = replace(plan, people=people)
+        dodges = self._avoidance.check(seen, self.map, plan, list(orders))
         chosen_and_route = np.column_stack([slacks[np.arange(len(slacks)), plan.scores.argmax(1)], slacks[:, -1]])
         on_route, manoeuvres = self._tight.check(
-            seen, occupancy, route, chosen_and_route, list(orders), self._no_way.seconds_there
+            seen, occupancy, route, chosen_and_route, [*orders, *dodges], self._no_way.seconds_there
         )
         waypoints = np.where(on_route[:, None, None], route.paths, plan.waypoints)
         orders = manoeuvres | orders
         obstacles[[slot for slot in orders if not route.no_way[slot]], known:] = np.inf
         top_speeds = self._tight.cautious_speeds(waypoints, unknown, seen)
-        return replace(plan, waypoints=waypoints, obstacles=obstacles, top_speeds=top_speeds), orders
+        top_speeds[list(dodges)] = np.inf
+        return replace(plan, waypoints=waypoints, obstacles=obstacles, top_speeds=top_speeds), dodges | orders
 
     def _all_stopped(self, orders: Orders, wanted: Bools) -> Plan | None:
         stopped = _reasons(orders)

@@ -21,6 +21,7 @@ from navol.robot.camera import Camera, fits
 from navol.robot.settings import Robot, load_robot
 from navol.runtime import arguments
 from navol.runtime.arrival import ARRIVED
+from navol.runtime.avoidance import WAITING
 from navol.runtime.clock import CallRate
 from navol.runtime.diagnosis import DepthCheck, mount_note, tilt_note
 from navol.runtime.driver import PolicyDriver
@@ -44,7 +45,7 @@ class Decision:
     scores: Floats
     """(K,) the highest was chosen."""
     stopped: str | None = None
-    """Why the command is a stop: "arrived", "unreachable", or a fault in words. There are then no waypoints."""
+    """Why the command is a stop: "arrived", "waiting", "unreachable", or a fault in words. It has no waypoints."""
     remaining: float | None = None
     """Metres that it believes are left: infinite with no way, and None at a fault or with no point goal."""
 
@@ -179,11 +180,11 @@ class Navigator:
                 self._warned.add(subject)
                 warnings.warn(note, stacklevel=2)
         stopped, self._command = plan.stopped.get(0), commands[0].tolist()
+        remaining = None if goal is None or stopped not in (None, WAITING) else self._driver.remaining(0, position[0])
         if stopped:
-            left = {ARRIVED: math.hypot(*position[0]), UNREACHABLE: math.inf}.get(stopped)
+            left = {ARRIVED: math.hypot(*position[0]), UNREACHABLE: math.inf}.get(stopped, remaining)
             return Decision((0.0, 0.0), np.empty((0, 2)), np.empty((0, 0, 2)), np.empty(0), stopped, left)
         speed, turn_rate = self._command
-        remaining = None if goal is None else self._driver.remaining(0, position[0])
         return Decision((speed, turn_rate), plan.waypoints[0], plan.candidates[0], plan.scores[0], None, remaining)
 
     def _check_frames(self, readings: Readings) -> None:

@@ -17,7 +17,7 @@ from navol.mapping.views import resized
 from navol.policy.preprocessing import Preprocessing
 from navol.robot.camera import Camera, rescaled
 from navol.robot.dynamics import LINEAR_AXIS
-from navol.robot.prediction import Predictor
+from navol.robot.prediction import STATE_FIELDS, Predictor
 from navol.robot.safety import BumperStop, SafetyFilter
 from navol.robot.settings import Robot
 from navol.robot.tracker import Tracker
@@ -52,6 +52,7 @@ class Pipeline:
         self._first = np.ones(count, bool)
         self._commands, self._delays = np.zeros((count, 2)), np.full(count, float(robot.delay))
         self._velocities: Floats = np.zeros((count, 2))
+        self._states: Floats = np.zeros((count, STATE_FIELDS))
         self._clock = self._last_clock = Clock(float(robot.period))
 
     @staticmethod
@@ -97,6 +98,7 @@ class Pipeline:
         )
         self._velocities, self._bumper.pressed[:] = self._velocity(readings), readings.bumped
         self._delays[:] = robot.delay if readings.delay is None else readings.delay
+        self._states = self._predictor.predict(self._velocities, clock.seconds - clock.age, clock.seconds, self._delays)
         odometry = np.full(count, readings.pose is not None) & readings.odometry
         return Observation(
             depth=depth,
@@ -128,12 +130,12 @@ class Pipeline:
             bumped=readings.bumped,
             tolerance=readings.tolerance,
             goal_yaw=readings.goal_yaw,
+            motion=self._states,
         )
 
     def control(self, plan: Plan) -> Floats:
         """The commands (N, 2) that follow a plan for the last observation, and are safe. It ends the step."""
-        robot, clock = self._robot, self._clock
-        states = self._predictor.predict(self._velocities, clock.seconds - clock.age, clock.seconds, self._delays)
+        robot, clock, states = self._robot, self._clock, self._states
         commands: Floats = np.array(self._tracker.follow(plan, states), np.float64)
         speeds = commands[:, LINEAR_AXIS]
         if plan.top_speeds is not None:
@@ -142,7 +144,7 @@ class Pipeline:
         commands = robot.nearest_commands(commands)
         if plan.obstacles is not None:
             interval = min(clock.elapsed, max(_LONGEST_INTERVAL, robot.period))
-            commands = self._safety.filtered(commands, states, plan.obstacles, interval)
+            commands = self._safety.filtered(commands, states, plan.obstacles, interval, plan.people)
         self.record(commands)
         if plan.stopped and clock.time is None:  # A robot that is stopped may not be called for a long time.
             self.velocity.reset(list(plan.stopped))

@@ -8,18 +8,22 @@ from navol.frames import relative_poses
 from navol.mapping.cells import FELT
 from navol.mapping.ground_view import FRAME_SIZE, ground_view
 from navol.policy.engine import Engine
+from navol.runtime.avoidance import Avoidance
 from navol.runtime.dead_reckoning import DeadReckoning
 from navol.runtime.diagnosis import DepthCheck
 from navol.runtime.driver import PolicyDriver
 from navol.runtime.pipeline import Pipeline
 from navol.runtime.readings import example_readings
+from navol.types import FORECAST_FIELDS
 
 
 def warm_up(engine: Engine) -> None:
     model, robot = engine.model, engine.model.robot
     pipeline, driver = Pipeline.for_model(model, 1), PolicyDriver(engine, 1, 0, always_plan=True)
     readings = replace(example_readings(robot, model.sensors, 1), goal=np.array([[0.1, 0.0]]), goal_yaw=np.ones(1))
-    plan = driver.plan(pipeline.observe(readings))
+    plan = driver.plan(observation := pipeline.observe(readings))
+    someone = replace(plan, people=np.ones((1, 1, FORECAST_FIELDS)))
+    Avoidance(robot, model.horizon, 1).check(observation, driver.map, someone, [])
     pipeline.control(replace(plan, commands=None))
     DeadReckoning(robot, 1, 1).complete(pipeline.observe(replace(readings, pose=None)), np.ones((1, 1)))
     driver.remaining(0, readings.goal[0])

@@ -55,6 +55,6 @@ class EmbeddedSimulator:
         for (camera, kind), eyes, intrinsics in zip(rig.views, rig.eyes(self.poses), rig.intrinsics(), strict=True):
             eyes[:, HEIGHT] += self._floor_heights
             pictures.append(render(self._stages, handles, eyes, intrinsics, camera, kind, self._lightings))
-        depth, rgb = pictures.pop(0) if rig.has_main else (None, None)
-        others = tuple(np.asarray(other) for other, _ in pictures)
-        return Frames(depth, rgb, rig.main_intrinsics(), others)
+        depth, rgb, rgb_depth = pictures.pop(0) if rig.has_main else (None, None, None)
+        others = tuple(np.asarray(other) for other, _, _ in pictures)
+        return Frames(depth, rgb, rig.main_intrinsics(), others, rgb_depth)

@@ -50,25 +50,25 @@ def render(
     camera: Camera,
     sensors: Sensors,
     lightings: Sequence[Lighting],
-) -> tuple[Floats | None, Array | None]:
-    """Return depth (N, H, W) and RGB (N, H, W, 3) frames, or None for a sensor that is off.
+) -> tuple[Floats | None, Array | None, Floats | None]:
+    """Return `depth`, `rgb` and `rgb_depth` as in `Frames`, or None for a sensor that is off.
 
     `views` (N, 6) has each camera's x, y, z, yaw, pitch and roll. `handles` (N,) has the handle of each camera's
     `Tracer`. Where it is 0, the frames stay blank.
     """
     shape = len(views), sensors.height, sensors.width
-    depth, rgb = np.zeros(shape, np.float32) if sensors.depth else None, None
+    depth, rgb, distances = np.zeros(shape, np.float32) if sensors.depth else None, None, None
     if sensors.colour:
         width, height = sensors.colour_size or (sensors.width, sensors.height)
         rgb = np.zeros((len(views), height, width, 3), np.uint8)
-        lenses = rescaled(intrinsics, shape, rgb.shape)
+        lenses, distances = rescaled(intrinsics, shape, rgb.shape), np.zeros(rgb.shape[:3], np.float32)
         for n in np.flatnonzero(handles).tolist():
-            distances = _draw(stages[n], views[n], lenses[n], lightings[n], rgb[n])
+            distances[n] = _draw(stages[n], views[n], lenses[n], lightings[n], rgb[n])
             if depth is not None and rgb.shape[:3] == shape:
-                depth[n] = camera.in_range(distances)
+                depth[n] = camera.in_range(distances[n])
     if depth is not None and (rgb is None or rgb.shape[:3] != shape):
         _cast(intersect, handles, views, intrinsics, float(camera.near), float(camera.far), depth, None, None)
-    return depth, rgb
+    return depth, rgb, distances
 
 
 def _draw(stage: Stage, view: Floats, lens: Floats, lighting: Lighting, rgb: Array) -> Floats:

@@ -21,17 +21,17 @@ class Rig:
         self._robot, self._sensors = robot, sensors
         self._cameras = [0] * self.has_main + list(range(1, len(robot.cameras))) * sensors.more_cameras
         """For the views that are no faces of the lidar, their places in `Robot.cameras`."""
-        self._mounts, self._zooms, self._seconds = np.zeros((count, 2)), np.ones(count), np.zeros(count)
+        self._mounts, self._zooms, self.seconds = np.zeros((count, 2)), np.ones(count), np.zeros(count)
         self._errors = np.zeros((count, len(robot.cameras), 3))
         self._rocking = np.zeros((count, 2, 3))
 
     def reset(self, slot: int, mount: tuple[float, float], randomization: Randomization) -> None:
-        self._mounts[slot], self._zooms[slot], self._seconds[slot] = mount, randomization.zoom, 0.0
+        self._mounts[slot], self._zooms[slot], self.seconds[slot] = mount, randomization.zoom, 0.0
         self._errors[slot], self._rocking[slot] = randomization.mount_errors or 0.0, randomization.rocking
 
     def advance(self) -> None:
         """Let one period pass."""
-        self._seconds += self._robot.period
+        self.seconds += self._robot.period
 
     def main_intrinsics(self) -> Floats:
         """(N, 4), which are zeros for a robot with no camera."""
@@ -47,7 +47,7 @@ class Rig:
     def eyes(self, poses: Floats) -> list[Floats]:
         """For each of the `views`, its true pose (N, 6) as in `Camera.eyes`, on robots at `poses` (N, 3)."""
         amplitudes, frequencies, phases = self._rocking.transpose(2, 0, 1)
-        tilts = amplitudes * np.sin(math.tau * frequencies * self._seconds[:, None] + phases)
+        tilts = amplitudes * np.sin(math.tau * frequencies * self.seconds[:, None] + phases)
         eyes = [
             camera.eyes(poses, self._mounts if self.has_main and view == 0 else None, tilts)
             for view, (camera, _) in enumerate(self.views)

@@ -41,6 +41,8 @@ class Frames(NamedTuple):
     """(N, 4) of the main camera."""
     others: tuple[Floats, ...] = ()
     """Depth (N, H, W) for each of the robot's `other_views`."""
+    rgb_depth: Floats | None = None
+    """The depth (N, H, W) of each pixel of `rgb`, at any range. No policy gets it: people are drawn by it."""
 
 
 @dataclass(frozen=True)

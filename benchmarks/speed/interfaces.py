@@ -16,7 +16,7 @@ import numpy as np
 import trimesh
 from figures import NAVOL, command, duration, row, seconds
 
-from navol import Horizon, Navigator, Observation, Robot, Rollout, Sensors
+from navol import Camera, Horizon, Navigator, Observation, Robot, Rollout, Sensors
 from navol.actors.agents import Agent
 from navol.actors.drivers import ExpertDriver
 from navol.evaluation.driving import Drive
@@ -41,16 +41,19 @@ ROBOT = Robot()
 
 
 def decisions(floor: Floor) -> None:
+    senses = {"depth": ROBOT, "depth and colour": ROBOT, "colour": Robot(camera=Camera(depth=False))}
     for width, height in ((160, 120), (640, 480), (2048, 1536)):
-        _, steps = _recording(floor, Sensors(width, height, depth=True), 1, 150 if width < 1000 else 25)
-        navigator, times = Navigator.load("pretrained"), []
-        for seen in steps:
-            millimetres = (1000 * seen.depth[0]).astype(np.uint16)
-            if seen.first[0]:
-                navigator.reset()
-            times.append(timeit.timeit(partial(navigator.step, millimetres, seen.goal[0], seen.pose[0]), number=1))
-        note = f"the slowest took {max(times) * 1e3:.1f} ms"
-        row(f"`Navigator.step`, {width} x {height}", np.mean(times), "the target", 0.01, note)
+        _, steps = _recording(floor, Sensors(width, height, depth=True, colour=True), 1, 150 if width < 1000 else 25)
+        for sense, robot in senses.items():
+            navigator, times = Navigator.load("pretrained", robot=robot), []
+            for seen in steps:
+                depth = (1000 * seen.depth[0]).astype(np.uint16) if "depth" in sense else None
+                rgb = seen.rgb[0] if "colour" in sense else None
+                if seen.first[0]:
+                    navigator.reset()
+                times.append(timeit.timeit(partial(navigator.step, depth, seen.goal[0], seen.pose[0], rgb), number=1))
+            note = f"the slowest took {max(times) * 1e3:.1f} ms"
+            row(f"`Navigator.step`, {sense} of {width} x {height}", np.mean(times), "the target", 0.01, note)
 
     with _serving("pretrained", "--http-port", 0) as lines:
         url = [next(lines) for _ in range(2)][1]

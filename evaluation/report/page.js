@@ -15,6 +15,14 @@ const FIGURES = [
   ["seconds", "mean_seconds", fixed(1)],
   ["least gap, m", "mean_least_gap", fixed(2)],
 ];
+if (typeof data.scores?.mean_least_person_gap === "number") {
+  FIGURES.push(
+    ["touched someone", "touched_person", percent],
+    ["drove into someone", "drove_into_person", percent],
+    ["least gap to people, m", "mean_least_person_gap", fixed(2)],
+    ["seconds near people", "mean_seconds_near_person", fixed(1)],
+  );
+}
 
 /** Strings among the children become text, never markup. */
 function element(tag, properties, ...children) {
@@ -135,6 +143,19 @@ function showFloor(floor) {
   $("floors").append(element("figure", {}, element("figcaption", {}, floor.scene), element("div", { className: "pair" }, routes, losses)));
 }
 
+/** Each person with their last three seconds, and the robot's own tracks with where it expects them to go. */
+function drawPeople(pen, pixel, replay, index) {
+  const recent = replay.people.slice(Math.max(0, index - Math.round(3 / replay.period)), index + 1).flat();
+  for (const [x, y, number] of replay.people[index]) {
+    stroke(pen, recent.filter((person) => person[2] === number), "#c9b8e8", 2 * pixel);
+    dot(pen, [x, y], data.person, "#b39ddb");
+  }
+  for (const line of replay.forecasts[index]) {
+    stroke(pen, line, "#5e35b1", 2 * pixel);
+    dot(pen, line[0], 3 * pixel, "#5e35b1");
+  }
+}
+
 function showFrame({ floor, episode }, index) {
   const replay = episode.replay;
   const count = replay.poses.length;
@@ -152,6 +173,7 @@ function showFrame({ floor, episode }, index) {
   stroke(pen, episode.expert, ink("expert"), 3 * pixel);
   stroke(pen, replay.poses.slice(0, index + 1), ink("driven"), 3 * pixel);
   dot(pen, episode.goal, 9 * pixel, ink("good"));
+  drawPeople(pen, pixel, replay, index);
   const scores = replay.scores[index];
   const [lowest, highest] = [Math.min(...scores), Math.max(...scores)];
   replay.candidates[index].forEach((path, k) => {

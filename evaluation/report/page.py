@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from navol.robot.settings import Robot
+from navol.types import PERSON_RADIUS
 
 _MOST_FLOORS = 48
 _MOST_EPISODES = 200
@@ -48,6 +49,7 @@ def report_page(
         "title": title,
         "history": history[: -1 : len(history) // _MOST_POINTS + 1] + history[-1:],
         "body": robot.footprint.body,
+        "person": PERSON_RADIUS,
         "scores": scores,
         "floors": gallery.floors if gallery else [],
     }

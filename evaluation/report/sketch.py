@@ -19,12 +19,17 @@ from navol.frames import to_world
 from navol.planner.episodes import Episode
 from navol.robot.settings import Robot
 from navol.scenes.floor import Floor
+from navol.sim.crowd import FIELDS, NUMBER, X, Y
 from navol.sim.embedded import EmbeddedSimulator
+from navol.sim.figures import draw_people
+from navol.sim.rig import Rig
+from navol.sim.simulator import Randomization
 from navol.types import Sensors
 
 _MOST_REPLAYS = 3
 _MOST_FRAMES = 100
 _ROUTE_POINTS = 80
+_FORECAST_SECONDS = 2.0
 _VIEW_WIDTH, _PLAN_SIDE = 192, 1000
 """The width of a replay's frames and the longest side of a floor plan, in pixels."""
 _SQUARE = 0.5
@@ -93,14 +98,15 @@ def _replay(episode: Episode, moments: list[Moment], robot: Robot) -> dict[str, 
     poses = np.array([moment.pose for moment in shown])
     camera = viewpoint(robot)
     sensors = Sensors(_VIEW_WIDTH, 8 * camera.height_for(_VIEW_WIDTH // 8), colour=True)
-    simulator = EmbeddedSimulator(replace(robot, camera=camera), sensors, len(shown))
-    for slot, (x, y, yaw) in enumerate(poses.tolist()):
-        simulator.reset(slot, episode.floor, (x, y, yaw), episode.mount or camera.mount)
     depths = [moment.depth for moment in shown if moment.depth is not None]
     return {
         "period": stride * robot.period,
         "poses": _plain(poses),
-        "colour": _frame_strip(np.asarray(simulator.observe(np.ones(len(shown), bool)).rgb), "jpeg"),
+        "colour": _frame_strip(
+            _film(episode, shown, stride * robot.period, replace(robot, camera=camera), sensors), "jpeg"
+        ),
+        "people": [_plain(moment.people[:, (X, Y, NUMBER)]) for moment in shown],
+        "forecasts": [_plain(_forecast_lines(moment)) for moment in shown],
         "depth": _frame_strip(np.array(depths), "png") if depths else None,
         "candidates": _plain(to_world(poses, np.array([moment.candidates for moment in shown]))[:, :, 1::2]),
         "scores": _plain([moment.scores for moment in shown]),
@@ -108,6 +114,28 @@ def _replay(episode: Episode, moments: list[Moment], robot: Robot) -> dict[str, 
         "remaining": _plain([moment.remaining for moment in shown]),
         "estimate": _plain([moment.estimate for moment in shown]),
     }
+
+
+def _film(episode: Episode, moments: list[Moment], period: float, robot: Robot, sensors: Sensors) -> Array:
+    """The colour frames (M, H, W, 3) of moments that are `period` seconds apart."""
+    simulator, rig = EmbeddedSimulator(robot, sensors, len(moments)), Rig(robot, sensors, len(moments))
+    counts = np.array([len(moment.people) for moment in moments])
+    people, mount = np.zeros((len(moments), counts.max(), FIELDS)), episode.mount or robot.mount
+    for slot, moment in enumerate(moments):
+        simulator.reset(slot, episode.floor, tuple(moment.pose.tolist()), mount)
+        rig.reset(slot, mount, Randomization())
+        people[slot, : counts[slot]], rig.seconds[slot] = moment.people, slot * period
+    frames = simulator.observe(np.ones(len(moments), bool))
+    if counts.any():
+        draw_people(frames, rig, simulator.poses, people, counts)
+    return np.asarray(frames.rgb)
+
+
+def _forecast_lines(moment: Moment) -> Floats:
+    """(P, 2, 2) where the driver believed each person to be, and where `_FORECAST_SECONDS` later."""
+    known = moment.forecasts[np.isfinite(moment.forecasts[:, 0])]
+    ends = np.stack([known[:, :2], known[:, :2] + _FORECAST_SECONDS * known[:, 2:4]], axis=1)
+    return to_world(moment.pose[None], ends[None])[0]
 
 
 def _subsample(points: Floats) -> Floats:

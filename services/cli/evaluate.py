@@ -65,6 +65,8 @@ class Options:
     """The rules: navol's own benchmark, or that of the NavOL or the NavDP paper."""
     conditions: str = "standard"
     """`standard`, `realistic`, `no-odometry`, `glass`, or a YAML file of what differs from `realistic`."""
+    people: float | None = None
+    """Fill each scene with so many people for each 100 m2, in place of those of a tracks.csv. 0 adds none."""
     simulator: str = "embedded"
     """What renders and moves the robots: `embedded`, `isaac`, or package.module:Class."""
     simulator_set: tuple[str, ...] = ()
@@ -99,7 +101,7 @@ class Options:
         check_reading_has_scenes(self.reading, self.scenes)
         require(not (self.episodes and self.lengths), "give --episodes or --lengths, not both")
         require(not self.lengths or 1 <= self.lengths[0] < self.lengths[1] <= 500, "lengths must rise, from 1 to 500 m")
-        require_within(self, {"seconds": (1, 3600), "workers": (1, 1024), "together": (1, 64)})
+        require_within(self, {"seconds": (1, 3600), "workers": (1, 1024), "together": (1, 64), "people": (0, 50)})
         require((self.engine, self.device) != ("onnx", "cuda"), "--engine onnx runs on the CPU: leave out --device")
         require(self.address not in ("", "local"), "address must name a cluster: leave it out to run on this machine")
         require(
@@ -157,9 +159,10 @@ def _setup(options: Options, evaluation: Evaluation) -> dict[str, Any]:
     """All that tells this evaluation from another of the same episodes and weights."""
     opening, presets = options.opening, (name for name, robot in PRESETS.items() if robot == evaluation.robot)
     engine = [] if options.engine == "torch" else [f"engine={options.engine}"]
+    people = [f"people={options.people:g}"] if options.people else []
     names = {name: getattr(options, name) for name in ("policy", "protocol", "conditions", "simulator")} | {
         "robot": next(presets, opening.robot or "custom"),
-        "changes": " ".join(filter(None, [opening.model, *opening.set, *options.simulator_set, *engine])),
+        "changes": " ".join(filter(None, [opening.model, *opening.set, *options.simulator_set, *engine, *people])),
     }
     settings = json.dumps(
         [plain(evaluation.robot), plain(evaluation.conditions)]
@@ -178,7 +181,9 @@ def _evaluation(options: Options, agent: Agent, robot: Robot) -> Evaluation:
     rules = replace(protocol.rules, seconds=options.seconds or protocol.rules.seconds)
     backend = Backend(options.simulator, gpu=gpu).configured(options.simulator_set, options.isaac)
     reported = bool(options.out and options.report)
-    return Evaluation(agent, robot, backend, rules, _conditions(options.conditions), options.seed, reported)
+    conditions = _conditions(options.conditions)
+    conditions = replace(conditions, people=conditions.people if options.people is None else options.people)
+    return Evaluation(agent, robot, backend, rules, conditions, options.seed, reported)
 
 
 def _agent(options: Options, robot: Robot) -> tuple[Agent, Robot, dict[str, Any]]:

@@ -18,6 +18,12 @@ _EXTRA_COLUMNS = {
     "mean_seconds": ("time, s", ".1f"),
     "mean_least_gap": ("least gap, m", ".2f"),
 }
+_PEOPLE_COLUMNS = {
+    "touched_person": ("touched", ".1%"),
+    "drove_into_person": ("drove into", ".1%"),
+    "mean_least_person_gap": ("to people, m", ".2f"),
+    "mean_seconds_near_person": ("near, s", ".1f"),
+}
 
 
 def new_table(first: str, *headers: str) -> Table:
@@ -25,17 +31,16 @@ def new_table(first: str, *headers: str) -> Table:
 
 
 def show(*things: Table | str) -> None:
-    console = Console(width=160, markup=False, highlight=False)
+    console = Console(width=220, markup=False, highlight=False)
     for thing in things:
         console.print(thing)
 
 
 def print_scores(scores: dict[str, Any], seconds: float, decisions: int) -> None:
     """Print a row for each scene and one for all. `seconds` is the time that the driver took for `decisions` steps."""
-    forms = {name: form for name, (_, form) in (SCORE_COLUMNS | _EXTRA_COLUMNS).items()}
-    table = new_table(
-        "scene", "episodes", "geodesic, m", *(header for header, _ in (SCORE_COLUMNS | _EXTRA_COLUMNS).values())
-    )
+    columns = SCORE_COLUMNS | _EXTRA_COLUMNS | ({} if scores["mean_least_person_gap"] is None else _PEOPLE_COLUMNS)
+    forms = {name: form for name, (_, form) in columns.items()}
+    table = new_table("scene", "episodes", "geodesic, m", *(header for header, _ in columns.values()))
     for row in [*scores["scenes"], {**scores, "scene": "all"}]:
         figures = (
             "-" if row[n] is None else format(row[n], form) for n, form in ({"mean_geodesic": ".1f"} | forms).items()

@@ -105,7 +105,7 @@ def _camera_config(name: str, view: View, settings: IsaacSettings, sight: float)
         prim_path=f"{{ENV_REGEX_NS}}/{name}",
         width=width,
         height=height,
-        data_types=[DEPTH] * sensors.depth + ["rgb"] * sensors.colour,
+        data_types=[DEPTH] + ["rgb"] * sensors.colour,
         spawn=sim_utils.PinholeCameraCfg(distortion=lens, clipping_range=(0.01, sight)),
         background_color=_SKY,
         renderer_cfg=renderer_config(settings),

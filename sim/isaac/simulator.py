@@ -71,10 +71,10 @@ class IsaacSimulator:
     def observe(self, wanted: Bools) -> Frames:
         world, rig = self._ready_world(), self._rig
         frames = world.look(dict(zip(world.views, rig.eyes(np.zeros_like(self.poses)), strict=True)))
-        depth, rgb = frames.pop("main", (None, None))
+        depth, rgb, rgb_depth = frames.pop("main", (None, None, None))
         intrinsics = np.tile(world.views["main"].intrinsics if rig.has_main else np.zeros(4), (len(wanted), 1))
-        others = tuple(np.asarray(other) for other, _ in frames.values())
-        return Frames(depth, rgb, intrinsics, others)
+        others = tuple(np.asarray(other) for other, _, _ in frames.values())
+        return Frames(depth, rgb, intrinsics, others, rgb_depth)
 
     def _ready_world(self) -> "World":
         """A world that has every robot where `poses` says."""

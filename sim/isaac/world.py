@@ -11,6 +11,8 @@ from navol.arrays import Array, Bools, Floats
 from navol.robot.camera import YAW
 from navol.sim.isaac.layout import DEPTH, Layout
 
+_Pictures = tuple[Floats | None, Array | None, Floats | None]
+"""`depth`, `rgb` and `rgb_depth`, as in `Frames`."""
 _TOUCH = 0.5
 """The horizontal force on the base, in newtons, that counts as a contact. The casters are frictionless, so only an
 obstacle can cause such a force.
@@ -74,8 +76,8 @@ class World:
         state = torch.cat(parts, dim=1).cpu().numpy().astype(np.float64)
         return state[:, :3], Rotation.from_quat(state[:, 3:7]), state[:, 7:]
 
-    def look(self, eyes: dict[str, Floats]) -> dict[str, tuple[Floats | None, Array | None]]:
-        """Return each view's depth and colour frames. `eyes` has each view's poses (N, 6) in its robot's frame."""
+    def look(self, eyes: dict[str, Floats]) -> dict[str, _Pictures]:
+        """Return each view's frames. `eyes` has each view's poses (N, 6) in its robot's frame."""
         positions, attitudes, _ = self.state()
         for name, eye in eyes.items():
             places = positions + attitudes.apply(eye[:, :YAW])
@@ -84,16 +86,17 @@ class World:
         self._context.render()  # Without it RTX would draw nothing new until physics had stepped.
         return {name: self._frames(name) for name in self.views}
 
-    def _frames(self, name: str) -> tuple[Floats | None, Array | None]:
+    def _frames(self, name: str) -> _Pictures:
         view, sensor = self.views[name], self._scene[name]
         sensor.update(0.0, force_recompute=True)
-        frames, middle, depth, rgb = sensor.data.output, slice(view.rays // 2, None, view.rays), None, None
-        if view.sensors.depth:  # A ray that meets nothing is 0 from Warp, and infinite from RTX.
-            depth = view.camera.in_range(frames[DEPTH].torch[:, middle, middle, 0].contiguous().cpu().numpy())
-        if view.sensors.colour:
-            means = avg_pool2d(frames["rgb"].torch.permute(0, 3, 1, 2).float(), view.rays)
-            rgb = means[:, :3].permute(0, 2, 3, 1).round().byte().contiguous().cpu().numpy()
-        return depth, rgb
+        frames, middle = sensor.data.output, slice(view.rays // 2, None, view.rays)
+        # A ray that meets nothing is 0 from Warp, and infinite from RTX.
+        distances = frames[DEPTH].torch[:, middle, middle, 0].cpu().numpy().copy()
+        depth = view.camera.in_range(distances) if view.sensors.depth else None
+        if not view.sensors.colour:
+            return depth, None, None
+        means = avg_pool2d(frames["rgb"].torch.permute(0, 3, 1, 2).float(), view.rays)
+        return depth, means[:, :3].permute(0, 2, 3, 1).round().byte().contiguous().cpu().numpy(), distances
 
     def _tensor(self, array: Floats) -> torch.Tensor:
         return torch.tensor(array, dtype=torch.float32, device=self._device)

@@ -49,6 +49,7 @@ def test_both_simulators_see_the_same_small_house(data):
     agreement = (np.abs(depth - isaac_depth) <= 0.02).mean()
     print(f"{agreement:.2%} of the pixels agree")
     assert (depth > 0).mean() > 0.7 and agreement >= 0.95
+    assert (np.abs(frames[0].rgb_depth - frames[1].rgb_depth) <= 0.02).mean() >= 0.95
     hues = [(frame / frame.sum(3, keepdims=True).clip(1))[depth > 0] for frame in (rgb, isaac_rgb)]  # Lights differ.
     assert np.corrcoef(hues[0][:, 0], hues[1][:, 0])[0, 1] > 0.8
 
