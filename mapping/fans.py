@@ -69,23 +69,13 @@ def _begin_step(now: Floats, earlier: Floats, ages: Floats, fresh: Bools, elapse
     for n in range(len(now)):
         if fresh[n] and ages[n, 0] >= _APART:
             for k in range(KEPT - 1, 0, -1):
-                _copy(earlier[n, k - 1], earlier[n, k])
-                ages[n, k] = ages[n, k - 1]
-            _copy(now[n], earlier[n, 0])
-            ages[n, 0] = 0.0
+                earlier[n, k], ages[n, k] = earlier[n, k - 1], ages[n, k - 1]
+            earlier[n, 0], ages[n, 0] = now[n], 0.0
         for k in range(KEPT):
             ages[n, k] = np.inf if anew[n] or ages[n, k] + elapsed > 2 * KEPT * _APART else ages[n, k] + elapsed
         fresh[n] = False
         for k in range(BINS):
             now[n, k, X], now[n, k, FREE_TO] = np.nan, 0.0
-
-
-@kernel
-def _copy(source: Floats, target: Floats) -> None:
-    """Numba's own assignment of arrays is several times slower."""
-    one, other = source.ravel(), target.ravel()
-    for k in range(len(one)):
-        other[k] = one[k]
 
 
 @kernel
@@ -123,9 +113,9 @@ def _add(
                 fan[k, FREE_TO] = min(fan[k, FREE_TO], reach) if fan[k, FREE_TO] else reach
         hits, (grids, origins) = np.flatnonzero(nearest < _RANGE), maps
         states, details = grids.states[n], grids.details[n]
-        for k in hits:
-            x, y = fan[k, X] - origins[n, 0], fan[k, Y] - origins[n, 1]
-            fan[k, MOTION] = FIXED if is_on_a_fixture(states, details, x, y, 0.08 + 0.015 * nearest[k]) else NEW
+        for hit in hits:
+            x, y = fan[hit, X] - origins[n, 0], fan[hit, Y] - origins[n, 1]
+            fan[hit, MOTION] = FIXED if is_on_a_fixture(states, details, x, y, 0.08 + 0.015 * nearest[hit]) else NEW
         if (fan[hits, MOTION] == NEW).any():
             _compare(fan, hits[fan[hits, MOTION] == NEW], earlier[n], ages[n])
             _fix_walls(fan)

@@ -31,7 +31,7 @@ class Keyframes:
         self._poses[anew] = np.nan
         earlier, motions = self._poses.copy(), relative_poses(self._poses, poses)
         sizes = np.column_stack([np.hypot(motions[slots, 0], motions[slots, 1]), np.abs(motions[slots, 2])])
-        usable, left = (sizes < self._furthest).all(1), ~(sizes < self._apart).all(1)
+        usable, left = np.asarray((sizes < self._furthest).all(1)), ~(sizes < self._apart).all(1)
         renewed = slots[left]
         self._poses[renewed] = poses[renewed]
         return Pairing(earlier, motions, slots[usable], renewed, usable[left])

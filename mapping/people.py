@@ -55,13 +55,14 @@ class PeopleTracker:
     def update(self, sights: list[Sight], observation: Observation, occupancy: OccupancyMap, anew: Bools) -> None:
         """Follow the people in `sights`, and take their points out of those. Call it before they go on the map."""
         count, poses, elapsed = len(anew), np.ascontiguousarray(observation.pose), float(observation.elapsed)
-        lidars = [sight for sight in sights if isinstance(sight, LidarSight) and not sight.blank.all()]
+        ranging = [sight for sight in sights if isinstance(sight, CameraSight | LidarSight)]
+        by_lidar = any(isinstance(sight, LidarSight) and not sight.blank.all() for sight in ranging)
         for sensor_fans in self._fans.values():
             sensor_fans.begin_step(elapsed, anew)
         slots, lags = np.flatnonzero(np.full(count, observation.active)), np.full(count, observation.delay)
         age_points(occupancy.grids, slots, occupancy.poses, elapsed)
         views = [np.zeros((count, 0, fans.BINS + 1, 4))]
-        for sight in lidars or [sight for sight in sights if isinstance(sight, CameraSight)]:
+        for sight in (sight for sight in ranging if isinstance(sight, LidarSight) == by_lidar):
             sensor = sight.lidar if isinstance(sight, LidarSight) else sight.camera
             if sensor not in self._fans:
                 self._fans[sensor] = Fans(count)
@@ -73,7 +74,7 @@ class PeopleTracker:
         self.forecasts = np.full((count, most, FORECAST_FIELDS), np.inf)
         _forecast(self._tracks, slots, poses, lags + observation.age, self.forecasts)
         _wipe_trails(self._tracks, slots, occupancy.grids, occupancy.origins)
-        for sight in sights:
+        for sight in ranging:
             _mask(self._tracks, slots, poses, sight.points, sight.counts)
 
     def suspects(self, slots: Array) -> Floats:
@@ -125,13 +126,11 @@ def _suspects(slots: Array, views: Floats, poses: Floats, forecasts: Floats) -> 
         for view in views[n]:
             for u, v in fans.narrow_things(view):
                 x, y = point_to_robot(frame, u, v)
-                known, furthest = False, (rows[:, 0] ** 2 + rows[:, 1] ** 2).argmax()
+                known, ranges = False, np.hypot(rows[:, 0], rows[:, 1])
                 for person in forecasts[n]:
                     known |= (person[0] - x) ** 2 + (person[1] - y) ** 2 < _MASK**2
-                if not known and math.hypot(x, y) < min(
-                    math.hypot(rows[furthest, 0], rows[furthest, 1]), _SUSPECT_RANGE
-                ):
-                    rows[furthest] = x, y, 0.0, 0.0, _SUSPECT_ERRORS[0], _SUSPECT_ERRORS[1]
+                if not known and math.hypot(x, y) < min(ranges.max(), _SUSPECT_RANGE):
+                    rows[ranges.argmax()] = x, y, 0.0, 0.0, _SUSPECT_ERRORS[0], _SUSPECT_ERRORS[1]
     return suspects
 
 

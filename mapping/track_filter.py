@@ -46,7 +46,7 @@ def update_tracks(tracks: Floats, views: Floats, dt: float, patience: float) -> 
     owners = _assign(tracks, live, hits)
     for t in live:
         track = tracks[t]
-        x, y, reach, moved = _centre(hits, owners, t)
+        x, y, reach, moved = _centre(hits, owners, int(t))
         track[_SIGHTED] = not np.isnan(x)
         if track[_SIGHTED]:
             _correct(track, x, y, reach)

@@ -24,7 +24,7 @@ _SLUGGISHNESS, _STRENGTH = 1.2, 0.8
 """The brakes are taken to be this much worse than the robot's settings say."""
 _MARGIN_SECONDS = 0.04
 """The margin grows by the distance that is covered in this time."""
-_CREEP = 0.1
+_CREEP, _STANDING = 0.1, 0.02
 _TIME = SPEED + 1
 _SPEED_SHARES = (1.0, 0.8, 0.6, 0.4, 0.2, 0.0)
 _TURN_CHANGES = (0.0, -0.15, 0.15, -0.35, 0.35)
@@ -50,11 +50,8 @@ class SafetyFilter:
         self, commands: Floats, states: Floats, obstacles: Floats, interval: float, people: Floats | None = None
     ) -> Floats:
         """Safe commands (N, 2) for robots that will be in `states` (N, 8) when those arrive. A stop always passes."""
-        hold, known = (
-            interval + _LATE,
-            (obstacles, np.zeros((len(states), 0, FORECAST_FIELDS)) if people is None else people),
-        )
-        return _filter(commands, states, known, self._body, self._axes, hold, self._levels, self._slowest)
+        known = obstacles, np.zeros((len(states), 0, FORECAST_FIELDS)) if people is None else people
+        return _filter(commands, states, known, self._body, self._axes, interval + _LATE, self._levels, self._slowest)
 
 
 class BumperStop:
@@ -160,15 +157,24 @@ def _course(start: Floats, axes: Floats, speed: float, turn_rate: float, hold: f
 
 @kernel
 def _least_slack(course: Floats, around: tuple[Floats, float, Floats], body: Body) -> float:
-    """`around` has the `nearby` points, their margin, and the people. Those count only where it drives at them."""
+    """`around` has the `nearby` points, their margin, and the people."""
     (points, margin, people), least = around, 1.0
     for state in course:
         wider = margin + _MARGIN_SECONDS * max(abs(state[SPEED]) - 0.2, 0.0)
         least = min(least, slack(points, body, state[X], state[Y], state[YAW], wider))
-        frame, t = frame_of(state[X], state[Y], state[YAW]), state[_TIME]
-        for k in range(len(people) if abs(state[SPEED]) > _CREEP / 2 else 0):
-            if people[k, 0] < np.inf:
-                ahead, aside = point_to_robot(frame, people[k, 0] + t * people[k, 2], people[k, 1] + t * people[k, 3])
-                if ahead * state[SPEED] > 0:
-                    least = min(least, point_gap(body, ahead, aside) - PERSON_RADIUS - MARGIN)
+        for person in people:
+            if person[0] < np.inf:
+                least = min(least, _slack_from_person(course[0], state, person, body))
     return least
+
+
+@kernel
+def _slack_from_person(start: Floats, state: Floats, person: Floats, body: Body) -> float:
+    """A robot answers for driving at someone, and for swinging a corner at them, but not for their coming nearer."""
+    x, y = person[0] + state[_TIME] * person[2], person[1] + state[_TIME] * person[3]
+    ahead, aside = point_to_robot(frame_of(state[X], state[Y], state[YAW]), x, y)
+    gap = point_gap(body, ahead, aside) - PERSON_RADIUS
+    if ahead * state[SPEED] > 0 and abs(state[SPEED]) > _STANDING:
+        return gap - MARGIN
+    unturned = point_gap(body, *point_to_robot(frame_of(state[X], state[Y], start[YAW]), x, y)) - PERSON_RADIUS
+    return gap - MARGIN if gap < unturned - 1e-6 else 1.0

@@ -126,7 +126,7 @@ class PolicyDriver:
         """The plan, with the points to keep clear of, and all orders. Only a policy with a route can manoeuvre."""
         occupancy, route = self.map.occupancy, self.map.route
         reach = stopping_reach(self.engine.model.robot, seen.age + float(np.max(seen.delay)) + seen.elapsed)
-        obstacles, people = occupancy.obstacles(reach), self.map.people and self.map.people.forecasts
+        obstacles, people = occupancy.obstacles(reach), self.map.people.forecasts if self.map.people else None
         if route is None:
             plan = self._selector.choose(candidates, critic, self.inputs, seen.pose, first)
             plan = replace(plan, obstacles=obstacles, people=people)

@@ -44,7 +44,7 @@ class Tracks(NamedTuple):
 def place_at(tracks: Tracks, person: int, time: float) -> tuple[float, float]:
     """Where a person is. Before and after their track, that is at its ends."""
     rows = tracks.rows[tracks.firsts[person] : tracks.firsts[person + 1]]
-    after = min(np.searchsorted(rows[:, 0], time), len(rows) - 1)
+    after = min(int(np.searchsorted(rows[:, 0], time)), len(rows) - 1)
     before = max(after - 1, 0)
     share = min(max((time - rows[before, 0]) / max(rows[after, 0] - rows[before, 0], 1e-9), 0.0), 1.0)
     return (

@@ -60,8 +60,8 @@ class Crowd:
             return
         states = np.tile((time - self._period, 1.0, 0, 0, 0), (len(tracks.polite), 1))
         # What has come through Ray is read-only, and would be of another type to Numba.
-        rows, firsts, polite = (np.require(array, requirements="W") for array in tracks[:3])
-        place = _Place(Tracks(rows, firsts, polite, tracks.endless), states, floor.distances)
+        arrays: list[Array] = [np.require(array, requirements="W") for array in tracks[:3]]
+        place = _Place(Tracks(arrays[0], arrays[1], arrays[2], tracks.endless), states, floor.distances)
         self.counts[slot] = _begin(self._places, slot, place, np.array(pose), self._period, self.people[slot])
 
     def step(self, before: Floats, after: Floats, active: Bools) -> None:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from navol.arrays import Array, Floats, kernel
-from navol.errors import require
+from navol.errors import NavolError
 from navol.robot.camera import pixel_slopes, rescaled, rotation
 from navol.sim.rig import Rig
 from navol.sim.simulator import Frames
@@ -36,7 +36,8 @@ def draw_people(frames: Frames, rig: Rig, poses: Floats, people: Floats, counts:
         if depth is not None:
             _draw(walking, eye, lens, float(camera.near), float(camera.far), depth, None)
     if frames.rgb is not None:
-        require(frames.rgb_depth is not None, "to draw people in colour, the simulator's Frames must have `rgb_depth`")
+        if frames.rgb_depth is None:
+            raise NavolError("to draw people in colour, the simulator's Frames must have `rgb_depth`")
         sensors = rig.views[0][1]
         lens = rescaled(lenses[0], (1, sensors.height, sensors.width), frames.rgb.shape)
         _draw(walking, eyes[0], lens, 0.0, math.inf, frames.rgb_depth, frames.rgb)

@@ -11,6 +11,7 @@ from navol.frames import to_world
 from navol.mapping.cells import CELL, SEEN
 from navol.robot.lidar import Lidar
 from navol.robot.safety import SafetyFilter
+from navol.robot.settings import PRESETS
 
 LIDAR = replace(STANDARD, lidar=Lidar(height=0.3, beams=360))
 HALL = block(-2, 12, -7, 7)
@@ -98,4 +99,12 @@ def test_furniture_is_never_taken_for_a_person():
 def test_the_safety_filter_allows_for_where_someone_is_going(walker, passes):
     state, command = np.array([[0, 0, 0, 0.8, 0, 0, 0, 0.0]]), np.array([[0.8, 0.0]])
     safe = SafetyFilter(STANDARD).filtered(command, state, np.zeros((1, 0, 2)), 0.2, np.array([[(*walker, 0.1, 0.1)]]))
+    assert np.array_equal(safe, command) == passes
+
+
+@pytest.mark.parametrize(("name", "passes"), [("go2", False), ("standard", True)])
+def test_a_box_does_not_swing_a_corner_into_someone(name, passes):
+    command, beside = np.array([[0.0, 1.0]]), np.array([[(0.1, 0.53, 0, 0, 0.1, 0.1)]])
+    state = np.array([[0, 0, 0, 0, 1.0, 0, 0, 1.0]])
+    safe = SafetyFilter(PRESETS[name]).filtered(command, state, np.zeros((1, 0, 2)), 0.2, beside)
     assert np.array_equal(safe, command) == passes
