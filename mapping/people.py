@@ -57,15 +57,18 @@ class PeopleTracker:
         count, poses, elapsed = len(anew), np.ascontiguousarray(observation.pose), float(observation.elapsed)
         ranging = [sight for sight in sights if isinstance(sight, CameraSight | LidarSight)]
         by_lidar = any(isinstance(sight, LidarSight) and not sight.blank.all() for sight in ranging)
+        used = {
+            sight.lidar if isinstance(sight, LidarSight) else sight.camera: sight
+            for sight in ranging
+            if isinstance(sight, LidarSight) == by_lidar
+        }
+        self._fans |= {sensor: Fans(count) for sensor in used if sensor not in self._fans}
         for sensor_fans in self._fans.values():
             sensor_fans.begin_step(elapsed, anew)
         slots, lags = np.flatnonzero(np.full(count, observation.active)), np.full(count, observation.delay)
         age_points(occupancy.grids, slots, occupancy.poses, elapsed)
         views = [np.zeros((count, 0, fans.BINS + 1, 4))]
-        for sight in (sight for sight in ranging if isinstance(sight, LidarSight) == by_lidar):
-            sensor = sight.lidar if isinstance(sight, LidarSight) else sight.camera
-            if sensor not in self._fans:
-                self._fans[sensor] = Fans(count)
+        for sensor, sight in used.items():
             self._fans[sensor].add(sight, poses, occupancy)
             views.append(self._fans[sensor].now[:, None])
         self._tracks[anew] = 0.0
