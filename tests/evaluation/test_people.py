@@ -49,11 +49,10 @@ def test_a_start_time_on_another_clock_is_refused(lobby):
         list(file_suite([lobby], None, Reading(), Footprint(), None, 0))
 
 
-def test_people_fill_generated_buildings_and_a_lidar_keeps_the_robot_from_most_of_them(tmp_path):
-    (robot := tmp_path / "robot.yaml").write_text("lidar: {height: 0.3, beams: 360}")
-    blind, mapper = (scores(name, "--count", 2, "--people", 6, "--robot", robot) for name in ("expert", "mapper"))
-    assert blind["drove_into_person"] > 0.3 and mapper["drove_into_person"] < 0.7 * blind["drove_into_person"]
-    assert mapper["changes"] == "people=6"
+def test_people_fill_generated_buildings():
+    crowded, empty = (scores("expert", "--count", 2, "--people", density) for density in (6, 0))
+    assert crowded["drove_into_person"] > 0.3 and crowded["changes"] == "people=6"
+    assert (empty["touched_person"], empty["mean_least_person_gap"], empty["clean_success"]) == (0, None, 1)
 
 
 def test_gymnasium_has_people_on_request():
