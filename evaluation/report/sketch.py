@@ -105,9 +105,9 @@ def _replay(episode: Episode, moments: list[Moment], robot: Robot) -> dict[str, 
         "colour": _frame_strip(
             _film(episode, shown, stride * robot.period, replace(robot, camera=camera), sensors), "jpeg"
         ),
+        "depth": _frame_strip(np.array(depths), "png") if depths else None,
         "people": [_plain(moment.people[:, (X, Y, NUMBER)]) for moment in shown],
         "forecasts": [_plain(_forecast_lines(moment)) for moment in shown],
-        "depth": _frame_strip(np.array(depths), "png") if depths else None,
         "candidates": _plain(to_world(poses, np.array([moment.candidates for moment in shown]))[:, :, 1::2]),
         "scores": _plain([moment.scores for moment in shown]),
         "chosen": _plain(to_world(poses, np.array([moment.waypoints for moment in shown]))),

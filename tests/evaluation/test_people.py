@@ -40,7 +40,7 @@ def test_tracks_beside_a_scene_are_replayed_and_scored(lobby):
     ]
     assert mapper["clean_success"] == 1 and mapper["mean_least_person_gap"] > 0.1
     page = (lobby / "out/report.html").read_text()
-    assert '"people":[[[6.0,0.0,0.0]]' in page and ",[[[" in page.split('"forecasts":')[1].split('"depth"')[0]
+    assert '"people":[[[6.0,0.0,0.0]]' in page and ",[[[" in page.split('"forecasts":')[1].split('"candidates"')[0]
 
 
 def test_a_start_time_on_another_clock_is_refused(lobby):

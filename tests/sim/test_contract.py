@@ -140,7 +140,7 @@ def test_other_cameras_and_the_lidar_look_from_their_mounts(simulate):
         camera=Camera(x=0.15), more_cameras=(Camera(y=0.1, yaw=90), Camera(x=-0.2, yaw=180)), lidar=Lidar(beams=64)
     )
     floor = floor_of(box(0, 3.1, 9, 0.2), box(-2.1, 0, 0.2, 9), box(0, -4.1, 9, 0.2), box(1.1, 0, 0.2, 2, 0, 0.3))
-    depth, _, _, (left, back, *faces) = simulate(floor, (0, 0, math.pi / 2), robot=robot).observe(np.ones(1, bool))
+    depth, _, _, (left, back, *faces), _ = simulate(floor, (0, 0, math.pi / 2), robot=robot).observe(np.ones(1, bool))
     assert [frame[0, 5, 8] for frame in (depth, left, back)] == pytest.approx([2.85, 1.9, 3.8], abs=2e-3)
     ranges = robot.lidar.to_ranges(np.concatenate(faces, axis=1))[0]
     assert ranges[[0, 16, 32, 48, 44]] == pytest.approx([4, 1, 3, 2, 2 / math.cos(math.pi / 8)], abs=0.02)
@@ -169,7 +169,7 @@ def test_each_camera_has_its_stated_roll_and_its_own_mount_errors(simulate):
     errors = Randomization(mount_errors=((0.05, 0.04, -0.3), (-0.1, -0.05, 0.2)))
     floor, ten = floor_of(box(3.1, 0, 0.2, 19, top=5), size=20), math.radians(10)
     simulator = simulate(floor, (0, 0, 0), (0, 0, 0), robot=robot, randomizations=[Randomization(), errors])
-    main, _, _, (other,) = simulator.observe(np.ones(2, bool))
+    main, _, _, (other,), _ = simulator.observe(np.ones(2, bool))
     eyes = (0.45, 0, 0, ten), (0.5, 0, 0.04, ten - 0.3), (0.6, ten, ten, 0), (0.5, ten, ten - 0.05, 0.2)
     for frame, eye in zip([*main, *other], eyes, strict=True):
         np.testing.assert_allclose(frame, corner_depth(Camera(), frame.shape, *eye), atol=3e-3)
@@ -181,7 +181,7 @@ def test_rocking_tilts_the_camera_and_the_lidar_as_time_passes(simulate):
     floor = floor_of(box(3.1, 0, 0.2, 19, top=5), size=20)
     simulator = simulate(floor, (0, 0, 0), robot=robot, randomizations=[Randomization(rocking=rocking)])
     for pitch, roll in ((0, 0.08), (0.06, -0.08)):
-        depth, _, _, faces = simulator.observe(np.ones(1, bool))
+        depth, _, _, faces, _ = simulator.observe(np.ones(1, bool))
         np.testing.assert_allclose(depth[0], corner_depth(Camera(), (12, 16), 0.45, 0, pitch, roll), rtol=0.01)
         _, right, ahead, left = robot.lidar.to_ranges(np.concatenate(faces, axis=1))[0, ::45]
         assert ahead == pytest.approx(0.1 / pitch if pitch else 3, rel=0.04)
